@@ -1,0 +1,5 @@
+import sys
+
+from fastbpe.cli import main
+
+sys.exit(main())

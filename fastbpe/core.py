@@ -1,0 +1,339 @@
+"""Encoding: tiktoken's class and fastbpe's additions to it.
+
+`encode`, `encode_ordinary`, `count`, `decode` and `decode_bytes` are native; see _core.pyi.
+"""
+
+from __future__ import annotations
+
+import copyreg
+import functools
+import operator
+from collections.abc import Callable, Iterable, Mapping
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from fastbpe import _core, cpus, inputs, table_cache, unstable
+from fastbpe._core import raise_disallowed_special_token as raise_disallowed_special_token
+from fastbpe.spec import PackedTokens, Spec
+from fastbpe.splitting import splitter_for
+
+if TYPE_CHECKING:
+    import numpy as np
+    import numpy.typing as npt
+
+    from fastbpe._core import Allowed, Disallowed, Ids
+    from fastbpe.batch import TokenBatch
+
+T = TypeVar("T")
+_CONTINUATION_BYTES = bytes(range(0x80, 0xC0))
+
+
+class Encoding(_core.EncodingBase):
+    """A tokenizer. It is safe to share among threads, to pickle, and to use after `fork`."""
+
+    def __init__(
+        self,
+        name: str,
+        *,
+        pat_str: str,
+        mergeable_ranks: dict[bytes, int],
+        special_tokens: dict[str, int],
+        explicit_n_vocab: int | None = None,
+    ) -> None:
+        """`pat_str` splits text into pieces. A token's rank is both its id and its merge priority.
+
+        `explicit_n_vocab`, if given, asserts that the ids are exactly 0 to that number less one.
+        """
+        self._load(Spec(name, pat_str, PackedTokens.from_ranks(mergeable_ranks), special_tokens))
+        self._mergeable_ranks = mergeable_ranks
+        count = len(mergeable_ranks) + len(special_tokens)
+        if explicit_n_vocab and not explicit_n_vocab == count == self.max_token_value + 1:
+            raise AssertionError(
+                f"explicit_n_vocab is {explicit_n_vocab}, but there are {count} tokens, "
+                f"with ids up to {self.max_token_value}."
+            )
+
+    @classmethod
+    def _from_spec(cls, spec: Spec) -> Encoding:
+        encoding = cls.__new__(cls)
+        encoding._load(spec)
+        return encoding
+
+    def _load(self, spec: Spec) -> None:
+        if not isinstance(spec.special_tokens, Mapping):
+            raise TypeError(f"special_tokens must be a dict of str to int, not {type(spec.special_tokens).__name__}.")
+        split = splitter_for(spec.pattern)
+        vocabulary = table_cache.vocabulary_for(spec.tokens)
+        self._engine = _core.Engine(vocabulary, dict(spec.special_tokens), split, cpus.default_threads)
+        self.name = spec.name
+        self._pat_str = spec.pattern
+        self._special_tokens = spec.special_tokens
+        self._special_token_values = set(map(operator.index, spec.special_tokens.values()))
+        self.max_token_value = max((vocabulary.max_id, *self._special_token_values))
+
+    def __repr__(self) -> str:
+        return f"<Encoding {self.name!r}>"
+
+    # Encoding, as in tiktoken
+
+    def encode_to_numpy(
+        self, text: str, *, allowed_special: Allowed = frozenset(), disallowed_special: Disallowed = "all"
+    ) -> npt.NDArray[np.uint32]:
+        """Like `encode`, but returns an array."""
+        import numpy as np
+
+        return np.frombuffer(self._encode_to_block(text, allowed_special, disallowed_special), np.uint32)
+
+    def encode_ordinary_batch(self, text: Iterable[str], *, num_threads: int = 8) -> list[list[int]]:
+        """`encode_ordinary` for each text, in parallel."""
+        if self._overrides("encode_ordinary"):
+            return _each(self.encode_ordinary, text, num_threads)
+        return self._encode_to_lists(text, frozenset(), (), num_threads)
+
+    def encode_batch(
+        self,
+        text: Iterable[str],
+        *,
+        num_threads: int = 8,
+        allowed_special: Allowed = frozenset(),
+        disallowed_special: Disallowed = "all",
+    ) -> list[list[int]]:
+        """`encode` for each text, in parallel."""
+        if self._overrides("encode"):
+            options: dict[str, Any] = {"allowed_special": allowed_special, "disallowed_special": disallowed_special}
+            return _each(functools.partial(self.encode, **options), text, num_threads)
+        return self._encode_to_lists(text, allowed_special, disallowed_special, num_threads)
+
+    def encode_with_unstable(
+        self, text: str, *, allowed_special: Allowed = frozenset(), disallowed_special: Disallowed = "all"
+    ) -> tuple[list[int], list[list[int]]]:
+        """Returns the tokens that more text cannot change, and the ways in which the rest can go on."""
+        encode = _core.EncodingBase.encode
+        tokens = encode(self, text, allowed_special=allowed_special, disallowed_special=disallowed_special)
+        text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+        stable, rest = unstable.split_off_unstable(self, tokens, self._engine.after_last_special(text, allowed_special))
+        return stable, unstable.completions(self, rest)
+
+    def encode_single_token(self, text_or_bytes: str | bytes) -> int:
+        """Returns the id of one token, special or not. Anything else raises KeyError."""
+        data = _as_bytes(text_or_bytes)
+        token = self._engine.vocabulary.find(data)
+        if token is None:
+            token = self._special_tokens.get(data.decode(errors="surrogateescape"))
+        if token is None:
+            raise KeyError(data)
+        return token
+
+    # Encoding into arrays. Text that spells a special token is plain text unless it is allowed.
+
+    def encode_batch_to_numpy(
+        self,
+        texts: Iterable[str | bytes],
+        *,
+        dtype: npt.DTypeLike | None = None,
+        bos: int | None = None,
+        eos: int | None = None,
+        allowed_special: Allowed = frozenset(),
+        num_threads: int | None = None,
+        out: npt.NDArray[Any] | None = None,
+    ) -> TokenBatch:
+        """Encodes many texts, on all cores, into one flat array.
+
+        The ids `bos` and `eos` go around each text. `dtype` is uint32, or that of `out`, an array
+        to write into.
+        """
+        return self._encode_to_batch(inputs.from_texts(texts), dtype, bos, eos, allowed_special, num_threads, out)
+
+    def encode_buffer(
+        self,
+        data: Any,
+        offsets: npt.ArrayLike,
+        *,
+        dtype: npt.DTypeLike | None = None,
+        bos: int | None = None,
+        eos: int | None = None,
+        allowed_special: Allowed = frozenset(),
+        num_threads: int | None = None,
+        out: npt.NDArray[Any] | None = None,
+    ) -> TokenBatch:
+        """Like `encode_batch_to_numpy`, where text i is the UTF-8 in `data[offsets[i]:offsets[i + 1]]`."""
+        documents = inputs.from_buffer(data, offsets)
+        return self._encode_to_batch(documents, dtype, bos, eos, allowed_special, num_threads, out)
+
+    def count_batch(
+        self, texts: Iterable[str | bytes], *, allowed_special: Allowed = frozenset(), num_threads: int | None = None
+    ) -> npt.NDArray[np.int64]:
+        """Returns the number of ids in each text."""
+        from fastbpe.outputs import count_each
+
+        return count_each(self._engine, inputs.from_texts(texts), allowed_special, inputs.thread_count(num_threads))
+
+    # Decoding
+
+    def decode_single_token_bytes(self, token: int) -> bytes:
+        """Returns the bytes of one token, special or not. An unknown id raises KeyError."""
+        return self._engine.token_bytes(token)
+
+    def decode_tokens_bytes(self, tokens: Iterable[int]) -> list[bytes]:
+        """Returns the bytes of each token."""
+        return list(map(self.decode_single_token_bytes, tokens))
+
+    def decode_with_offsets(self, tokens: Iterable[int]) -> tuple[str, list[int]]:
+        """Returns the text, which must be valid UTF-8, and the first character that each token touches."""
+        pieces = self.decode_tokens_bytes(tokens)
+        offsets, characters = [], 0
+        for piece in pieces:
+            offsets.append(characters - (b"\x80" <= piece < b"\xc0"))
+            characters += len(piece.translate(None, _CONTINUATION_BYTES))
+        return b"".join(pieces).decode(), offsets
+
+    def decode_batch(
+        self, batch: Iterable[Ids], *, errors: str = "replace", num_threads: int = 8, skip_special: bool = False
+    ) -> list[str]:
+        """`decode` for each sequence of ids, or each document of a TokenBatch."""
+        options = {"skip_special": True} if skip_special else {}  # a subclass's decode may not take it
+        return _each(functools.partial(self.decode, errors=errors, **options), batch, num_threads)
+
+    def decode_bytes_batch(self, batch: Iterable[Ids], *, num_threads: int = 8) -> list[bytes]:
+        """`decode_bytes` for each sequence of ids."""
+        return _each(self.decode_bytes, batch, num_threads)
+
+    # The vocabulary
+
+    def token_byte_values(self) -> list[bytes]:
+        """Returns the bytes of every token that is not special, sorted."""
+        return list(self._sorted_tokens)
+
+    @property
+    def eot_token(self) -> int:
+        return self._special_tokens["<|endoftext|>"]
+
+    @functools.cached_property
+    def special_tokens_set(self) -> set[str]:
+        return set(self._special_tokens)
+
+    def is_special_token(self, token: int) -> bool:
+        if not hasattr(token, "__index__"):
+            raise AssertionError(f"A token id must be an integer, not {type(token).__name__}.")
+        return operator.index(token) in self._special_token_values
+
+    @property
+    def n_vocab(self) -> int:
+        """The highest id plus one. Some lower ids may be unused."""
+        return self.max_token_value + 1
+
+    @property
+    def piece_cache_bytes(self) -> int:
+        """The most memory that each worker thread spends on remembering pieces. It can be set."""
+        return self._engine.cache_bytes
+
+    @piece_cache_bytes.setter
+    def piece_cache_bytes(self, size: int) -> None:
+        self._engine.cache_bytes = size
+
+    # Private in tiktoken, but used by its dependants
+
+    @functools.cached_property
+    def _mergeable_ranks(self) -> dict[bytes, int]:
+        return self._engine.vocabulary.ranks()
+
+    def _encode_single_piece(self, text_or_bytes: str | bytes) -> list[int]:
+        """Encodes without splitting or special tokens."""
+        piece = _as_bytes(text_or_bytes)
+        token = self._engine.vocabulary.find(piece)
+        return self._engine.vocabulary.merge(piece) if token is None else [token]
+
+    def _encode_bytes(self, text: bytes) -> list[int]:
+        """Encodes bytes. From the first that is not UTF-8, all join the last piece."""
+        if not isinstance(text, bytes):
+            raise TypeError(f"The text must be bytes, not {type(text).__name__}.")
+        try:
+            return _core.EncodingBase.encode_ordinary(self, text.decode())
+        except UnicodeDecodeError as error:
+            valid, invalid = text[: error.start].decode(), text[error.start :]
+        stable, rest = unstable.split_off_unstable(self, _core.EncodingBase.encode_ordinary(self, valid), valid)
+        return stable + self._encode_single_piece(rest + invalid)
+
+    # Pickling
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return copyreg.__newobj__, (type(self),), self.__getstate__()  # type: ignore[attr-defined]
+
+    def __getstate__(self) -> dict[str, Any]:
+        from fastbpe.formats import pickled
+
+        tokens = PackedTokens(*self._engine.vocabulary.packed())
+        special_tokens = {name: operator.index(token) for name, token in self._special_tokens.items()}
+        return pickled.to_state(Spec(self.name, self._pat_str, tokens, special_tokens))
+
+    def __setstate__(self, value: str | dict[str, Any]) -> None:
+        """Also takes tiktoken's two forms: a registered name, or the constructor's arguments."""
+        from fastbpe import registry
+        from fastbpe.formats import pickled
+
+        if isinstance(value, str):
+            value = registry.get_encoding(value).__getstate__()
+        if "fastbpe_format" in value:
+            self._load(pickled.from_state(value))
+        else:
+            Encoding.__init__(self, **value)
+
+    # Helpers
+
+    @functools.cached_property
+    def _sorted_tokens(self) -> list[bytes]:
+        return sorted(self._engine.vocabulary.ranks())
+
+    def _overrides(self, method: str) -> bool:
+        """tiktoken's batch calls go through a method that a subclass or an instance has replaced."""
+        return method in self.__dict__ or getattr(type(self), method) is not getattr(_core.EncodingBase, method)
+
+    def _encode_to_lists(
+        self, texts: Iterable[str], allowed: Allowed, disallowed: Disallowed, num_threads: int | None
+    ) -> list[list[int]]:
+        texts = tuple(texts)
+        if not all(issubclass(kind, str) for kind in set(map(type, texts))):
+            index = next(index for index, text in enumerate(texts) if not isinstance(text, str))
+            raise TypeError(f"Document {index} must be str, not {type(texts[index]).__name__}.")
+        # Here the number is a ceiling, since tiktoken's default of 8 says nothing of the machine.
+        threads = min(inputs.thread_count(num_threads) or 8, cpus.default_threads())
+        engine = self._engine
+        ids, offsets = _core.encode_documents(engine, _core.ObjectDocuments(texts), allowed, disallowed, threads, 4)
+        return _core.to_lists(engine.vocabulary, ids, offsets)
+
+    def _encode_to_batch(
+        self,
+        documents: _core.Documents,
+        dtype: npt.DTypeLike | None,
+        bos: int | None,
+        eos: int | None,
+        allowed: Allowed,
+        num_threads: int | None,
+        out: npt.NDArray[Any] | None,
+    ) -> TokenBatch:
+        from fastbpe.outputs import encode_to_batch
+
+        threads = inputs.thread_count(num_threads)
+        return encode_to_batch(self._engine, self.max_token_value, documents, dtype, bos, eos, allowed, threads, out)
+
+
+def _as_bytes(text: str | bytes) -> bytes:
+    if not isinstance(text, (str, bytes)):
+        raise TypeError(f"Expected str or bytes, not {type(text).__name__}.")
+    return text.encode() if isinstance(text, str) else bytes(text)
+
+
+def _each(function: Callable[[Any], T], documents: Iterable[Any], num_threads: int) -> list[T]:
+    """In one thread: these calls build Python objects, which threads cannot do side by side."""
+    inputs.thread_count(num_threads)
+    results: list[T] = []
+    for index, document in enumerate(documents):
+        try:
+            results.append(function(document))
+        except (KeyError, OverflowError, TypeError) as error:
+            if len(error.args) == 1 and isinstance(error.args[0], str):
+                error.args = (f"{error.args[0]} (In document {index}.)",)
+            raise
+        except UnicodeDecodeError as error:
+            error.reason += f" in document {index}"
+            raise
+    return results

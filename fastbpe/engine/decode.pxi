@@ -1,0 +1,196 @@
+# From ids to bytes.
+
+cdef enum:
+    DECODE_BLOCK = 512  # ids that are read, then written, at a time
+
+
+cdef struct Spelling:
+    const uint8_t* text  # NULL for an unknown id
+    size_t length
+    bint special
+
+
+cdef inline Spelling spell(const Tables* tables, const SpecialTable* specials, uint32_t token) noexcept nogil:
+    cdef Spelling spelling = Spelling(NULL, 0, False)
+    cdef Py_ssize_t index = row_of(tables, token)
+    if index >= 0:
+        spelling.text = row_text(tables, index, &spelling.length)
+        return spelling
+    index = find_sorted(specials.sorted_ids, specials.distinct, token)
+    if index >= 0:
+        return Spelling(specials.text + specials.offsets[index], specials.offsets[index + 1] - specials.offsets[index], True)
+    return spelling
+
+
+cdef struct Decoder:
+    const Tables* tables
+    const SpecialTable* specials
+    bint skip_special
+    Buffer out
+    size_t size
+    int64_t unknown  # the id that stopped it, or -1 if memory ran out
+
+
+cdef bint write_tokens(Decoder* decoder, const uint32_t* ids, size_t count) noexcept nogil:
+    cdef const Row* rows = decoder.tables.rows
+    cdef size_t i, length, size = decoder.size
+    cdef size_t direct = 0 if decoder.tables.sparse else decoder.tables.row_count
+    cdef Spelling spelling
+    decoder.unknown = -1
+    if not reserve(&decoder.out, size + (count + 1) * sizeof(Row)):
+        return False
+    cdef uint8_t* out = decoder.out.data
+    for i in range(count):
+        prefetch(rows + ids[i])
+    for i in range(count):
+        length = rows[ids[i]].length if ids[i] < direct else EMPTY_ROW
+        if length <= SHORT_ROW:
+            copy16(out + size, &rows[ids[i]])
+            size += length
+            continue
+        spelling = spell(decoder.tables, decoder.specials, ids[i])
+        if spelling.text == NULL:
+            decoder.unknown = ids[i]
+            return False
+        if not (spelling.special and decoder.skip_special):
+            if not reserve(&decoder.out, size + spelling.length + (count - i) * sizeof(Row)):
+                return False
+            out = decoder.out.data
+            memcpy(out + size, spelling.text, spelling.length)
+            size += spelling.length
+    decoder.size = size
+    return True
+
+
+cdef int raise_unknown_id(token) except -1:
+    raise KeyError(f"Invalid token for decoding: {token}. This encoding has no such id; was it made by another?")
+
+
+cdef int raise_decoder_fault(const Decoder* decoder) except -1:
+    if decoder.unknown < 0:
+        raise MemoryError("Could not allocate memory for the decoded text. Decode fewer ids at a time.")
+    return raise_unknown_id(decoder.unknown)
+
+
+cdef int64_t checked_id(item) except -1:
+    try:
+        token = PyNumber_Index(item)
+    except TypeError:
+        raise TypeError(
+            f"Token ids must be integers, not {type(item).__name__}. For many sequences, use decode_batch."
+        ) from None
+    if not 0 <= token <= NO_ID:
+        raise OverflowError(f"{token} is no token id: ids go from 0 to 2**32 - 1. Remove padding and labels first.")
+    return token
+
+
+cdef int decode_items(Decoder* decoder, items) except -1:
+    """For a list or a tuple. A list is measured afresh after anything that could change it."""
+    cdef uint32_t ids[DECODE_BLOCK]
+    cdef Py_ssize_t at = 0, count, i
+    cdef PyObject** objects
+    cdef long small
+    while at < PySequence_Fast_GET_SIZE(items):
+        count = min(PySequence_Fast_GET_SIZE(items) - at, <Py_ssize_t>DECODE_BLOCK)
+        objects = PySequence_Fast_ITEMS(items) + at
+        for i in range(count):
+            small = fb_small_int(objects[i])
+            if unlikely(small < 0):
+                item = <object>objects[i]
+                ids[i] = checked_id(item)
+                count = i + 1
+                break
+            ids[i] = small
+        if not write_tokens(decoder, ids, count):
+            raise_decoder_fault(decoder)
+        at += count
+    return 0
+
+
+cdef struct IdArray:
+    const uint8_t* data
+    Py_ssize_t count
+    Py_ssize_t stride
+    int width  # in bytes; negative for a signed type
+
+
+cdef bint view_as_ids(const Py_buffer* view, IdArray* array) noexcept:
+    """Whether the buffer is a row of native integers."""
+    cdef const char* code = view.format
+    if view.ndim != 1 or code == NULL:
+        return False
+    code += code[0] == c"<" or code[0] == c"=" or code[0] == c"@"
+    if code[0] == 0 or code[1] != 0 or code[0] not in b"bhilqnBHILQN":
+        return False
+    array[0] = IdArray(
+        <const uint8_t*>view.buf, view.len // view.itemsize, view.strides[0] if view.strides else view.itemsize,
+        -view.itemsize if code[0] >= c"a" else view.itemsize,
+    )
+    return True
+
+
+cdef inline uint64_t id_at(const IdArray* array, Py_ssize_t index) noexcept nogil:
+    """A negative value reads as a huge one."""
+    cdef const uint8_t* item = array.data + index * array.stride
+    if array.width == 4:
+        return load32(item)
+    if array.width == 8 or array.width == -8:
+        return load64(item)
+    if array.width == -4:
+        return <int64_t><int32_t>load32(item)
+    if array.width == 2:
+        return load16(item)
+    if array.width == -2:
+        return <int64_t><int16_t>load16(item)
+    return <int64_t>item[0] if array.width == 1 else <int64_t><int8_t>item[0]
+
+
+cdef int write_array(Decoder* decoder, const IdArray* array, uint64_t* wide) noexcept nogil:
+    """0 on success, 1 for the decoder's fault, 2 for a value that is no id, left in `wide`."""
+    cdef uint32_t ids[DECODE_BLOCK]
+    cdef Py_ssize_t at = 0, i, count
+    cdef uint64_t value
+    while at < array.count:
+        count = min(array.count - at, <Py_ssize_t>DECODE_BLOCK)
+        for i in range(count):
+            value = id_at(array, at + i)
+            if unlikely(value >> 32 != 0):
+                wide[0] = value
+                return 2
+            ids[i] = value
+        if not write_tokens(decoder, ids, count):
+            return 1
+        at += count
+    return 0
+
+
+cdef int decode_array(Decoder* decoder, const IdArray* array) except -1:
+    cdef uint64_t wide = 0
+    cdef int status
+    if array.count < 8 * DECODE_BLOCK:
+        status = write_array(decoder, array, &wide)
+    else:
+        with nogil:
+            status = write_array(decoder, array, &wide)
+    if status == 1:
+        raise_decoder_fault(decoder)
+    if status == 2:
+        checked_id(<object><int64_t>wide if array.width < 0 else <object>wide)
+    return 0
+
+
+cdef int decode_ids(Decoder* decoder, tokens) except -1:
+    """Appends the bytes of any sequence of ids."""
+    cdef View view
+    cdef IdArray array
+    if type(tokens) is list or type(tokens) is tuple:
+        return decode_items(decoder, tokens)
+    if isinstance(tokens, str) or not PySequence_Check(tokens):
+        raise TypeError(f"Expected a sequence of token ids, such as a list, not {type(tokens).__name__}.")
+    if PyObject_CheckBuffer(tokens):
+        view = View(tokens, PyBUF_RECORDS_RO)
+        if view_as_ids(&view.buffer, &array):
+            return decode_array(decoder, &array)
+    # A tensor gives plain ints far faster this way than by iteration.
+    items = tokens.tolist() if hasattr(tokens, "tolist") else tokens
+    return decode_items(decoder, list(items))

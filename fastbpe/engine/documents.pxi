@@ -1,0 +1,121 @@
+# The texts of one call, held so that they can be read without the GIL, and where to divide them.
+
+cdef class Documents:
+    cdef size_t count
+    cdef size_t units  # in all documents
+    cdef bint single  # errors need not say which document
+
+    cdef int fetch(self, size_t index, Text* text) except -1:
+        raise NotImplementedError
+
+    def __len__(self):
+        return self.count
+
+
+@cython.final
+cdef class ObjectDocuments(Documents):
+    """A tuple of str and bytes. Neither it nor they can change."""
+
+    cdef tuple texts
+
+    def __cinit__(self, tuple texts not None, bint single=False):
+        cdef Text text
+        cdef size_t index
+        self.texts = texts
+        self.count = len(texts)
+        self.single = single
+        for index in range(self.count):
+            self.fetch(index, &text)
+            self.units += text.length
+
+    cdef int fetch(self, size_t index, Text* text) except -1:
+        item = self.texts[index]
+        if isinstance(item, str):
+            return text_of_str(item, text)
+        if not isinstance(item, bytes):
+            name = "The text" if self.single else f"Document {index}"
+            raise TypeError(f"{name} must be str or bytes, not {type(item).__name__}.")
+        text[0] = Text(<const uint8_t*>PyBytes_AS_STRING(item), PyBytes_GET_SIZE(item), UTF8)
+        return 0
+
+
+@cython.final
+cdef class BufferDocuments(Documents):
+    """UTF-8 in buffers, each with the int64 offsets of its documents."""
+
+    cdef list views
+    cdef Block texts
+
+    def __cinit__(self, chunks):
+        self.views = []
+        self.texts = new_block(0)
+        for data, offsets in chunks:
+            self.add(View(data, PyBUF_C_CONTIGUOUS), View(offsets, PyBUF_SIMPLE))
+
+    cdef int add(self, View data, View offsets) except -1:
+        cdef const uint8_t* bounds = <const uint8_t*>offsets.buffer.buf
+        cdef size_t i, count = offsets.buffer.len // sizeof(int64_t)
+        cdef int64_t start = 0, end
+        self.views.append(data)
+        require(&self.texts.buffer, (self.count + count) * sizeof(Text))
+        for i in range(count):
+            end = <int64_t>load64(bounds + i * sizeof(int64_t))
+            if not 0 <= end <= data.buffer.len:
+                raise ValueError(
+                    f"Document {self.count} is out of range: offsets[{i}] is {end}, and the data has "
+                    f"{data.buffer.len} bytes. Offsets count bytes, not characters."
+                )
+            if end < start:
+                raise ValueError(
+                    f"Document {self.count} has offsets out of order: it starts at {start} and ends at {end}. "
+                    "Offsets must not decrease."
+                )
+            if i:
+                (<Text*>self.texts.buffer.data)[self.count] = Text(
+                    <const uint8_t*>data.buffer.buf + start, end - start, UTF8
+                )
+                self.count += 1
+                self.units += end - start
+            start = end
+        return 0
+
+    cdef int fetch(self, size_t index, Text* text) except -1:
+        text[0] = (<Text*>self.texts.buffer.data)[index]
+        return 0
+
+
+cdef inline uint32_t character_at(const Text* text, size_t at) noexcept nogil:
+    """In unchecked UTF-8, anything broken reads as U+FFFD."""
+    if text.form != UTF8:
+        return unit_at(text, at)
+    cdef uint8_t copy[4]
+    cdef size_t i
+    for i in range(4):
+        copy[i] = text.data[at + i] if at + i < text.length else 0
+    return min(decode_character(copy), <uint32_t>0x10FFFF)
+
+
+cdef inline bint can_divide(const Request* request, uint32_t left, uint32_t right) noexcept nogil:
+    if not always_splits(left, right):
+        return False
+    if request.actions == NULL:
+        return True
+    # A surrogate stands for some other character, which a special token could hold.
+    return left >> 11 != 0xD800 >> 11 and not test_bit(request.specials.neighbours, neighbour_index(left, right))
+
+
+cdef size_t next_division(const Request* request, const Text* text, size_t at, size_t stop) noexcept nogil:
+    """The first place after `at` where the text may be divided, or `stop` if there is none before it."""
+    cdef uint32_t left, right
+    cdef bint started = False
+    if request.rules == NULL:
+        return stop
+    while at < stop:
+        if text.form != UTF8 or not is_continuation(text.data[at]):
+            right = character_at(text, at)
+            if started and can_divide(request, left, right):
+                return at
+            left = right
+            started = True
+        at += 1
+    return stop

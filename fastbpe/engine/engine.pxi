@@ -1,0 +1,175 @@
+# A vocabulary, split rules and special tokens put together, with the workers that run them.
+
+cdef enum:
+    MAX_THREADS = 256
+    MIN_CACHE_BYTES = 1 << 10
+    DEFAULT_CACHE_BYTES = 32 << 20
+
+
+FAMILIES = {"gpt2": GPT2, "cl100k": CL100K, "o200k": O200K}
+
+
+@cython.final
+@cython.no_gc_clear
+cdef class Engine:
+    cdef readonly Vocabulary vocabulary
+    cdef readonly str kernel
+    cdef SpecialTokens specials
+    cdef Rules rules
+    cdef object splitter
+    cdef object default_threads
+    cdef Request request
+    cdef size_t cache_limit
+    # Idle workers, taken and put back atomically. With no lock and no thread that outlives a
+    # call, a forked child has nothing to repair.
+    cdef void* idle[MAX_THREADS]
+    cdef size_t idle_slots
+
+    def __cinit__(self, Vocabulary vocabulary not None, dict special_tokens not None, split, default_threads):
+        """`split` is a family's rules, or a function from a str to the spans of its pieces."""
+        self.vocabulary = vocabulary
+        self.specials = SpecialTokens(special_tokens)
+        self.kernel = chosen_kernel()
+        self.default_threads = default_threads
+        self.cache_limit = DEFAULT_CACHE_BYTES
+        self.idle_slots = 2
+        self.request = Request(
+            &vocabulary.tables, &kernels[<int>KERNELS.index(self.kernel)], NULL, NULL, NULL, &self.specials.table,
+            NULL, -1, -1,
+        )
+        if callable(split):
+            self.splitter = split
+            self.request.splitter = <PyObject*>split
+        else:
+            self.rules = Rules(FAMILIES[split.family], split.max_digits, split.whole_end_space, split.contractions)
+            self.request.rules = &self.rules
+
+    def __dealloc__(self):
+        self.drop_idle_workers()
+
+    cdef void drop_idle_workers(self) noexcept nogil:
+        cdef size_t i
+        for i in range(MAX_THREADS):
+            free_worker(<Worker*>atomic_take(&self.idle[i]))
+
+    @property
+    def cache_bytes(self):
+        return atomic_load(&self.cache_limit)
+
+    @cache_bytes.setter
+    def cache_bytes(self, size):
+        size = PyNumber_Index(size)
+        if not 0 <= size <= 1 << 32:
+            raise ValueError(f"The piece cache takes from 0 bytes to 4 GiB, not {size}.")
+        atomic_store(&self.cache_limit, max(size, MIN_CACHE_BYTES))
+        self.drop_idle_workers()
+
+    cdef size_t usable_threads(self) except 0:
+        """Asks how many threads the process may use, and from now on keeps that many workers."""
+        cdef size_t threads = min(self.default_threads(), MAX_THREADS)
+        atomic_store(&self.idle_slots, max(threads, self.idle_slots))
+        return threads
+
+    cdef inline Worker* take_worker(self) noexcept nogil:
+        """NULL if memory ran out."""
+        cdef Worker* worker = NULL
+        cdef size_t i
+        for i in range(atomic_load(&self.idle_slots)):
+            worker = <Worker*>atomic_take(&self.idle[i])
+            if worker != NULL:
+                worker.id_count = 0
+                return worker
+        return new_worker(self.request.tables, atomic_load(&self.cache_limit))
+
+    cdef inline void return_worker(self, Worker* worker) noexcept nogil:
+        cdef size_t i
+        if worker == NULL:
+            return
+        trim(&worker.text)
+        trim(&worker.ids)
+        trim(&worker.batch.spill)
+        trim(&worker.batch.heap)
+        if worker.batch.cache.limit == atomic_load(&self.cache_limit):
+            for i in range(atomic_load(&self.idle_slots)):
+                if atomic_put_if_empty(&self.idle[i], worker):
+                    return
+        free_worker(worker)
+
+    cdef inline Request request_for(self, Policy policy) noexcept:
+        cdef Request request = self.request
+        if policy.actions is not None:
+            request.actions = <const uint8_t*>PyBytes_AS_STRING(policy.actions)
+        return request
+
+    cdef inline Decoder decoder(self, bint skip_special) noexcept:
+        return Decoder(self.request.tables, self.request.specials, skip_special, Buffer(NULL, 0), 0, -1)
+
+    cdef int raise_fault(self, const Request* request, Fault fault, const Span* span, bint single) except -1:
+        cdef str where = "" if single or span == NULL else f" in document {span.document}"
+        if fault.kind == MISSING_BYTE:
+            raise_missing_byte(fault.detail, where)
+        if fault.kind == REFUSED_SPECIAL:
+            raise_disallowed_special_token(self.specials.names[fault.detail], where)
+        if fault.kind == SPLITTER_RAISED:
+            raise (<list>request.errors).pop()
+        if fault.kind == TOO_LONG:
+            raise ValueError(
+                f"The text{where} runs for 2 GiB with no place where it can be divided, which is the limit. "
+                "Split it into several documents."
+            )
+        if fault.kind == INVALID_UTF8:
+            raise ValueError(
+                f"Invalid UTF-8{where}{describe_invalid(span)}. Offsets must fall between characters; "
+                "for damaged text, pass data.decode(errors='replace')."
+            )
+        raise MemoryError(f"Ran out of memory while encoding{where}. Pass less text at a time.")
+
+    def has_id(self, token):
+        return 0 <= token <= NO_ID and spell(self.request.tables, self.request.specials, token).text != NULL
+
+    def token_bytes(self, token):
+        cdef Spelling spelling = spell(self.request.tables, self.request.specials, checked_id(token))
+        if spelling.text == NULL:
+            raise_unknown_id(token)
+        return spelling.text[:spelling.length]
+
+    def pieces(self, str text not None):
+        """The text as the pattern splits it, in UTF-8. It must hold no surrogate."""
+        if self.splitter is not None:
+            return [text[start:end].encode() for start, end in self.splitter(text)]
+        cdef bytes data = text.encode()
+        if len(data) > MAX_STAGED:
+            self.raise_fault(NULL, Fault(TOO_LONG, 0, 0), NULL, True)
+        cdef Block padded = padded_copy(data)
+        cdef uint32_t ends[BATCH_CAPACITY]
+        cdef size_t i, at = 0, size = len(data)
+        cdef int saw_wide = False
+        cdef list pieces = []
+        while at < size:
+            for i in range(split_some(
+                self.request.kernel, &self.rules, padded.buffer.data, at, min(at + SPLIT_BYTES, size), size, ends,
+                &saw_wide,
+            )):
+                pieces.append(data[at:ends[i]])
+                at = ends[i]
+        return pieces
+
+    def after_last_special(self, str text not None, allowed_special):
+        """What follows the last allowed special token. The text must hold no surrogate."""
+        cdef Policy policy = self.specials.policy(allowed_special, NO_SPECIALS)
+        cdef Request request = self.request_for(policy)
+        cdef bytes data = text.encode()
+        cdef Match match = Match(0, 0, 0)
+        cdef size_t at = 0
+        while request.actions != NULL and match.token >= 0:
+            at = match.end
+            match = find_special(request.specials, request.actions, data, at, len(data))
+        return data[at:].decode()
+
+
+cdef str describe_invalid(const Span* span):
+    try:
+        PyUnicode_DecodeUTF8(<const char*>span.text.data, span.text.length, NULL)
+    except UnicodeDecodeError as error:
+        return f" at byte {span.start + error.start} ({error.reason})"
+    return ""

@@ -1,0 +1,328 @@
+# Encoding any amount of text without the GIL, on any number of threads.
+#
+# Documents are divided into spans, and spans grouped into tasks of about equal size, which threads
+# claim in order. A thread copies a task's ids to the output as soon as all earlier tasks have
+# been counted, and never waits for that. The work goes in rounds; between them the output grows
+# and Ctrl-C is heard.
+
+cdef enum:
+    TASK_UNITS = 32 << 10
+    SPAN_COST = 16  # in code units, so that a task of empty documents is bounded too
+    ROUND_TASKS_PER_THREAD = 192
+    MAX_ROUND_TASKS = 2048
+    TASKS_PER_THREAD = 3  # fewer do not repay starting a thread
+
+
+cdef struct Task:
+    size_t first_span
+    size_t span_count
+    size_t owner
+    size_t ids_start  # in its owner's worker
+    size_t done  # 0, then 1 + the number of its ids
+    Fault fault
+
+
+cdef struct Output:
+    uint8_t* ids  # NULL to count only
+    size_t width  # of an id, in bytes
+    size_t capacity  # ids past it are counted but not written
+    int64_t* offsets
+
+
+cdef struct Round:
+    const Request* request
+    Output output
+    Span* spans
+    Task* tasks
+    size_t task_count
+    size_t claimed
+    size_t failed
+
+
+cdef struct Hand:
+    # One thread's part in a round.
+    Round* round
+    Worker* worker
+    size_t number
+    size_t delivered  # tasks before this one are in the output, if they are this hand's
+    size_t position  # where that task's ids go
+    size_t waiting  # its tasks that are done but not delivered
+    pthread_t thread
+    bint started
+
+
+cdef inline void store_ids(uint8_t* out, size_t width, const uint32_t* ids, size_t count) noexcept nogil:
+    cdef size_t i
+    if width == 4:
+        memcpy(out, ids, count * 4)
+    elif width == 2:
+        for i in range(count):
+            (<uint16_t*>out)[i] = ids[i]
+    elif width == 8:
+        for i in range(count):
+            (<uint64_t*>out)[i] = ids[i]
+    else:
+        for i in range(count):
+            out[i] = ids[i]
+
+
+cdef void deliver(Hand* hand) noexcept nogil:
+    cdef Round* round = hand.round
+    cdef const Output* output = &round.output
+    cdef Task* task
+    cdef const Span* span
+    cdef size_t i, count
+    while hand.delivered < round.task_count and atomic_load(&round.tasks[hand.delivered].done):
+        task = &round.tasks[hand.delivered]
+        count = task.done - 1
+        if task.owner == hand.number:
+            if output.ids != NULL and hand.position + count <= output.capacity:
+                store_ids(
+                    output.ids + hand.position * output.width, output.width,
+                    <uint32_t*>hand.worker.ids.data + task.ids_start, count,
+                )
+            for i in range(task.span_count):
+                span = &round.spans[task.first_span + i]
+                if span.closes:
+                    output.offsets[span.document + 1] = hand.position + span.ids_end - task.ids_start
+            hand.waiting -= 1
+            if not hand.waiting:
+                hand.worker.id_count = 0
+        hand.position += count
+        hand.delivered += 1
+
+
+cdef void* work(void* argument) noexcept nogil:
+    cdef Hand* hand = <Hand*>argument
+    cdef Round* round = hand.round
+    cdef Worker* worker = hand.worker
+    cdef Task* task
+    cdef size_t index
+    while not atomic_load(&round.failed):
+        index = atomic_increment(&round.claimed)
+        if index >= round.task_count:
+            break
+        task = &round.tasks[index]
+        task.owner = hand.number
+        task.ids_start = worker.id_count
+        if not encode_spans(worker, round.request, round.spans + task.first_span, task.span_count):
+            task.fault = worker.batch.fault
+            atomic_store(&round.failed, True)
+            break
+        atomic_store(&task.done, 1 + worker.id_count - task.ids_start)
+        hand.waiting += 1
+        deliver(hand)
+    return NULL
+
+
+@cython.final
+@cython.internal
+cdef class Job:
+    cdef Engine engine
+    cdef Documents documents
+    cdef Policy policy
+    cdef list errors
+    cdef Request request
+    cdef Round round
+    cdef Buffer spans, tasks, hands
+    cdef size_t thread_count
+    cdef size_t document, start  # the next text to plan
+    cdef size_t units_done
+    cdef size_t total  # ids so far
+    cdef Block offsets
+    cdef Block ids  # if the job makes its own output
+
+    def __cinit__(self, Engine engine not None, Documents documents not None, Policy policy not None, threads):
+        self.engine = engine
+        self.documents = documents
+        self.policy = policy
+        self.errors = []
+        self.request = engine.request_for(policy)
+        self.request.errors = <PyObject*>self.errors
+        self.offsets = new_block((documents.count + 1) * sizeof(int64_t))
+        self.round.request = &self.request
+        self.round.output = Output(NULL, sizeof(uint32_t), 0, <int64_t*>self.offsets.buffer.data)
+        self.round.output.offsets[0] = 0
+
+        cdef size_t useful = (documents.units + SPAN_COST * documents.count) // (TASK_UNITS * TASKS_PER_THREAD)
+        cdef size_t count = 1
+        # The `regex` package holds the GIL, so more threads would only queue for it.
+        if useful > 1 and self.request.rules != NULL:
+            count = engine.usable_threads()
+            count = min(count if threads is None else <size_t>min(threads, MAX_THREADS), useful)
+        require(&self.hands, count * sizeof(Hand))
+        memset(self.hands.data, 0, count * sizeof(Hand))
+        self.thread_count = count
+
+    def __dealloc__(self):
+        release(&self.spans)
+        release(&self.tasks)
+        release(&self.hands)
+
+    cdef Py_ssize_t plan_round(self) except -1:
+        """Returns the most ids that the round can give."""
+        cdef size_t limit = min(self.thread_count * ROUND_TASKS_PER_THREAD, <size_t>MAX_ROUND_TASKS)
+        cdef size_t span_count = 0, task_count = 0, filled = TASK_UNITS, most = 0, end
+        cdef Text text
+        cdef Span* span
+        cdef Task* tasks = NULL
+        while self.document < self.documents.count:
+            if filled >= TASK_UNITS:
+                if task_count == limit or most > limit * 4 * TASK_UNITS:
+                    break
+                require(&self.tasks, (task_count + 1) * sizeof(Task))
+                tasks = <Task*>self.tasks.data
+                tasks[task_count] = Task(span_count, 0, 0, 0, 0, Fault(0, 0, 0))
+                task_count += 1
+                filled = 0
+            self.documents.fetch(self.document, &text)
+            end = self.span_end(&text, TASK_UNITS - filled)
+            require(&self.spans, (span_count + 1) * sizeof(Span))
+            span = <Span*>self.spans.data + span_count
+            span[0] = Span(slice_text(&text, self.start, end), self.document, self.start, end == text.length, 0)
+            span_count += 1
+            tasks[task_count - 1].span_count += 1
+            filled += span.text.length + SPAN_COST
+            most += min(most_bytes(&span.text), <size_t>MAX_STAGED) + 2
+            self.units_done += span.text.length
+            self.document += span.closes
+            self.start = 0 if span.closes else end
+        self.round.spans = <Span*>self.spans.data
+        self.round.tasks = tasks
+        self.round.task_count = task_count
+        self.round.claimed = 0
+        return most
+
+    cdef inline size_t span_end(self, const Text* text, size_t wanted) noexcept:
+        cdef size_t end, near
+        if text.length - self.start <= wanted + TASK_UNITS // 4:
+            return text.length
+        near = min(self.start + wanted + TASK_UNITS, text.length)
+        end = next_division(&self.request, text, self.start + wanted, near)
+        if end == near:
+            with nogil:
+                end = next_division(&self.request, text, near - 1, text.length)
+        return end
+
+    cdef int grow_output(self, size_t most) except -1:
+        cdef Output* output = &self.round.output
+        cdef size_t needed = self.total + most, expected
+        if needed > output.capacity or output.ids == NULL:
+            # Untouched memory costs nothing, and a good guess saves moving the output later.
+            expected = needed + (self.documents.units - self.units_done) * (
+                1 + 16 * self.total // max(self.units_done, <size_t>1) if self.total else 8
+            ) // 12
+            if not resize(&self.ids.buffer, expected * output.width):
+                require(&self.ids.buffer, needed * output.width)
+            output.ids = self.ids.buffer.data
+            output.capacity = self.ids.buffer.capacity // output.width
+        return 0
+
+    cdef bint run_round(self) noexcept nogil:
+        """False if memory ran out."""
+        cdef Hand* hands = <Hand*>self.hands.data
+        cdef size_t i, count = min(self.thread_count, self.round.task_count)
+        for i in range(count):
+            if hands[i].worker == NULL:
+                hands[i].worker = self.engine.take_worker()
+            if hands[i].worker == NULL:
+                return False
+            hands[i].round = &self.round
+            hands[i].number = i
+            hands[i].delivered = 0
+            hands[i].position = self.total
+        # If a thread cannot be started, the others do its share.
+        for i in range(1, count):
+            hands[i].started = pthread_create(&hands[i].thread, NULL, work, &hands[i]) == 0
+        work(&hands[0])
+        for i in range(1, count):
+            if hands[i].started:
+                pthread_join(hands[i].thread, NULL)
+        for i in range(count):
+            deliver(&hands[i])
+        self.total = hands[0].position
+        # Before waiting for the GIL, so that queued threads do not each hold a cache.
+        if self.document == self.documents.count:
+            self.return_workers()
+        return True
+
+    cdef void return_workers(self) noexcept nogil:
+        cdef Hand* hands = <Hand*>self.hands.data
+        cdef size_t i
+        for i in range(self.thread_count):
+            self.engine.return_worker(hands[i].worker)
+            hands[i].worker = NULL
+
+    cdef int raise_first_fault(self) except -1:
+        cdef Task* task = self.round.tasks
+        while not task.fault.kind:
+            task += 1
+        cdef size_t span = task.first_span + min(task.fault.span, task.span_count - 1)
+        return self.engine.raise_fault(&self.request, task.fault, &self.round.spans[span], self.documents.single)
+
+    cdef int run(self) except -1:
+        cdef size_t most
+        cdef bint ran
+        try:
+            while self.document < self.documents.count:
+                most = self.plan_round()
+                if self.ids is not None:
+                    self.grow_output(most)
+                with nogil:
+                    ran = self.run_round()
+                if not ran:
+                    self.engine.raise_fault(&self.request, Fault(NO_MEMORY, 0, 0), NULL, True)
+                if self.round.failed:
+                    self.raise_first_fault()
+                PyErr_CheckSignals()
+        finally:
+            self.return_workers()
+        return 0
+
+    cdef Block run_to_block(self, size_t width):
+        self.ids = new_block(0)
+        self.round.output.width = width
+        self.run()
+        self.ids.size = self.total * width
+        resize(&self.ids.buffer, self.ids.size)
+        return self.ids
+
+
+def encode_documents(
+    Engine engine not None, Documents documents not None, allowed_special, disallowed_special, threads,
+    size_t width=0, out=None, int64_t bos=-1, int64_t eos=-1,
+):
+    """Returns the ids, of `width` bytes each, and the int64 offsets. With no width, only counts.
+
+    With `out`, the ids go there instead, as far as they fit.
+    """
+    if width not in (0, 1, 2, 4, 8):
+        raise ValueError(f"Ids cannot be {width} bytes wide.")
+    cdef Job job = Job(engine, documents, engine.specials.policy(allowed_special, disallowed_special), threads)
+    cdef View view
+    if job.policy.foreign:
+        for text in (<ObjectDocuments?>documents).texts:
+            job.policy.refuse_foreign(text)
+    job.request.bos = bos
+    job.request.eos = eos
+    if width and out is None:
+        return job.run_to_block(width), job.offsets
+    if width:
+        view = View(out, PyBUF_WRITABLE | PyBUF_C_CONTIGUOUS)
+        job.round.output.ids = <uint8_t*>view.buffer.buf
+        job.round.output.width = width
+        job.round.output.capacity = view.buffer.len // width
+    job.run()
+    return new_block(0), job.offsets
+
+
+def to_lists(Vocabulary vocabulary not None, Block ids not None, Block offsets not None):
+    """Lists of ints from what `encode_documents` returned, with a width of 4."""
+    cdef const int64_t* bounds = <const int64_t*>offsets.buffer.data
+    cdef const uint32_t* flat = <const uint32_t*>ids.buffer.data
+    cdef size_t i
+    cdef list lists = []
+    for i in range(1, offsets.size // sizeof(int64_t)):
+        lists.append(vocabulary.to_list(flat + bounds[i - 1], bounds[i] - bounds[i - 1]))
+        PyErr_CheckSignals()
+    return lists

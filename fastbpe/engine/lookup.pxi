@@ -1,0 +1,245 @@
+# From a batch of pieces to their ids: the cache, then the vocabulary, then merges.
+#
+# The work is bound by memory latency, so each stage runs over the whole batch and prefetches
+# what the next one reads.
+
+cdef enum:
+    BATCH_CAPACITY = 3072
+    # Roles
+    PIECE = 0
+    PART = 1  # cut from a piece, so encoded by merges alone
+    PRESET = 2  # its value is given: a special token, or text that the pattern skips
+    # Faults
+    NO_MEMORY = 1
+    MISSING_BYTE = 2
+    INVALID_UTF8 = 3
+    REFUSED_SPECIAL = 4
+    TOO_LONG = 5
+    SPLITTER_RAISED = 6
+
+
+cdef struct Miss:
+    uint64_t hashed
+    uint32_t piece
+    uint32_t place  # in the arena or the vocabulary's slots
+
+
+cdef struct Fault:
+    int kind
+    size_t span
+    size_t detail  # the byte, or the index of the special token
+
+
+cdef struct Batch:
+    const Tables* tables
+    const uint8_t* text
+    PieceCache cache
+    Buffer spill  # the ids of merged pieces
+    size_t spilled
+    Buffer heap
+    Fault fault
+    size_t faulty_piece
+    size_t count
+    uint32_t bounds[BATCH_CAPACITY + 1]  # piece i is text[bounds[i]:bounds[i + 1]]
+    uint8_t roles[BATCH_CAPACITY]
+    Value values[BATCH_CAPACITY]  # first each piece's key, then its ids
+    uint32_t places[BATCH_CAPACITY]
+    uint32_t missed[BATCH_CAPACITY]
+    Miss uncached[BATCH_CAPACITY]
+    Miss long_pieces[BATCH_CAPACITY]
+    Lane lanes[LANES]
+
+
+cdef inline const uint8_t* piece_text(const Batch* batch, size_t piece) noexcept nogil:
+    return batch.text + batch.bounds[piece]
+
+
+cdef inline size_t piece_length(const Batch* batch, size_t piece) noexcept nogil:
+    return batch.bounds[piece + 1] - batch.bounds[piece]
+
+
+cdef size_t probe_cache(Batch* batch) noexcept nogil:
+    """Sets every value from the piece's first place, and lists the pieces for which that is wrong."""
+    cdef const Entry* entries = batch.cache.entries
+    cdef const Entry* entry
+    cdef const uint8_t* text = batch.text
+    cdef uint32_t shift = batch.cache.shift
+    cdef size_t i, place, count = batch.count, missed = 0, start = batch.bounds[0], end
+    cdef Key key
+    for i in range(count):
+        end = batch.bounds[i + 1]
+        key = make_key(text + start, end - start)
+        start = end
+        place = entry_index(key, shift)
+        prefetch(&entries[place])
+        batch.places[i] = place
+        memcpy(&batch.values[i], &key, sizeof(Key))
+    for i in range(count):
+        entry = &entries[batch.places[i]]
+        batch.missed[missed] = i
+        missed += differ16(&entry.key, &batch.values[i])
+        copy16(&batch.values[i], &entry.value)
+    return missed
+
+
+cdef size_t search_cache(Batch* batch, size_t missed) noexcept nogil:
+    """Tries the rest of the cache, and lists the pieces that are not in it."""
+    cdef PieceCache* cache = &batch.cache
+    cdef const Tables* tables = batch.tables
+    cdef size_t i, piece, length, uncached = 0, long_count = 0
+    cdef const uint8_t* text
+    cdef Miss* miss
+    for i in range(missed):
+        piece = batch.missed[i]
+        if unlikely(batch.roles[piece] == PRESET):
+            continue
+        text, length = piece_text(batch, piece), piece_length(batch, piece)
+        if length > KEY_BYTES:
+            miss = &batch.long_pieces[long_count]
+            miss[0] = Miss(hash_bytes(text, length), piece, 0)
+            prefetch(index_slots(cache, miss.hashed))
+            long_count += 1
+        elif not recall_displaced(cache, make_key(text, length), &batch.values[piece]):
+            miss = &batch.uncached[uncached]
+            miss[0] = Miss(hash_bytes(text, length), piece, 0)
+            prefetch(&tables.slots[first_slot(tables, miss.hashed)])
+            uncached += 1
+    for i in range(long_count):
+        miss = &batch.long_pieces[i]
+        miss.place = likely_record(cache, miss.hashed)
+        prefetch(cache.arena + miss.place)
+        prefetch(cache.arena + miss.place + 63)
+    for i in range(long_count):
+        miss = &batch.long_pieces[i]
+        piece = miss.piece
+        if not recall_long(
+            cache, miss.place, piece_text(batch, piece), piece_length(batch, piece), &batch.values[piece]
+        ):
+            prefetch(&tables.slots[first_slot(tables, miss.hashed)])
+            batch.uncached[uncached] = miss[0]
+            uncached += 1
+    return uncached
+
+
+cdef size_t search_vocabulary(Batch* batch, size_t uncached) noexcept nogil:
+    """Settles the pieces that are one token, and leaves the others in `uncached`."""
+    cdef const Tables* tables = batch.tables
+    cdef size_t i, length, unmerged = 0
+    cdef const uint8_t* text
+    cdef uint32_t slot
+    cdef Miss miss
+    for i in range(uncached):
+        miss = batch.uncached[i]
+        miss.place = next_candidate(tables, first_slot(tables, miss.hashed), miss.hashed)
+        batch.uncached[i].place = miss.place
+        prefetch(tables.rows + (tables.slots[miss.place] & NO_SYMBOL) - 1)
+    for i in range(uncached):
+        miss = batch.uncached[i]
+        text, length = piece_text(batch, miss.piece), piece_length(batch, miss.piece)
+        slot = tables.slots[find_slot(tables, miss.place, text, length, miss.hashed)]
+        # A token that merges cannot reach means one thing as a piece and another as a part,
+        # so it stays out of the cache. `place` now says whether to cache.
+        miss.place = not slot & UNREACHABLE
+        if slot and (miss.place or batch.roles[miss.piece] == PIECE):
+            batch.values[miss.piece] = value_of_id(slot_id(tables, slot))
+            if miss.place:
+                remember(&batch.cache, text, length, miss.hashed, batch.values[miss.piece])
+        else:
+            batch.uncached[unmerged] = miss
+            unmerged += 1
+    return unmerged
+
+
+cdef inline uint32_t* spill_top(const Batch* batch) noexcept nogil:
+    return <uint32_t*>batch.spill.data + batch.spilled
+
+
+cdef inline void settle(Batch* batch, const Miss* miss, size_t count) noexcept nogil:
+    """Takes a piece's merged symbols from the top of the spill."""
+    cdef uint32_t* ids = spill_top(batch)
+    cdef Py_ssize_t missing = symbols_to_ids(batch.tables, ids, count)
+    if unlikely(missing >= 0):
+        if not batch.fault.kind or miss.piece < batch.faulty_piece:
+            batch.fault = Fault(MISSING_BYTE, 0, missing)
+            batch.faulty_piece = miss.piece
+        return
+    cdef Value value = value_of_ids(ids, count)
+    batch.values[miss.piece] = value
+    batch.spilled += count
+    if miss.place:
+        remember(&batch.cache, piece_text(batch, miss.piece), piece_length(batch, miss.piece), miss.hashed, value)
+
+
+cdef inline size_t merge_narrow(Batch* batch, size_t count, size_t width) noexcept nogil:
+    """Merges the uncached pieces of up to `width` bytes, and leaves the others."""
+    cdef Miss taken[LANES]
+    cdef Miss miss
+    cdef size_t i = 0, lane, lanes, left = 0, length
+    while i < count:
+        lanes = 0
+        while i < count and lanes < LANES:
+            miss = batch.uncached[i]
+            i += 1
+            length = piece_length(batch, miss.piece)
+            if length <= width:
+                fill_lane(batch.tables, &batch.lanes[lanes], piece_text(batch, miss.piece), length, width)
+                taken[lanes] = miss
+                lanes += 1
+            else:
+                batch.uncached[left] = miss
+                left += 1
+        merge_lanes(batch.tables, batch.lanes, lanes, width)
+        for lane in range(lanes):
+            length = piece_length(batch, taken[lane].piece)
+            settle(batch, &taken[lane], read_lane(&batch.lanes[lane], length, spill_top(batch)))
+    return left
+
+
+cdef void merge_uncached(Batch* batch, size_t count) noexcept nogil:
+    cdef size_t i, piece
+    cdef Py_ssize_t symbols
+    if not reserve(&batch.spill, (<size_t>batch.bounds[batch.count] - batch.bounds[0] + 8) * sizeof(uint32_t)):
+        batch.fault.kind = NO_MEMORY
+        return
+    batch.spilled = 0
+    count = merge_narrow(batch, count, 16)
+    count = merge_narrow(batch, count, 32)
+    count = merge_narrow(batch, count, LANE_BYTES)
+    for i in range(count):
+        piece = batch.uncached[i].piece
+        symbols = merge_long(
+            batch.tables, &batch.heap, piece_text(batch, piece), piece_length(batch, piece), FIRST_WINDOW,
+            spill_top(batch),
+        )
+        if symbols < 0:
+            batch.fault.kind = NO_MEMORY
+            return
+        settle(batch, &batch.uncached[i], symbols)
+
+
+cdef inline void look_up(Batch* batch) noexcept nogil:
+    """Sets the value of every piece that is not preset, or else the fault."""
+    tend_cache(&batch.cache)
+    cdef size_t count = probe_cache(batch)
+    if count:
+        count = search_vocabulary(batch, search_cache(batch, count))
+    if count:
+        merge_uncached(batch, count)
+
+
+cdef inline uint32_t* write_ids(const Value* value, const Value* stop, uint32_t* out) noexcept nogil:
+    """Writes up to 8 ids of junk after the last."""
+    cdef size_t at
+    while value < stop:
+        if unlikely(value.there.form == ELSEWHERE):
+            copy16(out, value.there.ids)
+            copy16(out + 4, value.there.ids + 4)
+            for at in range(8, value.there.count, 4):
+                copy16(out + at, value.there.ids + at)
+            out += value.there.count
+        else:
+            at = value.there.form
+            copy15(out, value)
+            out += at
+        value += 1
+    return out

@@ -1,0 +1,120 @@
+# Declarations of everything outside Cython, and the choice of kernel.
+
+cimport cython
+from cpython.buffer cimport (
+    PyBUF_C_CONTIGUOUS, PyBUF_RECORDS_RO, PyBUF_SIMPLE, PyBUF_WRITABLE, PyBuffer_FillInfo,
+    PyBuffer_Release, PyObject_CheckBuffer, PyObject_GetBuffer,
+)
+from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize, PyBytes_GET_SIZE
+from cpython.exc cimport PyErr_CheckSignals
+from cpython.list cimport PyList_New
+from cpython.number cimport PyNumber_Index
+from cpython.object cimport PyObject
+from cpython.ref cimport Py_INCREF, Py_XDECREF
+from cpython.sequence cimport PySequence_Check
+from libc.stdint cimport (
+    int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t, uintptr_t,
+)
+from libc.stdlib cimport calloc, free, realloc
+from libc.string cimport memchr, memcmp, memcpy, memset
+
+import os
+from collections.abc import Set
+
+cdef extern from "Python.h":
+    """
+    /* An exact int below 2^30, read without a call; or -1. */
+    static inline long fb_small_int(PyObject *object) {
+        if (!PyLong_CheckExact(object)) return -1;
+    #if PY_VERSION_HEX >= 0x030C0000
+        PyLongObject *number = (PyLongObject *)object;
+        return PyUnstable_Long_IsCompact(number) ? PyUnstable_Long_CompactValue(number) : -1;
+    #else
+        return Py_SIZE(object) == 1 ? (long)((PyLongObject *)object)->ob_digit[0] : Py_SIZE(object) ? -1 : 0;
+    #endif
+    }
+    """
+    long fb_small_int(PyObject*)
+    PyObject** PySequence_Fast_ITEMS(object)
+    Py_ssize_t PySequence_Fast_GET_SIZE(object)
+    int PyUnicode_READY(object) except -1
+    bint PyUnicode_IS_ASCII(object)
+    int PyUnicode_KIND(object)
+    void* PyUnicode_DATA(object)
+    Py_ssize_t PyUnicode_GET_LENGTH(object)
+    str PyUnicode_DecodeUTF8(const char*, Py_ssize_t, const char*)
+    const char* PyUnicode_AsUTF8(object) except NULL
+    object PyMemoryView_FromMemory(char*, Py_ssize_t, int)
+    int PyBUF_WRITE
+    void Py_IncRefInline "Py_INCREF" (PyObject*)
+
+cdef extern from "platform.h" nogil:
+    ctypedef struct pthread_t:
+        pass
+    int pthread_create(pthread_t*, void*, void* (*)(void*) noexcept nogil, void*)
+    int pthread_join(pthread_t, void**)
+
+    void prefetch "fb_prefetch" (const void*)
+    bint unlikely "fb_unlikely" (bint)
+    size_t atomic_load "fb_atomic_load" (size_t*)
+    void atomic_store "fb_atomic_store" (size_t*, size_t)
+    size_t atomic_increment "fb_atomic_increment" (size_t*)
+    void* atomic_take "fb_atomic_take" (void**)
+    bint atomic_put_if_empty "fb_atomic_put_if_empty" (void**, void*)
+    uint16_t load16 "fb_load16" (const void*)
+    uint32_t load32 "fb_load32" (const void*)
+    uint64_t load64 "fb_load64" (const void*)
+    uint64_t fold "fb_fold" (uint64_t, uint64_t)
+    void advise_huge "fb_advise_huge" (void*, size_t)
+    void* map_memory "fb_map" (size_t)
+    void unmap_memory "fb_unmap" (void*, size_t)
+
+cdef extern from "vector.h" nogil:
+    void copy16 "fb_copy16" (void*, const void*)
+    void copy15 "fb_copy15" (void*, const void*)
+    bint differ16 "fb_differ16" (const void*, const void*)
+    uint32_t least "fb_least" (const uint32_t*, size_t)
+    bint is_utf8 "fb_is_utf8" (const uint8_t*, size_t)
+
+cdef extern from "kernels.h" nogil:
+    enum:
+        UPPER "FB_UPPER"
+        LOWER "FB_LOWER"
+        LETTER "FB_LETTER"
+        MARK "FB_MARK"
+        DIGIT "FB_DIGIT"
+        SPACE "FB_SPACE"
+        NEWLINE "FB_NEWLINE"
+        GPT2 "FB_GPT2"
+        CL100K "FB_CL100K"
+        O200K "FB_O200K"
+
+    ctypedef struct Rules "fb_rules":
+        int family
+        int max_digits
+        bint whole_end_space
+        bint contractions
+
+    ctypedef struct Kernel "fb_kernel":
+        const char* name
+        size_t (*split)(const Rules*, const uint8_t*, size_t, size_t, size_t, uint32_t*, int*) noexcept nogil
+        size_t (*transcode)(const void*, int, size_t, uint8_t**) noexcept nogil
+
+    uint8_t classes "fb_classes" []
+    Kernel kernels "fb_kernels" []
+    int find_kernels "fb_find_kernels" ()
+    size_t contraction "fb_contraction" (const uint8_t*, size_t, bint)
+
+
+KERNELS = tuple([kernels[_index].name.decode("ascii") for _index in range(find_kernels())])
+
+
+def chosen_kernel():
+    """The fastest kernel that this CPU runs, or the one that FASTBPE_KERNEL names."""
+    name = os.environ.get("FASTBPE_KERNEL") or KERNELS[len(KERNELS) - 1]
+    if name not in KERNELS:
+        raise ValueError(
+            f"FASTBPE_KERNEL is {name!r}, which this machine cannot run. "
+            f"Unset it, or use one of: {', '.join(KERNELS)}."
+        )
+    return name

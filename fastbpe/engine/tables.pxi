@@ -1,0 +1,167 @@
+# The layout of a compiled vocabulary, and look-ups in it. It is one immutable block of memory
+# that holds no pointer, so it is shared by all threads and stored on disk as it is.
+#
+# A token has a *row*, which is its id unless the ids are sparse. Merging works on *symbols*:
+# 0 to 255 are the bytes, and the rest are numbered in order of priority, so that the least
+# symbol is the merge to make next.
+
+cdef enum:
+    TABLE_VERSION = 1  # raise on any change to the layout, a hash function or their meaning
+    SYMBOL_BITS = 21
+    NO_SYMBOL = (1 << SYMBOL_BITS) - 1
+    MAX_ROWS = 2_000_000
+    MAX_TOKEN_BYTES = 65_535
+    SHORT_ROW = 15
+    LONG_ROW = 0xFE
+    EMPTY_ROW = 0xFF
+    # A look-up slot is 0 if empty, and otherwise holds a row + 1, this flag, and 10 bits of hash.
+    UNREACHABLE = 1 << SYMBOL_BITS  # merging the token's bytes does not give the token
+    SLOT_TAG_SHIFT = SYMBOL_BITS + 1
+    JOINED_BITS = 20
+
+cdef extern from *:
+    const uint32_t NO_ID "UINT32_MAX"
+
+
+cdef struct Row:
+    uint8_t text[SHORT_ROW]  # filled out with 0xFF; in a long row, a 32-bit offset and length
+    uint8_t length  # or LONG_ROW, or EMPTY_ROW for an id that no token has
+
+
+cdef struct Header:
+    uint64_t checksum  # of everything after it
+    uint64_t version
+    uint8_t digest[32]  # of the source, so that one vocabulary's file cannot pass for another's
+    uint64_t pair_multiplier
+    uint32_t token_count
+    uint32_t row_count
+    uint32_t max_id
+    uint32_t longest_token
+    uint32_t long_text_size
+    uint32_t slot_bits
+    uint32_t pair_bits
+    uint32_t sparse
+
+
+cdef struct PairTable:
+    uint64_t* entries  # left symbol, right symbol, merged symbol; all ones if empty
+    uint64_t multiplier
+    uint32_t shift
+
+
+cdef struct Tables:
+    Header* header
+    size_t size
+    size_t row_count
+    size_t slot_mask
+    bint sparse
+    Row* rows
+    uint8_t* long_text
+    uint32_t* slots  # open addressing, from a token's bytes to its row
+    uint32_t* ids  # by symbol: 256 bytes, NO_ID if the byte is no token, then one for each row
+    uint32_t* byte_pairs  # the merged symbol of two bytes, or NO_SYMBOL
+    PairTable pairs
+    uint8_t* joined_characters  # a bit set, by hash: some token holds these two side by side
+    uint8_t* joined_bytes  # a bit set: some token holds these two where it breaks a character
+
+
+cdef inline void* carve(Tables* tables, size_t size) noexcept nogil:
+    cdef uintptr_t start = <uintptr_t>tables.header + tables.size
+    tables.size += (size + 63) & ~<size_t>63
+    return <void*>start
+
+
+cdef void lay_out(Tables* tables, const Header* header, void* memory) noexcept nogil:
+    """Points `tables` into `memory`, and works out its size."""
+    tables.header = <Header*>memory
+    tables.size = 0
+    tables.row_count = header.row_count
+    tables.slot_mask = (<size_t>1 << header.slot_bits) - 1
+    tables.sparse = header.sparse
+    tables.pairs.multiplier = header.pair_multiplier
+    tables.pairs.shift = 64 - header.pair_bits
+    carve(tables, sizeof(Header))
+    tables.rows = <Row*>carve(tables, sizeof(Row) * header.row_count)
+    tables.long_text = <uint8_t*>carve(tables, header.long_text_size)
+    tables.slots = <uint32_t*>carve(tables, sizeof(uint32_t) << header.slot_bits)
+    tables.ids = <uint32_t*>carve(tables, sizeof(uint32_t) * (256 + <size_t>header.row_count))
+    tables.byte_pairs = <uint32_t*>carve(tables, sizeof(uint32_t) << 16)
+    tables.pairs.entries = <uint64_t*>carve(tables, sizeof(uint64_t) << header.pair_bits)
+    tables.joined_characters = <uint8_t*>carve(tables, (1 << JOINED_BITS) // 8)
+    tables.joined_bytes = <uint8_t*>carve(tables, (1 << 16) // 8)
+
+
+cdef inline const uint8_t* row_text(const Tables* tables, size_t row, size_t* length) noexcept nogil:
+    cdef const Row* entry = &tables.rows[row]
+    if entry.length == LONG_ROW:
+        length[0] = load32(entry.text + 4)
+        return tables.long_text + load32(entry.text)
+    length[0] = entry.length
+    return entry.text
+
+
+cdef inline Py_ssize_t find_sorted(const uint32_t* values, size_t count, uint32_t value) noexcept nogil:
+    cdef size_t low = 0, high = count, middle
+    while low < high:
+        middle = (low + high) // 2
+        if values[middle] < value:
+            low = middle + 1
+        else:
+            high = middle
+    return <Py_ssize_t>low if low < count and values[low] == value else -1
+
+
+cdef inline Py_ssize_t row_of(const Tables* tables, uint32_t token) noexcept nogil:
+    if tables.sparse:
+        return find_sorted(tables.ids + 256, tables.row_count, token)
+    if token < tables.row_count and tables.rows[token].length != EMPTY_ROW:
+        return token
+    return -1
+
+
+cdef inline size_t slot_row(uint32_t slot) noexcept nogil:
+    return (slot & NO_SYMBOL) - 1
+
+
+cdef inline uint32_t slot_id(const Tables* tables, uint32_t slot) noexcept nogil:
+    return tables.ids[256 + slot_row(slot)] if tables.sparse else slot_row(slot)
+
+
+cdef inline size_t first_slot(const Tables* tables, uint64_t hashed) noexcept nogil:
+    return (hashed >> 32) & tables.slot_mask
+
+
+cdef inline size_t next_candidate(const Tables* tables, size_t at, uint64_t hashed) noexcept nogil:
+    """The first slot from `at` on that is empty or has the hash's tag."""
+    while tables.slots[at] and tables.slots[at] >> SLOT_TAG_SHIFT != hashed >> (32 + SLOT_TAG_SHIFT):
+        at = (at + 1) & tables.slot_mask
+    return at
+
+
+cdef inline bint row_equals(const Tables* tables, size_t row, const uint8_t* text, size_t length) noexcept nogil:
+    cdef const Row* entry = &tables.rows[row]
+    cdef Key key
+    if length <= SHORT_ROW:
+        key = make_key(text, length)
+        key.high ^= <uint64_t>(0xFF ^ length) << 56
+        return (load64(entry.text) ^ key.low) | (load64(entry.text + 8) ^ key.high) == 0
+    return (
+        entry.length == LONG_ROW
+        and load32(entry.text + 4) == length
+        and same_long_bytes(tables.long_text + load32(entry.text), text, length)
+    )
+
+
+cdef inline size_t find_slot(
+    const Tables* tables, size_t at, const uint8_t* text, size_t length, uint64_t hashed
+) noexcept nogil:
+    """The slot of the token with these bytes, or the empty one where it would go."""
+    at = next_candidate(tables, at, hashed)
+    while tables.slots[at] and not row_equals(tables, slot_row(tables.slots[at]), text, length):
+        at = next_candidate(tables, (at + 1) & tables.slot_mask, hashed)
+    return at
+
+
+cdef inline uint32_t find_token(const Tables* tables, const uint8_t* text, size_t length) noexcept nogil:
+    cdef uint64_t hashed = hash_bytes(text, length)
+    return tables.slots[find_slot(tables, first_slot(tables, hashed), text, length, hashed)]

@@ -1,0 +1,95 @@
+# Users' text, in the forms it comes in, copied to UTF-8 in our own memory. Working on a copy
+# means that no vector load passes the end of a caller's buffer, and that a buffer changed by
+# another thread cannot turn invalid after it was checked.
+
+cdef enum:
+    # A str has code units of 1, 2 or 4 bytes, and those numbers are forms too.
+    ASCII = 0
+    UTF8 = 3
+    REPLACEMENT = 0xFFFD
+
+
+cdef struct Text:
+    const uint8_t* data
+    size_t length  # in code units
+    int form
+
+
+cdef inline int text_of_str(string, Text* text) except -1:
+    PyUnicode_READY(string)
+    text.data = <const uint8_t*>PyUnicode_DATA(string)
+    text.length = PyUnicode_GET_LENGTH(string)
+    text.form = ASCII if PyUnicode_IS_ASCII(string) else PyUnicode_KIND(string)
+    return 0
+
+
+cdef inline size_t unit_size(const Text* text) noexcept nogil:
+    return text.form if text.form == 2 or text.form == 4 else 1
+
+
+cdef inline Text slice_text(const Text* text, size_t start, size_t end) noexcept nogil:
+    return Text(text.data + start * unit_size(text), end - start, text.form)
+
+
+cdef inline size_t most_bytes(const Text* text) noexcept nogil:
+    return text.length * (1 if text.form == ASCII or text.form == UTF8 else min(text.form + 1, 4))
+
+
+cdef inline uint32_t unit_at(const Text* text, size_t at) noexcept nogil:
+    if text.form == 2:
+        return (<const uint16_t*>text.data)[at]
+    if text.form == 4:
+        return (<const uint32_t*>text.data)[at]
+    return text.data[at]
+
+
+cdef inline uint32_t decode_character(const uint8_t* p) noexcept nogil:
+    if p[0] < 0x80:
+        return p[0]
+    if p[0] < 0xE0:
+        return (p[0] & 0x1F) << 6 | p[1] & 0x3F
+    if p[0] < 0xF0:
+        return (p[0] & 0x0F) << 12 | (p[1] & 0x3F) << 6 | p[2] & 0x3F
+    return (p[0] & 0x07) << 18 | (p[1] & 0x3F) << 12 | (p[2] & 0x3F) << 6 | p[3] & 0x3F
+
+
+cdef inline uint8_t* write_character(uint8_t* out, uint32_t point) noexcept nogil:
+    if point < 0x80:
+        out[0] = point
+        return out + 1
+    cdef size_t size = 2 + (point >= 0x800) + (point >= 0x10000), i
+    for i in range(size - 1, 0, -1):
+        out[i] = 0x80 | point & 0x3F
+        point >>= 6
+    out[0] = <uint8_t>(0xFF00 >> size) | point
+    return out + size
+
+
+cdef uint8_t* transcode(const Kernel* kernel, const Text* text, uint8_t* out) noexcept nogil:
+    """As tiktoken does, joins surrogate pairs and turns lone surrogates into U+FFFD."""
+    cdef size_t at = 0, stop
+    cdef uint32_t point
+    while at < text.length:
+        if kernel.transcode:
+            at += kernel.transcode(text.data + at * text.form, text.form, text.length - at, &out)
+        stop = min(at + 16, text.length)
+        while at < stop:
+            point = unit_at(text, at)
+            at += 1
+            if unlikely(point >> 11 == 0xD800 >> 11):
+                if point < 0xDC00 and at < text.length and unit_at(text, at) >> 10 == 0xDC00 >> 10:
+                    point = 0x10000 + ((point & 0x3FF) << 10 | unit_at(text, at) & 0x3FF)
+                    at += 1
+                else:
+                    point = REPLACEMENT
+            out = write_character(out, point)
+    return out
+
+
+cdef inline Py_ssize_t copy_text(const Kernel* kernel, const Text* text, uint8_t* out) noexcept nogil:
+    """Returns the bytes written, or -1 for invalid UTF-8. The three bytes before `out` are read."""
+    if text.form != ASCII and text.form != UTF8:
+        return transcode(kernel, text, out) - out
+    memcpy(out, text.data, text.length)
+    out[text.length] = 0
+    return <Py_ssize_t>text.length if text.form == ASCII or is_utf8(out, text.length) else -1

@@ -1,0 +1,215 @@
+# A compiled vocabulary as a Python object: its memory, its file, and single look-ups.
+
+TABLE_FORMAT = TABLE_VERSION
+
+
+cdef uint64_t checksum(const Tables* tables) noexcept nogil:
+    """Finds damage, not forgery. Four chains keep the multiplier busy."""
+    cdef const uint8_t* data = <const uint8_t*>tables.header
+    cdef uint64_t a = 0, b = 1, c = 2, d = 3
+    cdef size_t at
+    for at in range(8, 64, 8):
+        a = mix(load64(data + at), at, a)
+    for at in range(64, tables.size, 64):
+        a += mix(load64(data + at), load64(data + at + 8), a)
+        b += mix(load64(data + at + 16), load64(data + at + 24), b)
+        c += mix(load64(data + at + 32), load64(data + at + 40), c)
+        d += mix(load64(data + at + 48), load64(data + at + 56), d)
+    return mix(a, b, mix(c, d, tables.size))
+
+
+cdef bint is_in_bounds(const Tables* tables) noexcept nogil:
+    """Whether every index in the tables is safe to follow, whatever wrote them."""
+    cdef size_t i, symbols = 256 + tables.row_count, empty_slots = 0
+    cdef uint32_t value
+    cdef bint wrong = False
+    cdef const Row* row
+    for i in range(tables.row_count):
+        row = &tables.rows[i]
+        if unlikely(row.length > SHORT_ROW) and row.length != EMPTY_ROW:
+            wrong |= row.length != LONG_ROW or load32(row.text + 4) > MAX_TOKEN_BYTES
+            wrong |= <size_t>load32(row.text) + load32(row.text + 4) > tables.header.long_text_size
+    for i in range(tables.slot_mask + 1):
+        value = tables.slots[i]
+        empty_slots += value == 0
+        wrong |= (value != 0) & (<uint32_t>((value & NO_SYMBOL) - 1) >= <uint32_t>tables.row_count)
+    for i in range(1 << 16):
+        wrong |= (tables.byte_pairs[i] >= <uint32_t>symbols) & (tables.byte_pairs[i] != NO_SYMBOL)
+    for i in range(<size_t>1 << tables.header.pair_bits):
+        wrong |= is_bad_pair(tables.pairs.entries[i], symbols)
+    return empty_slots and not wrong
+
+
+cdef inline bint is_bad_pair(uint64_t entry, uint32_t symbols) noexcept nogil:
+    cdef uint32_t merged = entry & NO_SYMBOL, right = entry >> SYMBOL_BITS & NO_SYMBOL
+    cdef uint32_t left = entry >> 2 * SYMBOL_BITS
+    return (merged != NO_SYMBOL) & ((left >= symbols) | (right >= symbols) | (merged >= symbols))
+
+
+cdef int raise_missing_byte(uint8_t byte, str where) except -1:
+    raise ValueError(
+        f"The vocabulary has no token for the byte 0x{byte:02x} ({bytes([byte])!r}){where}. "
+        "Give every byte that the text can hold a rank."
+    )
+
+
+@cython.final
+cdef class Vocabulary:
+    """Compiled tables. Made by `compile_vocabulary` or `read_vocabulary`."""
+
+    cdef Tables tables
+    cdef PyObject** numbers  # ids as int objects, each made on first use
+    cdef object __weakref__
+
+    def __init__(self):
+        raise TypeError("Use compile_vocabulary or read_vocabulary.")
+
+    def __dealloc__(self):
+        cdef size_t i
+        if self.numbers:
+            for i in range(self.tables.row_count):
+                Py_XDECREF(self.numbers[i])
+            free(self.numbers)
+        unmap_memory(self.tables.header, self.tables.size)
+
+    cdef int allocate(self, const Header* header) except -1:
+        lay_out(&self.tables, header, NULL)
+        lay_out(&self.tables, header, map_memory(self.tables.size))
+        self.numbers = <PyObject**>calloc(header.row_count, sizeof(PyObject*))
+        if self.tables.header == NULL or self.numbers == NULL:
+            raise MemoryError("Could not allocate the vocabulary's tables.")
+        self.tables.header[0] = header[0]
+        return 0
+
+    def __getbuffer__(self, Py_buffer* view, int flags):
+        PyBuffer_FillInfo(view, self, self.tables.header, self.tables.size, True, flags)
+
+    def __len__(self):
+        return self.tables.header.token_count
+
+    @property
+    def max_id(self):
+        return self.tables.header.max_id
+
+    @property
+    def longest_token(self):
+        return self.tables.header.longest_token
+
+    def ranks(self):
+        """Every token and its id, in order of id."""
+        cdef size_t row, length
+        cdef const uint8_t* text
+        cdef dict ranks = {}
+        for row in range(self.tables.row_count):
+            if self.tables.rows[row].length != EMPTY_ROW:
+                text = row_text(&self.tables, row, &length)
+                ranks[text[:length]] = self.tables.ids[256 + row]
+        return ranks
+
+    def packed(self):
+        """The tokens as `compile_vocabulary` takes them."""
+        cdef Block text = new_block(0), lengths = new_block(4 * self.tables.row_count)
+        cdef Block ids = new_block(4 * self.tables.row_count)
+        cdef size_t row, length, count = 0
+        cdef const uint8_t* token
+        for row in range(self.tables.row_count):
+            if self.tables.rows[row].length != EMPTY_ROW:
+                token = row_text(&self.tables, row, &length)
+                require(&text.buffer, text.size + length)
+                memcpy(text.buffer.data + text.size, token, length)
+                text.size += length
+                (<uint32_t*>lengths.buffer.data)[count] = length
+                (<uint32_t*>ids.buffer.data)[count] = self.tables.ids[256 + row]
+                count += 1
+        lengths.size = ids.size = 4 * count
+        return bytes(text), bytes(lengths), bytes(ids)
+
+    def find(self, bytes token not None):
+        """The token's id, or None."""
+        cdef Block text = padded_copy(token)
+        cdef uint32_t slot = find_token(&self.tables, text.buffer.data, len(token))
+        return slot_id(&self.tables, slot) if slot else None
+
+    def merge(self, bytes piece not None, size_t window=FIRST_WINDOW):
+        """Ids by merges alone. A window as long as the piece gives the plain heap merge."""
+        cdef size_t length = len(piece)
+        if length == 0:
+            return []
+        if length >= 1 << 31:
+            raise ValueError("A single piece is limited to 2 GiB. Split the input.")
+        cdef Block text = padded_copy(piece), symbols = new_block(length * sizeof(uint32_t))
+        cdef Block scratch = new_block(0)
+        cdef uint32_t* ids = <uint32_t*>symbols.buffer.data
+        cdef Py_ssize_t count, missing
+        count = merge_long(&self.tables, &scratch.buffer, text.buffer.data, length, max(window, <size_t>8), ids)
+        if count < 0:
+            raise MemoryError("Could not allocate memory to merge a piece.")
+        missing = symbols_to_ids(&self.tables, ids, count)
+        if missing >= 0:
+            raise_missing_byte(missing, "")
+        return self.to_list(ids, count)
+
+    cdef list to_list(self, const uint32_t* ids, size_t count):
+        cdef list result = PyList_New(count)
+        cdef PyObject** items = PySequence_Fast_ITEMS(result)
+        cdef PyObject** numbers = self.numbers
+        cdef size_t i, known = self.tables.row_count
+        cdef PyObject* number
+        for i in range(count):
+            number = numbers[ids[i]] if ids[i] < known else NULL
+            if unlikely(number == NULL):
+                number = self.make_number(ids[i])
+            else:
+                Py_IncRefInline(number)
+            items[i] = number
+        return result
+
+    cdef PyObject* make_number(self, uint32_t token) except NULL:
+        cdef object number = token
+        if token < self.tables.row_count:
+            Py_INCREF(number)
+            self.numbers[token] = <PyObject*>number
+        Py_INCREF(number)
+        return <PyObject*>number
+
+
+cdef inline Py_ssize_t symbols_to_ids(const Tables* tables, uint32_t* values, size_t count) noexcept nogil:
+    """In place. Returns a byte that is left over and has no token, or -1."""
+    cdef size_t i
+    for i in range(count):
+        if unlikely(tables.ids[values[i]] == NO_ID):
+            return values[i] & 0xFF
+        values[i] = tables.ids[values[i]]
+    return -1
+
+
+def read_vocabulary(file, bytes digest not None):
+    """Reads tables from a binary file. None if they are stale, damaged or another vocabulary's."""
+    cdef Header header
+    cdef bytes head = file.read(sizeof(Header))
+    if len(head) != sizeof(Header):
+        return None
+    memcpy(&header, PyBytes_AS_STRING(head), sizeof(Header))
+    if (
+        header.version != TABLE_VERSION
+        or header.digest[:32] != digest
+        or not 0 < header.row_count <= MAX_ROWS
+        or not 0 < header.slot_bits <= 26
+        or not 0 < header.pair_bits <= 26
+    ):
+        return None
+    cdef Tables layout
+    lay_out(&layout, &header, NULL)
+    if file.seek(0, os.SEEK_END) != layout.size:
+        return None
+
+    cdef Vocabulary vocabulary = Vocabulary.__new__(Vocabulary)
+    vocabulary.allocate(&header)
+    cdef size_t rest = layout.size - sizeof(Header)
+    file.seek(sizeof(Header))
+    with PyMemoryView_FromMemory(<char*>(vocabulary.tables.header + 1), rest, PyBUF_WRITE) as memory:
+        if file.readinto(memory) != rest:
+            return None
+    if checksum(&vocabulary.tables) == header.checksum and is_in_bounds(&vocabulary.tables):
+        return vocabulary
+    return None

@@ -1,0 +1,61 @@
+# Merging a piece of any length in linear time, a window at a time.
+#
+# A sequence of tokens is the true result if each two neighbours, merged alone, stay those two;
+# and that holds for neighbours in the result for any text. So each window starts at the last
+# token kept from the one before, and must give that token again. If it does not, the windows
+# were too small, and larger ones are tried, up to the whole piece.
+
+cdef enum:
+    FIRST_WINDOW = 2048
+    WINDOW_DISAGREES = -2
+
+
+cdef Py_ssize_t merge_in_windows(
+    const Tables* tables, Buffer* scratch, const uint8_t* text, size_t length, size_t window, uint32_t* symbols
+) noexcept nogil:
+    # `start` is where symbols[count] starts: the token that the next window must give first.
+    cdef size_t start = 0, count = 0, advance = 0, added = 0, size, trusted, at, first
+    cdef const Node* nodes
+    while True:
+        size = min(window, length - start)
+        if start and start + size < length and memcmp(text + start - advance, text + start, size) == 0:
+            # The same bytes as the last window, as in a long run of one character.
+            if symbols[count] != symbols[count - added]:
+                return WINDOW_DISAGREES
+            memcpy(symbols + count + 1, symbols + count + 1 - added, added * sizeof(uint32_t))
+            count += added
+            start += advance
+            continue
+
+        nodes = heap_merge(tables, scratch, text + start, size)
+        if nodes == NULL:
+            return -1
+        if start and nodes[0].symbol != symbols[count]:
+            return WINDOW_DISAGREES
+        # Tokens near the window's end are likely to change with the text after it.
+        trusted = size if start + size == length else size - size // 8
+        at = 0
+        first = count
+        symbols[count] = nodes[0].symbol
+        while nodes[at].next < size and nodes[nodes[at].next].next <= trusted:
+            at = nodes[at].next
+            count += 1
+            symbols[count] = nodes[at].symbol
+        if trusted == size:
+            return count + 1
+        if at < size // 2:
+            return WINDOW_DISAGREES
+        advance = at
+        added = count - first
+        start += advance
+
+
+cdef Py_ssize_t merge_long(
+    const Tables* tables, Buffer* scratch, const uint8_t* text, size_t length, size_t window, uint32_t* symbols
+) noexcept nogil:
+    """Writes the symbols for one or more bytes. Returns their number, or -1 if memory ran out."""
+    cdef Py_ssize_t count = merge_in_windows(tables, scratch, text, length, window, symbols)
+    while count == WINDOW_DISAGREES:
+        window *= 8
+        count = merge_in_windows(tables, scratch, text, length, window, symbols)
+    return count

@@ -1,0 +1,40 @@
+/* The kernels that this CPU can run. Each does what it can and leaves the rest to scalar code. */
+#ifndef FB_KERNELS_H
+#define FB_KERNELS_H
+
+#include "boundaries.h"
+
+typedef struct {
+    uint64_t two, three, four; /* first bytes of characters of that many bytes */
+} fb_leads;
+
+typedef struct {
+    const char *name;
+    /* Writes the ends of the pieces of text[at..end), until one ends at or past `stop` or is too
+     * hard, and returns how many. Reads up to 68 bytes past `end`; needs room for stop - at + 80 ends.
+     * Sets *saw_wide on meeting a three-byte character. NULL in the scalar kernel. */
+    size_t (*split)(const fb_rules *, const uint8_t *text, size_t at, size_t stop, size_t end,
+                    uint32_t *ends, int *saw_wide);
+    /* Writes code units as UTF-8, with up to 16 bytes of junk after, and returns how many it took:
+     * all but the last 15, or up to 16 short of a surrogate or a four-byte character. May be NULL. */
+    size_t (*transcode)(const void *units, int width, size_t count, uint8_t **out);
+} fb_kernel;
+
+#ifdef __x86_64__
+#include "kernel_avx2.h"
+#endif
+
+static fb_kernel fb_kernels[2];
+
+/* Fills fb_kernels, slowest first, and returns their number. */
+static int fb_find_kernels(void) {
+    int count = 0;
+    fb_fill_classes();
+    fb_kernels[count++] = (fb_kernel){"scalar", NULL, NULL};
+#ifdef __x86_64__
+    if (fb_avx2_prepare()) fb_kernels[count++] = (fb_kernel){"avx2", fb_avx2_split, fb_avx2_transcode};
+#endif
+    return count;
+}
+
+#endif

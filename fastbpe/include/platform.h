@@ -1,0 +1,80 @@
+/* What the engine needs from the compiler and the operating system. */
+#ifndef FB_PLATFORM_H
+#define FB_PLATFORM_H
+
+#if defined(_WIN32) || !defined(__GNUC__)
+#error "fastbpe needs a POSIX system and GCC or Clang. On Windows, use WSL."
+#endif
+#if __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__ || __SIZEOF_POINTER__ != 8
+#error "fastbpe needs a 64-bit little-endian machine."
+#endif
+
+#include <pthread.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#define FB_INLINE static inline __attribute__((always_inline))
+
+#define fb_prefetch(address) __builtin_prefetch(address)
+#define fb_unlikely(condition) __builtin_expect(!!(condition), 0)
+
+#define fb_atomic_load(place) __atomic_load_n(place, __ATOMIC_ACQUIRE)
+#define fb_atomic_store(place, value) __atomic_store_n(place, value, __ATOMIC_RELEASE)
+#define fb_atomic_increment(place) __atomic_fetch_add(place, 1, __ATOMIC_RELAXED)
+
+FB_INLINE void *fb_atomic_take(void **place) {
+    if (!__atomic_load_n(place, __ATOMIC_RELAXED)) return NULL;
+    return __atomic_exchange_n(place, NULL, __ATOMIC_ACQUIRE);
+}
+
+FB_INLINE int fb_atomic_put_if_empty(void **place, void *value) {
+    void *empty = NULL;
+    return __atomic_compare_exchange_n(place, &empty, value, 0, __ATOMIC_RELEASE, __ATOMIC_RELAXED);
+}
+
+FB_INLINE uint16_t fb_load16(const void *p) { uint16_t v; memcpy(&v, p, 2); return v; }
+FB_INLINE uint32_t fb_load32(const void *p) { uint32_t v; memcpy(&v, p, 4); return v; }
+FB_INLINE uint64_t fb_load64(const void *p) { uint64_t v; memcpy(&v, p, 8); return v; }
+
+/* Both halves of a 128-bit product, folded: the mixing step of the byte hash. */
+FB_INLINE uint64_t fb_fold(uint64_t a, uint64_t b) {
+    __uint128_t product = (__uint128_t)a * b;
+    return (uint64_t)product ^ (uint64_t)(product >> 64);
+}
+
+#define FB_PAGE ((size_t)4096)
+#define FB_HUGE_PAGE ((size_t)2 << 20)
+
+/* Small pages fault in several times slower than memory is written, and crowd the TLB. */
+static void fb_advise_huge(void *memory, size_t size) {
+#ifdef MADV_HUGEPAGE
+    uintptr_t start = (uintptr_t)memory & ~(FB_PAGE - 1);
+    if (size >= FB_HUGE_PAGE) madvise((void *)start, (uintptr_t)memory + size - start, MADV_HUGEPAGE);
+#endif
+}
+
+FB_INLINE size_t fb_mapped_size(size_t size) {
+    return size < FB_HUGE_PAGE ? size : (size + FB_HUGE_PAGE - 1) & ~(FB_HUGE_PAGE - 1);
+}
+
+/* Zeroed memory that goes back to the system when unmapped, on huge pages if large; or NULL. */
+static void *fb_map(size_t size) {
+    size = fb_mapped_size(size);
+    size_t slack = size < FB_HUGE_PAGE ? 0 : FB_HUGE_PAGE;
+    char *raw = mmap(NULL, size + slack, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (raw == MAP_FAILED) return NULL;
+    if (!slack) return raw;
+    size_t before = -(uintptr_t)raw & (FB_HUGE_PAGE - 1);
+    if (before) munmap(raw, before);
+    munmap(raw + before + size, slack - before);
+    fb_advise_huge(raw + before, size);
+    return raw + before;
+}
+
+static void fb_unmap(void *memory, size_t size) {
+    if (memory) munmap(memory, fb_mapped_size(size));
+}
+
+#endif

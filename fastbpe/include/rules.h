@@ -1,0 +1,41 @@
+/* Character classes and split rules, shared by the scalar scanner and the vector kernels. */
+#ifndef FB_RULES_H
+#define FB_RULES_H
+
+#include "platform.h"
+
+/* A letter without case (Lm, Lo) is both UPPER and LOWER. A character with no flag is "other". */
+enum { FB_UPPER = 1, FB_LOWER = 2, FB_MARK = 4, FB_DIGIT = 8, FB_SPACE = 16, FB_NEWLINE = 32 };
+enum { FB_LETTER = FB_UPPER | FB_LOWER };
+
+#include "unicode_classes.h"
+
+static uint8_t fb_classes[0x110000];
+
+static void fb_fill_classes(void) {
+    for (size_t i = 0; i < sizeof fb_class_runs / sizeof *fb_class_runs; i++)
+        memset(fb_classes + fb_class_runs[i][0], fb_class_runs[i][2], fb_class_runs[i][1]);
+}
+
+enum { FB_GPT2, FB_CL100K, FB_O200K };
+
+typedef struct {
+    int family;
+    int max_digits;      /* digits to a piece: 1 or 3; the GPT-2 family has no limit */
+    int whole_end_space; /* `\s++$`: white space that ends the text is one piece */
+    int contractions;    /* o200k family: a word takes 's, 'll and the like */
+} fb_rules;
+
+/* Bytes in the contraction that starts at the apostrophe p[0], or 0. */
+FB_INLINE size_t fb_contraction(const uint8_t *p, size_t available, int any_case) {
+    uint8_t fold = any_case ? 0x20 : 0;
+    if (available < 2) return 0;
+    uint8_t first = p[1] | fold;
+    if (first == 's' || first == 't' || first == 'm' || first == 'd') return 2;
+    if (available < 3) return 0;
+    uint8_t second = p[2] | fold;
+    if (first == 'l' ? second == 'l' : (first == 'r' || first == 'v') && second == 'e') return 3;
+    return any_case && p[1] == 0xC5 && p[2] == 0xBF ? 3 : 0; /* U+017F, long s, folds to s */
+}
+
+#endif

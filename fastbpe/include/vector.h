@@ -1,0 +1,65 @@
+/* 16-byte operations that every CPU of a family has, so they need no dispatch. */
+#ifndef FB_VECTOR_H
+#define FB_VECTOR_H
+
+#include "platform.h"
+
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
+typedef uint32_t fb_u32x4 __attribute__((vector_size(16), aligned(1), may_alias));
+
+FB_INLINE void fb_copy16(void *to, const void *from) { *(fb_u32x4 *)to = *(const fb_u32x4 *)from; }
+
+/* Copies 16 bytes and clears the last. */
+FB_INLINE void fb_copy15(void *to, const void *from) {
+    *(fb_u32x4 *)to = *(const fb_u32x4 *)from & (fb_u32x4){~0u, ~0u, ~0u, 0xFFFFFF};
+}
+
+FB_INLINE int fb_differ16(const void *a, const void *b) {
+#ifdef __SSE2__
+    __m128i equal = _mm_cmpeq_epi8(_mm_loadu_si128(a), _mm_loadu_si128(b));
+    return (unsigned)_mm_movemask_epi8(equal) < 0xFFFF;
+#else
+    const char *p = a, *q = b;
+    return ((fb_load64(p) ^ fb_load64(q)) | (fb_load64(p + 8) ^ fb_load64(q + 8))) != 0;
+#endif
+}
+
+/* The least of `count` values, a multiple of 16. Each must lie in [2^29, 2^30): such bit patterns
+ * are normal floats in the same order, and SSE2 has a float minimum but no 32-bit integer one. */
+FB_INLINE uint32_t fb_least(const uint32_t *values, size_t count) {
+#ifdef __SSE2__
+    const float *p = (const float *)values;
+    __m128 least = _mm_loadu_ps(p);
+    for (size_t i = 0; i < count; i += 16) {
+        __m128 low = _mm_min_ps(i ? _mm_min_ps(least, _mm_loadu_ps(p + i)) : least, _mm_loadu_ps(p + i + 4));
+        least = _mm_min_ps(low, _mm_min_ps(_mm_loadu_ps(p + i + 8), _mm_loadu_ps(p + i + 12)));
+    }
+    least = _mm_min_ps(least, _mm_movehl_ps(least, least));
+    least = _mm_min_ss(least, _mm_shuffle_ps(least, least, 1));
+    return (uint32_t)_mm_cvtsi128_si32(_mm_castps_si128(least));
+#else
+    uint32_t least = values[0];
+    for (size_t i = 0; i < count; i++) least = values[i] < least ? values[i] : least;
+    return least;
+#endif
+}
+
+/* Whether text[0..size) is UTF-8. The three bytes before it must not open a character, and the byte
+ * after it must be ASCII. Free of branches, so that the compiler turns it into vector code. */
+static int fb_is_utf8(const uint8_t *text, size_t size) {
+    uint8_t wrong = 0;
+    for (const uint8_t *p = text; p <= text + size; p++) {
+        uint8_t byte = p[0], before = p[-1];
+        uint8_t expected = (before >= 0xC0) | (p[-2] >= 0xE0) | (p[-3] >= 0xF0);
+        wrong |= expected ^ ((int8_t)byte < -64);
+        wrong |= ((byte & 0xFE) == 0xC0) | (byte > 0xF4);
+        wrong |= ((before == 0xE0) & (byte < 0xA0)) | ((before == 0xED) & (byte >= 0xA0));
+        wrong |= ((before == 0xF0) & (byte < 0x90)) | ((before == 0xF4) & (byte >= 0x90));
+    }
+    return !wrong;
+}
+
+#endif

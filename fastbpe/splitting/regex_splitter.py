@@ -1,0 +1,74 @@
+"""Splitting by any pattern, through the `regex` package."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator
+
+import regex
+
+from fastbpe.splitting.charsets import END, CharSet, as_class
+from fastbpe.splitting.rust_syntax import Parser
+
+# A pattern that backtracks without end is stopped after this long, plus a time for each character.
+TIME_LIMIT = 10.0
+TIME_LIMIT_PER_CHARACTER = 2e-5
+
+
+def _alphabet(sets: list[CharSet]) -> tuple[str, list[CharSet]]:
+    """Gives one letter to all characters that no set tells apart.
+
+    Returns a table for `str.translate`, and the sets in those letters. Spelled out in full, a set
+    such as the letters has hundreds of ranges, which the `regex` package would try one by one.
+    """
+    changes: dict[int, int] = dict.fromkeys((0, END), 0)
+    for index, characters in enumerate(sets):
+        for edge in characters.edges:
+            changes[edge] = changes.get(edge, 0) | 1 << index
+    letters: dict[int, str] = {}
+    table, membership = [], 0
+    for start, end in itertools.pairwise(sorted(changes)):
+        membership ^= changes[start]
+        table.append(letters.setdefault(membership, chr(len(letters))) * (end - start))
+    return "".join(table), [
+        CharSet.of(letter for members, letter in letters.items() if members >> index & 1) for index in range(len(sets))
+    ]
+
+
+class RegexSplitter:
+    def __init__(self, pattern: str) -> None:
+        parsed = Parser(pattern)
+        sets = {part.edges: part for part in parsed.parts if isinstance(part, CharSet)}
+        self._table = None
+        # A backreference compares the characters themselves.
+        if not parsed.has_backreference:
+            self._table, small_sets = _alphabet(list(sets.values()))
+            sets = dict(zip(sets, small_sets, strict=True))
+        source = "".join(part if isinstance(part, str) else as_class(sets[part.edges]) for part in parsed.parts)
+        try:
+            self._regex = regex.compile(source, regex.V0)
+        except (regex.error, OverflowError) as error:
+            raise ValueError(f"Cannot use the split pattern {pattern!r}: {error.args[0]}.") from None
+
+    def __call__(self, text: str) -> Iterator[tuple[int, int]]:
+        """The spans of the pieces. As in tiktoken, text that nothing matches is left out."""
+        if self._table is not None:
+            text = text.translate(self._table)
+        limit = TIME_LIMIT + TIME_LIMIT_PER_CHARACTER * len(text)
+        at = 0
+        try:
+            while at < len(text):
+                for match in self._regex.finditer(text, at, timeout=limit):
+                    start, end = match.span()
+                    if start == end:
+                        # Rust moves on a character here, where Python would try another branch.
+                        at = end + 1
+                        break
+                    yield start, end
+                else:
+                    return
+        except TimeoutError:
+            raise ValueError(
+                f"The split pattern ran for {limit:.0f} seconds on {len(text):,} characters and was stopped. "
+                "Remove nested repetitions such as (a+)+ from it, or make them possessive."
+            ) from None

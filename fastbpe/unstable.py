@@ -1,0 +1,69 @@
+"""Encoding text whose end may be unfinished, with the results that tiktoken defines."""
+
+from __future__ import annotations
+
+import bisect
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from fastbpe.core import Encoding
+
+
+def split_off_unstable(encoding: Encoding, tokens: list[int], last_segment: str) -> tuple[list[int], bytes]:
+    """The tokens that more text cannot change, and the bytes of the rest.
+
+    The rest is the last piece. If that starts with a blank token, the blank tokens before it go too.
+    """
+    engine = encoding._engine
+    pieces = engine.pieces(last_segment)
+    if not pieces:
+        return tokens, b""
+
+    def is_blank(token: int) -> bool:
+        text = engine.token_bytes(token)
+        return not text.strip(b" \n\t") and engine.vocabulary.find(text) == token
+
+    stable = len(tokens) - len(encoding._encode_single_piece(pieces[-1]))
+    if is_blank(tokens[stable]):
+        while stable and is_blank(tokens[stable - 1]):
+            stable -= 1
+    return tokens[:stable], encoding.decode_bytes(tokens[stable:])
+
+
+def _starting_with(sorted_tokens: list[bytes], prefix: bytes) -> Iterator[bytes]:
+    index = bisect.bisect_left(sorted_tokens, prefix)
+    while index < len(sorted_tokens) and sorted_tokens[index].startswith(prefix):
+        yield sorted_tokens[index]
+        index += 1
+
+
+def _covering(encoding: Encoding, data: bytes, size: int) -> tuple[int, ...]:
+    """The fewest leading tokens of `data` that hold its first `size` bytes."""
+    try:
+        tokens = encoding.encode_ordinary(data.decode())
+    except UnicodeDecodeError:
+        tokens = encoding._engine.vocabulary.merge(data)
+    for count, token in enumerate(tokens, 1):
+        size -= len(encoding._engine.token_bytes(token))
+        if size <= 0:
+            return tuple(tokens[:count])
+    return tuple(tokens)
+
+
+def completions(encoding: Encoding, rest: bytes) -> list[list[int]]:
+    """The token sequences that `rest` can turn into as text is added."""
+    if not rest:
+        return []
+    vocabulary, tokens = encoding._engine.vocabulary, encoding._sorted_tokens
+    found = {tuple(encoding._encode_single_piece(token)) for token in _starting_with(tokens, rest)}
+    # A token may start inside the rest and run past its end.
+    for start in range(max(1, len(rest) - vocabulary.longest_token), len(rest)):
+        for token in _starting_with(tokens, rest[start:]):
+            found.add(_covering(encoding, rest[:start] + token, len(rest)))
+    # The last white-space character is split off when a word follows.
+    last = rest.decode(errors="replace")[-1]
+    size = len(last.encode())
+    if last.isspace() and last not in "\x1c\x1d\x1e\x1f" and size < len(rest):
+        found.add((*vocabulary.merge(rest[:-size]), *vocabulary.merge(rest[-size:])))
+    return [list(sequence) for sequence in sorted(found)]

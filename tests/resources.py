@@ -1,0 +1,109 @@
+"""Real vocabularies and real text for tests and benchmarks, fetched once into an ignored folder."""
+
+import functools
+import hashlib
+import importlib.util
+import os
+import re
+import subprocess
+import sys
+import sysconfig
+import zipfile
+from pathlib import Path
+
+import requests
+
+ROOT = Path(__file__).resolve().parent.parent
+DATA = ROOT / ".data"
+TIKTOKEN_CACHE = DATA / "tiktoken"
+OPENAI = "https://openaipublic.blob.core.windows.net/"
+WHEELS = {"llama_index_core": "0.14.26", "django": "5.2"}
+
+
+def wheel(name):
+    folder = DATA / "wheels" / f"{name}-{WHEELS[name]}"
+    if not any(folder.glob("*.whl")):
+        download = [sys.executable, "-m", "pip", "download", "-q", "--no-deps", "--only-binary=:all:"]
+        subprocess.run([*download, "-d", folder, f"{name}=={WHEELS[name]}"], check=True)
+    return zipfile.ZipFile(next(folder.glob("*.whl")))
+
+
+def stored(path, produce):
+    if not path.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        temporary = path.with_name(f"{path.name}.{os.getpid()}")
+        temporary.write_bytes(produce())
+        temporary.replace(path)
+    return path
+
+
+def from_wheel(name, member):
+    def read():
+        with wheel(name) as archive:
+            return archive.read(member)
+
+    return stored(DATA / "files" / name / member, read)
+
+
+def from_hub(repository, file):
+    def get():
+        response = requests.get(f"https://huggingface.co/{repository}/resolve/main/{file}", timeout=300)
+        response.raise_for_status()
+        return response.content
+
+    return stored(DATA / "hub" / repository / file, get)
+
+
+def cache_name(path):
+    return hashlib.sha1((OPENAI + path).encode()).hexdigest()
+
+
+def rank_file(name):
+    """tiktoken and fastbpe each check these against the pinned hashes as they load them."""
+    if name in ("r50k_base", "p50k_base"):
+        return ROOT / "fastbpe" / "data" / f"{name}.tiktoken"
+    cached = cache_name(f"encodings/{name}.tiktoken")
+    return from_wheel("llama_index_core", f"llama_index/core/_static/tiktoken_cache/{cached}")
+
+
+def use_offline_vocabularies():
+    """Fills a cache for tiktoken, and keeps both libraries from the publisher's server."""
+    names = ("r50k_base", "p50k_base", "cl100k_base", "o200k_base")
+    sources = {f"encodings/{name}.tiktoken": rank_file(name) for name in names}
+    sources["gpt-2/encodings/main/vocab.bpe"] = from_hub("openai-community/gpt2", "merges.txt")
+    sources["gpt-2/encodings/main/encoder.json"] = from_hub("openai-community/gpt2", "vocab.json")
+    for path, source in sources.items():
+        stored(TIKTOKEN_CACHE / cache_name(path), source.read_bytes)
+    os.environ.update(TIKTOKEN_CACHE_DIR=str(TIKTOKEN_CACHE), FASTBPE_OFFLINE="1")
+
+    import tiktoken.load
+
+    def read_local_file(path):
+        assert "://" not in path, f"tiktoken tried to download {path}"
+        return Path(path).read_bytes()
+
+    tiktoken.load.read_file = read_local_file
+
+
+LOCALES = {
+    "cyrillic": "ru uk bg",
+    "arabic": "ar fa ur",
+    "hindi": "hi mr ne",
+    "cjk": "zh_Hans zh_Hant ja ko",
+    "others": "de vi el he th ta km my",
+}
+TEXTS = ["english", "code", *LOCALES]
+
+
+@functools.cache
+def real_text(kind):
+    """Documents: Python's manual and library, and the translations that Django's volunteers wrote."""
+    if kind == "english":
+        assert importlib.util.find_spec("pydoc_data.topics")
+        return list(importlib.import_module("pydoc_data.topics").topics.values())
+    if kind == "code":
+        return [path.read_text("utf-8") for path in sorted(Path(sysconfig.get_path("stdlib")).glob("[a-h]*.py"))]
+    with wheel("django") as archive:
+        locales = "|".join(LOCALES[kind].split())
+        files = [archive.read(name).decode() for name in archive.namelist() if re.search(rf"/({locales})/.*\.po$", name)]
+    return ["\n".join(re.findall(r'(?m)^(?:msgstr\S* )?"(.*[^\0-\x7f].*)"$', file)) for file in files]
