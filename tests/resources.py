@@ -105,5 +105,7 @@ def real_text(kind):
         return [path.read_text("utf-8") for path in sorted(Path(sysconfig.get_path("stdlib")).glob("[a-h]*.py"))]
     with wheel("django") as archive:
         locales = "|".join(LOCALES[kind].split())
-        files = [archive.read(name).decode() for name in archive.namelist() if re.search(rf"/({locales})/.*\.po$", name)]
+        files = [
+            archive.read(name).decode() for name in archive.namelist() if re.search(rf"/({locales})/.*\.po$", name)
+        ]
     return ["\n".join(re.findall(r'(?m)^(?:msgstr\S* )?"(.*[^\0-\x7f].*)"$', file)) for file in files]

@@ -137,22 +137,33 @@ cdef class Engine:
         """The text as the pattern splits it, in UTF-8. It must hold no surrogate."""
         if self.splitter is not None:
             return [text[start:end].encode() for start, end in self.splitter(text)]
-        cdef bytes data = text.encode()
-        if len(data) > MAX_STAGED:
-            self.raise_fault(NULL, Fault(TOO_LONG, 0, 0), NULL, True)
-        cdef Block padded = padded_copy(data)
-        cdef uint32_t ends[BATCH_CAPACITY]
-        cdef size_t i, at = 0, size = len(data)
-        cdef int saw_wide = False
         cdef list pieces = []
-        while at < size:
-            for i in range(split_some(
-                self.request.kernel, &self.rules, padded.buffer.data, at, min(at + SPLIT_BYTES, size), size, ends,
-                &saw_wide,
-            )):
-                pieces.append(data[at:ends[i]])
-                at = ends[i]
+        self.split_data(text.encode(), pieces)
         return pieces
+
+    def count_pieces(self, bytes data not None):
+        """The native splitter alone, for measuring it."""
+        if self.splitter is not None:
+            raise ValueError("This pattern is not split natively.")
+        return self.split_data(data, None)
+
+    cdef Py_ssize_t split_data(self, bytes data, list pieces) except -1:
+        cdef Text text = Text(data, len(data), UTF8)
+        cdef Block copy = new_block(TEXT_START + text.length + PADDING)
+        cdef uint8_t* start = copy.buffer.data + TEXT_START
+        cdef uint32_t ends[BATCH_CAPACITY]
+        cdef size_t i, at = 0, count, total = 0
+        cdef int saw_wide = False
+        memset(copy.buffer.data, 0, TEXT_START)
+        if text.length > MAX_STAGED or copy_text(self.request.kernel, &text, start) < 0:
+            raise ValueError("The text must be UTF-8, and under 2 GiB.")
+        while at < text.length:
+            count = split_some(self.request.kernel, &self.rules, start, at, text.length, ends, &saw_wide)
+            for i in range(0 if pieces is None else count):
+                pieces.append(data[ends[i - 1] if i else at:ends[i]])
+            at = ends[count - 1]
+            total += count
+        return total
 
     def after_last_special(self, str text not None, allowed_special):
         """What follows the last allowed special token. The text must hold no surrogate."""

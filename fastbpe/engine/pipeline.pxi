@@ -1,8 +1,7 @@
 # The one way from text to ids: copy, find special tokens, split, cut, look up, write.
 
 cdef enum:
-    SPLIT_BYTES = 2048  # split at a time; with FLUSH_PIECES, this must leave a batch 80 spare places
-    FLUSH_PIECES = 768
+    FLUSH_PIECES = 768  # with SPLIT_BYTES, this must leave a batch 80 spare places
     TEXT_START = 16  # zeros before the text, which the UTF-8 check and the cutter look back at
     MAX_STAGED = 0x7FFF_FFFF  # positions in a batch have 32 bits
 
@@ -179,7 +178,7 @@ cdef bint split_natively(Worker* worker, const Request* request, size_t at, size
     while at < end:
         ends = batch.bounds + batch.count + 1
         saw_wide = False
-        count = split_some(request.kernel, request.rules, batch.text, at, min(at + SPLIT_BYTES, end), end, ends, &saw_wide)
+        count = split_some(request.kernel, request.rules, batch.text, at, end, ends, &saw_wide)
         at = ends[count - 1]
         if saw_wide:
             memcpy(worker.uncut, ends, count * sizeof(uint32_t))

@@ -8,6 +8,7 @@ cdef struct Scanner:
 
 
 cdef enum:
+    SPLIT_BYTES = 2048
     OTHER = 64  # in `class_at`, for a character with no other flag
 
 
@@ -124,11 +125,10 @@ cdef size_t scan_piece(const Rules* rules, const uint8_t* text, size_t start, si
 
 
 cdef inline size_t split_some(
-    const Kernel* kernel, const Rules* rules, const uint8_t* text, size_t at, size_t stop, size_t end,
-    uint32_t* ends, int* saw_wide
+    const Kernel* kernel, const Rules* rules, const uint8_t* text, size_t at, size_t end, uint32_t* ends, int* saw_wide
 ) noexcept nogil:
-    """Writes the ends of the pieces from `at`, until one reaches `stop`. Returns how many."""
-    cdef size_t count = 0, found
+    """Writes the ends of the pieces from `at`, for about SPLIT_BYTES. Returns how many."""
+    cdef size_t count = 0, found, stop = min(at + SPLIT_BYTES, end)
     while at < stop:
         found = kernel.split(rules, text, at, stop, end, ends + count, saw_wide) if kernel.split else 0
         if found:

@@ -1,0 +1,46 @@
+PYTHON ?= python3
+BIN := .venv/bin
+NATIVE := setup.py fastbpe/_core.pyx $(wildcard fastbpe/engine/* fastbpe/include/*)
+
+.PHONY: demo test lint bench bench-stages clean
+
+demo: .venv/built
+	$(BIN)/python examples/demo.py
+
+test: .venv/built .venv/dev
+	$(BIN)/pytest -q
+
+lint: .venv/built .venv/dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/cython-lint fastbpe/_core.pyx fastbpe/engine/*.pxi
+	$(BIN)/mypy
+
+# Options go in ARGS, as in: make bench ARGS="--corpus mine.jsonl"
+bench: .venv-bench/peers
+	.venv-bench/bin/pip install -q --force-reinstall --no-deps .
+	.venv-bench/bin/python bench/run.py $(ARGS)
+
+bench-stages: .venv/built .venv/dev
+	$(BIN)/pytest -q bench --benchmark-columns=median,min,max,rounds
+
+clean:
+	rm -rf .venv .venv-bench build *.egg-info fastbpe/*.so
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/built: pyproject.toml $(NATIVE) | $(BIN)/python
+	$(BIN)/pip install -q -e .
+	touch $@
+
+# The extra's packages are read from the built metadata, so that the extension is compiled once.
+.venv/dev: pyproject.toml | .venv/built
+	$(BIN)/python tools/print_extra.py dev > $@.txt
+	$(BIN)/pip install -q -r $@.txt
+	touch $@
+
+.venv-bench/peers: bench/requirements.txt
+	$(PYTHON) -m venv .venv-bench
+	.venv-bench/bin/pip install -q -r bench/requirements.txt
+	touch $@

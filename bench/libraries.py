@@ -1,0 +1,94 @@
+"""Each library's fastest call for each job. Loading one imports only that library."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+FILES = Path(__file__).resolve().parent.parent / ".data" / "bench"
+
+
+class Calls(NamedTuple):
+    encode: Callable[[str], list[int]]
+    decode: Callable[[list[int]], str]
+    batch: Callable[[list[str]], Any]
+    flatten: Callable[[Any], Any]  # the batch's result as one array, for checking; not timed
+
+
+def _chain(lists: Any) -> Any:
+    return np.fromiter(itertools.chain.from_iterable(lists), np.uint32)
+
+
+def _first_buffer(result: Any) -> Any:
+    return np.frombuffer(result[0], np.uint32)
+
+
+def fastbpe(name: str, cores: int) -> Calls:
+    import fastbpe
+
+    enc = fastbpe.get_encoding(name)
+    return Calls(enc.encode, enc.decode, enc.encode_batch_to_numpy, lambda batch: batch.ids)
+
+
+def tiktoken(name: str, cores: int) -> Calls:
+    from concurrent.futures import ThreadPoolExecutor
+
+    import tiktoken
+
+    enc = tiktoken.get_encoding(name)
+
+    def batch(texts: list[str]) -> Any:
+        each = map if cores == 1 else ThreadPoolExecutor(cores).map
+        return list(each(lambda text: enc.encode_to_numpy(text, disallowed_special=()), texts))
+
+    return Calls(enc.encode, enc.decode, batch, np.concatenate)
+
+
+def fastokens(name: str, cores: int) -> Calls:
+    import fastokens
+
+    enc = fastokens.Tokenizer.from_tiktoken(str(FILES / f"{name}.tiktoken"), encoding=name)
+    return Calls(lambda text: enc.encode(text).ids, enc.decode, enc.encode_batch_flat, _first_buffer)
+
+
+def gigatoken(name: str, cores: int) -> Calls:
+    import gigatoken
+
+    enc = gigatoken.Tokenizer.from_tiktoken(FILES / f"{name}.tiktoken").backend
+    return Calls(
+        lambda text: enc.encode(text).tolist(),
+        lambda ids: enc.decode(ids).decode(),
+        lambda texts: enc.encode_batch(texts, parallel=cores > 1),
+        lambda array: np.asarray(array.layout.content),
+    )
+
+
+def tokenizers(name: str, cores: int) -> Calls:
+    import tokenizers
+
+    enc = tokenizers.Tokenizer.from_file(FILES / f"{name}.json").compile()
+    return Calls(
+        lambda text: enc.encode(text).ids, enc.decode, enc.encode_batch, lambda batch: _chain(one.ids for one in batch)
+    )
+
+
+def quicktok(name: str, cores: int) -> Calls:
+    import quicktok
+
+    enc = quicktok.get_encoding(name)
+    return Calls(enc.encode_ordinary, enc.decode, lambda texts: enc.encode_batch(texts, cores), lambda pair: pair[0])
+
+
+def splintr(name: str, cores: int) -> Calls:
+    import splintr
+
+    enc = splintr.Tokenizer.from_pretrained(name)
+    return Calls(enc.encode_ordinary, enc.decode, enc.encode_batch_flat, _first_buffer)
+
+
+# The references come first: the first that finishes a job gives the ids that the others must match.
+LIBRARIES = {load.__name__: load for load in (tiktoken, tokenizers, fastbpe, fastokens, gigatoken, quicktok, splintr)}

@@ -1,0 +1,97 @@
+"""The benchmark's tables and chart."""
+
+from __future__ import annotations
+
+import platform
+import re
+from importlib.metadata import version
+from pathlib import Path
+from typing import NamedTuple
+
+DOCS = Path(__file__).resolve().parent.parent / "docs"
+ENCODINGS = ["o200k_base", "cl100k_base"]
+DISTRIBUTIONS = {
+    "fastbpe": "fastbpe-encoder", "fastokens": "fastokens", "gigatoken": "gigatoken", "quicktok": "quicktok-v1",
+    "splintr": "splintr-rs", "tokenizers": "tokenizers", "tiktoken": "tiktoken",
+}  # fmt: skip
+
+
+class Result(NamedTuple):
+    encoding: str
+    title: str
+    unit: str
+    # Each by library.
+    seconds: dict[str, float]
+    figures: dict[str, float]
+    megabytes: dict[str, float]
+    failures: dict[str, str]
+
+    def lead(self) -> str:
+        peers = [seconds for name, seconds in self.seconds.items() if name != "fastbpe"]
+        return f"{min(peers) / self.seconds['fastbpe']:.2f}x" if peers and "fastbpe" in self.seconds else ""
+
+    def cell(self, name: str, values: dict[str, float]) -> str:
+        return _number(values[name]) if name in values else self.failures.get(name, "")
+
+
+def _number(value: float) -> str:
+    return f"{value:,.{0 if value >= 100 else 1 if value >= 10 else 2}f}"
+
+
+def progress_line(result: Result) -> str:
+    cells = (f"{name} {cell}" for name in DISTRIBUTIONS if (cell := result.cell(name, result.figures)))
+    return f"{result.encoding}, {result.title} ({result.unit}): {result.lead()}  {', '.join(cells)}"
+
+
+def _table(header: list[str], rows: list[list[str]]) -> str:
+    lines = [header, ["---", *["---:"] * (len(header) - 1)], *rows]
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def _machine() -> str:
+    cpu = Path("/proc/cpuinfo").read_text()
+    facts = dict(re.findall(r"(?m)^(model name|cpu family|model)\s*: (.*)$", cpu))
+    name = f"{facts['model name']} (family {facts['cpu family']}, model {facts['model']})" if facts else "a CPU"
+    return f"{name}, {cpu.count('processor')} cores, {platform.machine()} Linux, Python {platform.python_version()}"
+
+
+def tables(results: list[Result], rounds: int) -> str:
+    versions = ", ".join(f"{name} {version(name)}" for name in DISTRIBUTIONS.values())
+    parts = [f"Medians of {rounds} runs on {_machine()}. {versions}."]
+    for encoding in dict.fromkeys(result.encoding for result in results):
+        mine = [result for result in results if result.encoding == encoding]
+        speed = [[f"{r.title} ({r.unit})", r.lead(), *(r.cell(n, r.figures) for n in DISTRIBUTIONS)] for r in mine]
+        memory = [
+            [r.title, *(f"{r.megabytes[n]:.0f}" if n in r.megabytes else "" for n in DISTRIBUTIONS)] for r in mine
+        ]
+        parts += [f"### {encoding}", _table(["work", "lead", *DISTRIBUTIONS], speed)]
+        parts += [_table(["peak memory (MB)", *DISTRIBUTIONS], memory)]
+    return "\n\n".join(parts)
+
+
+def draw_chart(results: list[Result], path: Path) -> None:
+    import matplotlib
+    from matplotlib.figure import Figure
+
+    shown = [result for result in results if result.encoding == ENCODINGS[0] and "one core" in result.title]
+    figure = Figure(figsize=(10, 2.7), layout="constrained")
+    names = list(DISTRIBUTIONS)
+    for axes, result in zip(figure.subplots(1, len(shown), sharex=True, sharey=True), shown, strict=True):
+        colours = ["#0b6bcb" if name == "fastbpe" else "#b4bcc6" for name in names]
+        bars = axes.barh(names, [result.figures.get(name, 0) for name in names], color=colours)
+        labels = [f"{result.figures[n]:.0f}" if n in result.figures else result.failures[n] for n in names]
+        axes.bar_label(bars, labels, padding=3, fontsize=9)
+        axes.set(title=result.title.partition(": ")[2], xticks=[], xmargin=0.18, ylim=(len(names) - 0.4, -0.6))
+        axes.spines[["top", "right", "bottom"]].set_visible(False)
+        axes.tick_params(length=0)
+    figure.suptitle(f"MB/s on one core, {ENCODINGS[0]}, text seen once")
+    with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "fastbpe"}):
+        figure.savefig(path, metadata={"Date": None} if path.suffix == ".svg" else None)
+
+
+def update_docs(results: list[Result], rounds: int) -> None:
+    page = DOCS / "performance.md"
+    start, end = "<!-- written by make bench -->", "<!-- end -->"
+    before, _, rest = page.read_text().partition(start)
+    page.write_text(f"{before}{start}\n{tables(results, rounds)}\n{end}{rest.partition(end)[2]}")
+    draw_chart(results, DOCS / "throughput.svg")
