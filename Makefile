@@ -13,7 +13,7 @@ test: .venv/built .venv/dev
 lint: .venv/built .venv/dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/cython-lint fastbpe/_core.pyx fastbpe/engine/*.pxi
+	PATH="$(BIN):$$PATH" cython-lint fastbpe/_core.pyx fastbpe/engine/*.pxi
 	$(BIN)/mypy
 
 # Options go in ARGS, as in: make bench ARGS="--corpus mine.jsonl"

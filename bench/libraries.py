@@ -63,7 +63,7 @@ def gigatoken(name: str, cores: int) -> Calls:
         lambda text: enc.encode(text).tolist(),
         lambda ids: enc.decode(ids).decode(),
         lambda texts: enc.encode_batch(texts, parallel=cores > 1),
-        lambda array: np.asarray(array.layout.content),
+        lambda array: array.layout.content.data,
     )
 
 

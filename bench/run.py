@@ -20,8 +20,8 @@ sys.path.append(str(Path(__file__).resolve().parent.parent / "tests"))
 import resources
 
 TIME_LIMIT = 40
-# A peer this many times slower than the fastest peer cannot be the one to beat, so it runs only twice.
-FAR_BEHIND = 3
+# A peer this many times slower than the fastest peer cannot be the one to beat, so it runs only once.
+FAR_BEHIND = 2.5
 
 
 def write_tokenizer_json(name: str) -> None:
@@ -54,11 +54,11 @@ def prepare(name: str) -> None:
     fastbpe.get_encoding(name)  # warms the cache of compiled tables
 
 
-def sample(library: str, encoding: str, row: Row) -> dict[str, float] | str:
+def sample(library: str, encoding: str, row: Row, check: bool) -> dict[str, float] | str:
     """A measurement, or the reason that there is none."""
     cores = ",".join(map(str, sorted(os.sched_getaffinity(0))[-row.cores :]))
     command = ["taskset", "-c", cores, sys.executable, str(Path(__file__).with_name("sample.py"))]
-    command += [library, encoding, row.job, str(row.cores), str(FILES / "inputs.pickle")]
+    command += [library, encoding, row.job, str(row.cores), str(FILES / "inputs.pickle"), *["check"] * check]
     try:
         # NumPy's idle threads would spin on the cores being measured.
         variables = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
@@ -81,12 +81,12 @@ def run_row(encoding: str, row: Row, libraries: list[str], rounds: int) -> repor
         best = {name: min(one["seconds"] for one in taken) for name, taken in samples.items() if taken}
         to_beat = min((seconds for name, seconds in best.items() if name != "fastbpe"), default=float("inf"))
         for name in list(samples):
-            if number >= 2 and name != "fastbpe" and best[name] > FAR_BEHIND * to_beat:
+            if number and name != "fastbpe" and best[name] > FAR_BEHIND * to_beat:
                 continue
-            result = sample(name, encoding, row)
+            result = sample(name, encoding, row, check=number == 0)
             if not isinstance(result, str):
                 expected = result["checksum"] if expected is None else expected
-                if result["checksum"] == expected:
+                if number or result["checksum"] == expected:
                     samples[name].append(result)
                     continue
             failures[name] = result if isinstance(result, str) else "wrong ids"

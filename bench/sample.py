@@ -1,4 +1,4 @@
-"""One measurement, in a process of its own: sample.py LIBRARY ENCODING JOB CORES INPUT_FILE."""
+"""One measurement, in a process of its own: sample.py LIBRARY ENCODING JOB CORES INPUT_FILE [check]."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ def megabytes(field: str) -> float:
     return next(int(line.split()[1]) for line in lines if line.startswith(field)) * 1024 / 1e6
 
 
-def measure(library: str, encoding: str, job: str, cores: int, inputs: list[Any]) -> dict[str, float]:
+def measure(library: str, encoding: str, job: str, cores: int, inputs: list[Any], check: bool) -> dict[str, float]:
     gc.freeze()
     Path("/proc/self/clear_refs").write_text("5")  # forgets the peak so far
     before = megabytes("VmRSS")
@@ -44,7 +44,8 @@ def measure(library: str, encoding: str, job: str, cores: int, inputs: list[Any]
     peak = megabytes("VmHWM") - before
 
     checksum = 0
-    for output in [calls.flatten(result)] if job == "batch" else map(each, inputs):
+    outputs = map(calls.flatten, [result]) if job == "batch" else map(each, inputs)
+    for output in outputs if check else ():
         checksum = zlib.crc32(output.encode() if job == "decode" else np.asarray(output, np.uint32), checksum)
     return {"seconds": seconds, "megabytes": peak, "checksum": checksum}
 
@@ -52,4 +53,4 @@ def measure(library: str, encoding: str, job: str, cores: int, inputs: list[Any]
 if __name__ == "__main__":
     with open(sys.argv[5], "rb") as file:
         loaded = pickle.load(file)
-    print(json.dumps(measure(sys.argv[1], sys.argv[2], sys.argv[3], int(sys.argv[4]), loaded)))
+    print(json.dumps(measure(sys.argv[1], sys.argv[2], sys.argv[3], int(sys.argv[4]), loaded, "check" in sys.argv[6:])))

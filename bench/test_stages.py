@@ -69,7 +69,7 @@ def test_merge(benchmark, english):
 def test_list_building(benchmark, english):
     engine = support.ours(NAME)._engine
     blocks = _core.encode_documents(engine, _core.ObjectDocuments(tuple(english)), set(), (), 1, 4)
-    assert len(benchmark(_core.to_lists, engine.vocabulary, *blocks)) == len(english)
+    assert len(benchmark(_core.to_lists, *blocks)) == len(english)
     report_rate(benchmark, english)
 
 

@@ -81,7 +81,7 @@ class Encoding(_core.EncodingBase):
         """Like `encode`, but returns an array."""
         import numpy as np
 
-        return np.frombuffer(self._encode_to_block(text, allowed_special, disallowed_special), np.uint32)
+        return np.frombuffer(memoryview(self._encode_to_block(text, allowed_special, disallowed_special)), np.uint32)
 
     def encode_ordinary_batch(self, text: Iterable[str], *, num_threads: int = 8) -> list[list[int]]:
         """`encode_ordinary` for each text, in parallel."""
@@ -190,7 +190,7 @@ class Encoding(_core.EncodingBase):
         self, batch: Iterable[Ids], *, errors: str = "replace", num_threads: int = 8, skip_special: bool = False
     ) -> list[str]:
         """`decode` for each sequence of ids, or each document of a TokenBatch."""
-        options = {"skip_special": True} if skip_special else {}  # a subclass's decode may not take it
+        options: dict[str, Any] = {"skip_special": True} if skip_special else {}  # a subclass's decode may not take it
         return _each(functools.partial(self.decode, errors=errors, **options), batch, num_threads)
 
     def decode_bytes_batch(self, batch: Iterable[Ids], *, num_threads: int = 8) -> list[bytes]:
@@ -296,9 +296,8 @@ class Encoding(_core.EncodingBase):
             raise TypeError(f"Document {index} must be str, not {type(texts[index]).__name__}.")
         # Here the number is a ceiling, since tiktoken's default of 8 says nothing of the machine.
         threads = min(inputs.thread_count(num_threads) or 8, cpus.default_threads())
-        engine = self._engine
-        ids, offsets = _core.encode_documents(engine, _core.ObjectDocuments(texts), allowed, disallowed, threads, 4)
-        return _core.to_lists(engine.vocabulary, ids, offsets)
+        documents = _core.ObjectDocuments(texts)
+        return _core.to_lists(*_core.encode_documents(self._engine, documents, allowed, disallowed, threads, 4))
 
     def _encode_to_batch(
         self,

@@ -49,7 +49,7 @@ def read_file_cached(blobpath: str, expected_hash: str | None = None) -> bytes:
     blobpath = os.fspath(blobpath)
     for name in rank_files.PUBLISHED:
         if blobpath == rank_files.url_of(name):
-            return _checked(rank_files.obtain(name).data, blobpath, expected_hash)
+            return _checked(rank_files.obtain(name).read(), blobpath, expected_hash)
     chosen = folders.chosen_tiktoken_cache()
     if "://" not in blobpath or chosen == "":
         return _checked(read_file(blobpath), blobpath, expected_hash)

@@ -20,7 +20,7 @@ def _checked_dtype(dtype: npt.DTypeLike | None, out: npt.NDArray[Any] | None, ma
             raise ValueError("out must have one dimension, and be contiguous, aligned and writable.")
         if dtype is not None and np.dtype(dtype) != out.dtype:
             raise ValueError(f"dtype is {np.dtype(dtype)}, but out holds {out.dtype}. Leave dtype out.")
-    chosen = out.dtype if out is not None else np.dtype(np.uint32 if dtype is None else dtype)
+    chosen: np.dtype[Any] = out.dtype if out is not None else np.dtype(np.uint32 if dtype is None else dtype)
     if chosen.kind not in "iu" or not chosen.isnative:
         raise TypeError(f"Ids need an integer dtype in this machine's byte order, such as uint32, not {chosen}.")
     if max_id > np.iinfo(chosen).max:
@@ -53,9 +53,9 @@ def encode_to_batch(
     dtype = _checked_dtype(dtype, out, max_id)
     markers = _checked_marker(engine, "bos", bos), _checked_marker(engine, "eos", eos)
     ids, bounds = _core.encode_documents(engine, documents, allowed_special, (), threads, dtype.itemsize, out, *markers)
-    offsets = np.frombuffer(bounds, np.int64)
+    offsets = np.frombuffer(memoryview(bounds), np.int64)
     if out is None:
-        return TokenBatch(np.frombuffer(ids, dtype), offsets)
+        return TokenBatch(np.frombuffer(memoryview(ids), dtype), offsets)
     if offsets[-1] > len(out):
         raise ValueError(
             f"out is too small: it holds {len(out)} ids and fills up in document "
@@ -68,4 +68,4 @@ def count_each(
     engine: _core.Engine, documents: _core.Documents, allowed_special: _core.Allowed, threads: int | None
 ) -> npt.NDArray[np.int64]:
     _, bounds = _core.encode_documents(engine, documents, allowed_special, (), threads)
-    return np.diff(np.frombuffer(bounds, np.int64))
+    return np.diff(np.frombuffer(memoryview(bounds), np.int64))

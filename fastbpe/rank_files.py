@@ -44,8 +44,10 @@ def _is_published(name: str, file: RankFile) -> bool:
 
 def read_checked(name: str, path: str) -> RankFile | None:
     """None if the file is missing or is not the published one."""
-    file = RankFile(folders.read_if_present(path) or b"", path)
-    return file if _is_published(name, file) else None
+    with contextlib.suppress(OSError):
+        if os.path.isfile(path) and _is_published(name, file := RankFile(path)):
+            return file
+    return None
 
 
 def find(name: str) -> RankFile | None:
@@ -54,7 +56,7 @@ def find(name: str) -> RankFile | None:
 
 def _download(name: str) -> RankFile:
     try:
-        file = RankFile(download(url_of(name)), url_of(name))
+        file = RankFile(url_of(name), download(url_of(name)))
     except DownloadError as error:
         damaged = "".join(f"{path} was passed over: it is unreadable or has the wrong SHA-256.\n"
                           for path in _places(name) if os.path.exists(path))  # fmt: skip
@@ -76,7 +78,7 @@ def obtain(name: str) -> RankFile:
         return file
     file = _download(name)
     with contextlib.suppress(OSError):  # a read-only home costs only another download
-        folders.write_atomically(os.path.join(folders.user_cache(), file_name(name)), file.data)
+        folders.write_atomically(os.path.join(folders.user_cache(), file_name(name)), file.read())
     return file
 
 
@@ -84,5 +86,5 @@ def fetch(name: str, folder: str) -> str:
     """Puts the file in a folder, and returns its path."""
     path = os.path.join(folder, file_name(name))
     if not read_checked(name, path):
-        folders.write_atomically(path, (find(name) or _download(name)).data)
+        folders.write_atomically(path, (find(name) or _download(name)).read())
     return path

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import importlib
 import os
-import threading
+from _thread import RLock  # `threading` takes milliseconds to import
 from collections.abc import Callable
 from typing import Any
 
@@ -17,7 +17,7 @@ ENCODINGS: dict[str, Encoding] = {}
 ENCODING_CONSTRUCTORS: dict[str, Constructor] | None = None
 
 # One lock for each name, so that a slow download holds up no other encoding.
-_locks: dict[str, threading.RLock] = {}
+_locks: dict[str, RLock] = {}
 os.register_at_fork(after_in_child=_locks.clear)
 
 
@@ -78,7 +78,7 @@ def get_encoding(encoding_name: str) -> Encoding:
             f"Unknown encoding {encoding_name!r}. Use one of: {', '.join(list_encoding_names())}. "
             "For a model's name, use encoding_for_model."
         )
-    with _locks.setdefault(encoding_name, threading.RLock()):
+    with _locks.setdefault(encoding_name, RLock()):
         if encoding_name not in ENCODINGS:
             if constructor is _BUILT_IN.get(encoding_name):
                 ENCODINGS[encoding_name] = Encoding._from_spec(openai_encodings.spec_for(encoding_name))

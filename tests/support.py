@@ -66,8 +66,8 @@ def random_ranks(rng, alphabet, count):
 # One entry for each kind of character that some pattern treats in its own way.
 CLASSES = [
     "abstdmlvre", "ABSTDMLVRE", "éяßſ𝐚", "ÉЯǅ𝐀", "中文あア한", "ʰאبकก𠀀", "\u0301\u093e\u20dd\U000e0100", "0123456789",
-    "٣５²Ⅷ𝟘", " ", " ", "\n", "\r\n", "\t\v\f", "\x85\xa0\u2003\u2028\u3000", "'", "/", ".,;-_=<|>", "。«€🦊\u200d\ufffd",
-    "\0\x1c\x7f\ua7ce", ["'s", "'T", "'ll", "'Re", "'vE", "'m", "'d", "'ſ", "'l"],
+    "٣５²Ⅷ𝟘", " ", " ", "\n", "\r\n", "\t\v\f", "\x85\xa0\u2003\u2028\u3000", "'", "/", ".,;-_=<|>",
+    "。«€🦊\u200d\ufffd", "\0\x1c\x7f\ua7ce", ["'s", "'T", "'ll", "'Re", "'vE", "'m", "'d", "'ſ", "'l"],
 ]  # fmt: skip
 
 

@@ -1,5 +1,6 @@
 """The calls that go beyond tiktoken's: arrays, buffers and counts."""
 
+import gc
 import mmap
 
 import numpy as np
@@ -191,3 +192,16 @@ def test_utf8_is_checked_as_python_checks_it():
 def test_utf8_is_checked_anywhere(before, middle, after):
     data = before.encode() + middle + after.encode()
     assert is_accepted(data) == (data.decode(errors="ignore").encode() == data)
+
+
+def test_listed_ids_are_ordinary_ints_that_outlive_their_encoding():
+    wanted = [0, 7, 256, 257, 2**18 - 1, 2**18, 2**30, 2**32 - 1]
+    encoding = custom({b"x": 1}, specials={f"<{token}>": token for token in wanted})
+    text = "".join(f"<{token}>" for token in wanted)
+    for _ in range(1000):
+        ids = encoding.encode(text, allowed_special="all")
+    del encoding
+    gc.collect()
+    assert [(type(token), repr(token), hash(token), token + 1) for token in ids] == [
+        (int, repr(token), hash(token), token + 1) for token in wanted
+    ]

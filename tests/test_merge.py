@@ -70,8 +70,8 @@ def test_lanes_cuts_and_cache_on_random_vocabularies(seed):
 
 @pytest.mark.parametrize("name", FAMILIES)
 @pytest.mark.parametrize("cache_bytes", [0, 20_000, 32 << 20])
-def test_any_cache_size_on_real_text(name, cache_bytes):
-    encoding = fresh(name)
+def test_any_cache_size_on_real_text(name, cache_bytes, kernel):
+    encoding = fresh(name, kernel)
     encoding.piece_cache_bytes = cache_bytes
     texts = [text for kind in resources.TEXTS for text in resources.real_text(kind)[::6]]
     expected = [plainly(encoding, text) for text in texts]
@@ -115,3 +115,11 @@ def test_ids_with_gaps_or_of_32_bits(spread):
 def test_a_byte_with_no_token_can_still_merge():
     ranks = {b"a": 0, b"ab": 1, b"": 2}
     assert custom(ranks).encode("abaab") == custom(ranks, library=tiktoken).encode("abaab") == [1, 0, 1]
+
+
+@pytest.mark.parametrize("name", FAMILIES)
+def test_one_piece_at_a_time(name, kernel):
+    """A single miss in a call is merged without lanes."""
+    words = list(dict.fromkeys(word for kind in resources.TEXTS for word in resources.real_text(kind)[0].split()))
+    encoding = fresh(name, kernel)
+    assert_same(words, map(encoding.encode_ordinary, words), [plainly(encoding, word) for word in words])

@@ -5,13 +5,13 @@
 # the token's own bytes are merged. Keeping that one alone halves the pair table.
 
 cdef enum:
-    MAX_PAIR_TABLE_TRIES = 24
+    MAX_PAIR_TABLE_TRIES = 100
 
 
 cdef uint32_t bits_for(size_t count) noexcept nogil:
-    """The size, as a power of two, of a hash table that is at most 40% full."""
+    """The size, as a power of two, of a hash table that is at most 80% full."""
     cdef uint32_t bits = 4
-    while (<size_t>2 << bits) < 5 * count:
+    while (<size_t>4 << bits) < 5 * count:
         bits += 1
     return bits
 
@@ -23,7 +23,7 @@ cdef int store_tokens(
     cdef uint32_t long_offset = 0
     cdef uint64_t hashed
     memset(tables.rows, 0xFF, sizeof(Row) * tables.row_count)
-    memset(tables.ids, 0xFF, sizeof(uint32_t) * (256 + tables.row_count))
+    memset(tables.ids, 0xFF, sizeof(uint32_t) * 256)
     for i in range(tables.header.token_count):
         length = lengths[i]
         row = i if tables.sparse else ids[i]
@@ -32,7 +32,8 @@ cdef int store_tokens(
         if tables.slots[at]:
             raise ValueError(f"The token {text[:length]!r} is in the vocabulary twice. Keep one of its ranks.")
         tables.slots[at] = <uint32_t>(hashed >> (32 + SLOT_TAG_SHIFT) << SLOT_TAG_SHIFT) | (row + 1)
-        tables.ids[256 + row] = ids[i]
+        if tables.sparse:
+            tables.ids[256 + row] = ids[i]
         if length == 1:
             tables.ids[text[0]] = ids[i]
         if length <= SHORT_ROW:
@@ -51,11 +52,10 @@ cdef int store_tokens(
 
 cdef Block rows_by_length(const Tables* tables):
     """The rows of tokens of two or more bytes, shortest first."""
-    cdef Block counts = new_block(sizeof(uint32_t) * (tables.header.longest_token + 3))
+    cdef Block counts = zeroed_block(sizeof(uint32_t) * (tables.header.longest_token + 3))
     cdef Block order = new_block(sizeof(uint32_t) * tables.row_count)
     cdef uint32_t* starts = <uint32_t*>counts.buffer.data
     cdef size_t row, length
-    memset(starts, 0, counts.size)
     for row in range(tables.row_count):
         row_text(tables, row, &length)
         if tables.rows[row].length != EMPTY_ROW and length > 1:
@@ -71,17 +71,14 @@ cdef Block rows_by_length(const Tables* tables):
     return order
 
 
-cdef int find_pairs(Tables* tables, Block order) except -1:
-    """Shortest first, a token's bytes merge to two symbols, which are its pair, or it has none.
-
-    Returns 0 if the pair table had no room.
-    """
-    cdef Block scratch = new_block(0)
+cdef int find_pairs(Tables* tables) except -1:
+    """Fills a draft table. Shortest first, a token's bytes merge to two symbols, its pair, or it has none."""
+    cdef Block scratch = new_block(0), order = rows_by_length(tables)
     cdef size_t i, row, length
     cdef const uint8_t* text
     cdef const Node* nodes
-    cdef uint64_t hashed
-    memset(tables.pairs.entries, 0xFF, sizeof(uint64_t) << tables.header.pair_bits)
+    cdef uint64_t hashed, key
+    memset(tables.pairs.entries, 0xFF, sizeof(uint64_t) << (64 - tables.pairs.shift))
     for i in range(1 << 16):
         tables.byte_pairs[i] = NO_SYMBOL
     for i in range(order.size // sizeof(uint32_t)):
@@ -97,9 +94,24 @@ cdef int find_pairs(Tables* tables, Block order) except -1:
         if nodes[nodes[0].next].next != length:
             hashed = hash_bytes(text, length)
             tables.slots[find_slot(tables, first_slot(tables, hashed), text, length, hashed)] |= UNREACHABLE
-        elif not insert_pair(&tables.pairs, nodes[0].symbol, nodes[nodes[0].next].symbol, 256 + row):
+            tables.header.unreachable += 1
+        else:
+            key = pair_key(nodes[0].symbol, nodes[nodes[0].next].symbol)
+            draft_home(&tables.pairs, key)[0] = key | (256 + row)
+    return 0
+
+
+cdef int build_pair_table(Tables* tables) except -1:
+    cdef Block entries = new_block(sizeof(uint64_t) << tables.header.pair_bits + 1)
+    cdef Tables draft = tables[0]
+    cdef uint64_t attempt
+    draft.pairs = PairTable(<uint64_t*>entries.buffer.data, NULL, 1, tables.pairs.shift - 1)
+    find_pairs(&draft)
+    for attempt in range(MAX_PAIR_TABLE_TRIES):
+        tables.pairs.multiplier = tables.header.pair_multiplier = mix(attempt, 1, 0) | 1
+        if fill_pair_table(&tables.pairs, &draft.pairs):
             return 0
-    return 1
+    raise ValueError("The vocabulary's merges do not fit a hash table. Please report this vocabulary.")
 
 
 cdef Header plan_tables(const uint32_t* lengths, const uint32_t* ids, size_t count, size_t text_size) except *:
@@ -129,7 +141,7 @@ cdef Header plan_tables(const uint32_t* lengths, const uint32_t* ids, size_t cou
     header.token_count = count
     header.sparse = header.max_id >= min(<size_t>MAX_ROWS, 2 * count + 4096)
     header.row_count = count if header.sparse else header.max_id + 1
-    header.slot_bits = bits_for(count)
+    header.slot_bits = bits_for(2 * count)
     header.pair_bits = bits_for(count)
     return header
 
@@ -142,17 +154,10 @@ def compile_vocabulary(bytes text not None, bytes lengths not None, bytes ids no
     cdef const uint32_t* id_array = <const uint32_t*>PyBytes_AS_STRING(ids)
     cdef Header header = plan_tables(length_array, id_array, len(ids) // 4, len(text))
     cdef Block padded = padded_copy(text)
-    cdef Vocabulary vocabulary
-    cdef uint64_t attempt
+    cdef Vocabulary vocabulary = Vocabulary.__new__(Vocabulary)
     memcpy(header.digest, PyBytes_AS_STRING(digest), 32)
-
-    for attempt in range(1, MAX_PAIR_TABLE_TRIES + 1):
-        header.pair_multiplier = mix(attempt, attempt, 0) | 1
-        header.pair_bits += attempt % 8 == 0
-        vocabulary = Vocabulary.__new__(Vocabulary)
-        vocabulary.allocate(&header)
-        store_tokens(&vocabulary.tables, padded.buffer.data, length_array, id_array)
-        if find_pairs(&vocabulary.tables, rows_by_length(&vocabulary.tables)):
-            vocabulary.tables.header.checksum = checksum(&vocabulary.tables)
-            return vocabulary
-    raise ValueError("The vocabulary's merges do not fit a hash table. Please report this vocabulary.")
+    vocabulary.allocate(&header)
+    store_tokens(&vocabulary.tables, padded.buffer.data, length_array, id_array)
+    build_pair_table(&vocabulary.tables)
+    vocabulary.tables.header.checksum = checksum(&vocabulary.tables)
+    return vocabulary

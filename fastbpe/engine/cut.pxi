@@ -9,12 +9,9 @@ cdef inline size_t character_size(uint8_t lead) noexcept nogil:
     return 1 + (lead >= 0xC0) + (lead >= 0xE0) + (lead >= 0xF0)
 
 
-cdef inline uint32_t character_bytes(const uint8_t* text, size_t size) noexcept nogil:
-    return load32(text) & <uint32_t>((<uint64_t>1 << 8 * size) - 1)
-
-
-cdef inline size_t joined_index(uint32_t left, uint32_t right) noexcept nogil:
-    return (<uint64_t>left << 32 | right) * 0x9E3779B97F4A7C15ULL >> (64 - JOINED_BITS)
+cdef inline size_t joined_index(const uint8_t* pair, size_t size) noexcept nogil:
+    """For two characters, of `size` bytes together."""
+    return (load64(pair) << 64 - 8 * size) * 0x9E3779B97F4A7C15ULL >> 64 - JOINED_BITS
 
 
 cdef inline size_t test_bit(const uint8_t* bits, size_t index) noexcept nogil:
@@ -37,19 +34,35 @@ cdef void note_joins(Tables* tables, const uint8_t* token, size_t length) noexce
             and previous + character_size(token[previous]) == at
             and at + size <= length
         ):
-            set_bit(
-                tables.joined_characters,
-                joined_index(character_bytes(token + previous, at - previous), character_bytes(token + at, size)),
-            )
+            set_bit(tables.joined_characters, joined_index(token + previous, at + size - previous))
         else:
-            set_bit(tables.joined_bytes, load16(token + at - 1))
+            tables.joined_bytes[load16(token + at - 1)] = 1
         previous = at
 
 
-cdef inline size_t is_joined(
-    const Tables* tables, uint32_t left, uint32_t right, const uint8_t* place
+cdef inline size_t can_cut(const Tables* tables, const uint8_t* place, size_t before, size_t after) noexcept nogil:
+    """1 if no token spans a place between characters of these sizes. A false 0 only costs a cut."""
+    cdef size_t joined = test_bit(tables.joined_characters, joined_index(place - before, before + after))
+    return (joined | tables.joined_bytes[load16(place - 1)]) == 0
+
+
+cdef inline size_t find_cuts(
+    const Tables* shared, const uint8_t* text, size_t at, size_t stop, uint32_t* cuts
 ) noexcept nogil:
-    """1 if a token may span `place`, between these two characters. A false 1 only costs a cut."""
-    return test_bit(tables.joined_characters, joined_index(left, right)) | test_bit(
-        tables.joined_bytes, load16(place - 1)
-    )
+    """Writes the cuts between the characters that start in text[at:stop], and returns how many."""
+    cdef Tables tables = shared[0]
+    cdef size_t before = character_size(text[at]), after, count = 0
+    at += before
+    while at < stop:
+        # With the sizes known, no step waits for the one before.
+        while before == 3 and at < stop and text[at] >> 4 == 0xE:
+            cuts[count] = at
+            count += can_cut(&tables, text + at, 3, 3)
+            at += 3
+        if at < stop:
+            after = character_size(text[at])
+            cuts[count] = at
+            count += can_cut(&tables, text + at, before, after)
+            at += after
+            before = after
+    return count

@@ -18,7 +18,9 @@ cdef inline Spelling spell(const Tables* tables, const SpecialTable* specials, u
         return spelling
     index = find_sorted(specials.sorted_ids, specials.distinct, token)
     if index >= 0:
-        return Spelling(specials.text + specials.offsets[index], specials.offsets[index + 1] - specials.offsets[index], True)
+        spelling.text = specials.text + specials.offsets[index]
+        spelling.length = specials.offsets[index + 1] - specials.offsets[index]
+        spelling.special = True
     return spelling
 
 

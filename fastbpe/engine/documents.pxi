@@ -106,7 +106,7 @@ cdef inline bint can_divide(const Request* request, uint32_t left, uint32_t righ
 
 cdef size_t next_division(const Request* request, const Text* text, size_t at, size_t stop) noexcept nogil:
     """The first place after `at` where the text may be divided, or `stop` if there is none before it."""
-    cdef uint32_t left, right
+    cdef uint32_t left = 0, right
     cdef bint started = False
     if request.rules == NULL:
         return stop
@@ -117,5 +117,9 @@ cdef size_t next_division(const Request* request, const Text* text, size_t at, s
                 return at
             left = right
             started = True
+            if right < 0x80 and unit_size(text) == 1:
+                # A run of one class cannot be divided.
+                at = skip_ascii(text.data, at + 1, stop, classes[right]) - 1
+                left = text.data[at] & 0x7F
         at += 1
     return stop

@@ -42,10 +42,10 @@ cdef list encode_to_list(Engine engine, Policy policy, string):
     policy.refuse_foreign(string)
     if not is_short(engine, &text):
         ids = job_for_text(engine, policy, string).run_to_block(sizeof(uint32_t))
-        return engine.vocabulary.to_list(<uint32_t*>ids.buffer.data, ids.size // sizeof(uint32_t))
+        return to_list(<uint32_t*>ids.buffer.data, ids.size // sizeof(uint32_t))
     worker = encode_short(engine, policy, &text)
     try:
-        return engine.vocabulary.to_list(<uint32_t*>worker.ids.data, worker.id_count)
+        return to_list(<uint32_t*>worker.ids.data, worker.id_count)
     finally:
         engine.return_worker(worker)
 

@@ -79,7 +79,7 @@ cdef class Engine:
             if worker != NULL:
                 worker.id_count = 0
                 return worker
-        return new_worker(self.request.tables, atomic_load(&self.cache_limit))
+        return new_worker(&self.request, atomic_load(&self.cache_limit))
 
     cdef inline void return_worker(self, Worker* worker) noexcept nogil:
         cdef size_t i

@@ -316,13 +316,13 @@ def encode_documents(
     return new_block(0), job.offsets
 
 
-def to_lists(Vocabulary vocabulary not None, Block ids not None, Block offsets not None):
+def to_lists(Block ids not None, Block offsets not None):
     """Lists of ints from what `encode_documents` returned, with a width of 4."""
     cdef const int64_t* bounds = <const int64_t*>offsets.buffer.data
     cdef const uint32_t* flat = <const uint32_t*>ids.buffer.data
     cdef size_t i
     cdef list lists = []
     for i in range(1, offsets.size // sizeof(int64_t)):
-        lists.append(vocabulary.to_list(flat + bounds[i - 1], bounds[i] - bounds[i - 1]))
+        lists.append(to_list(flat + bounds[i - 1], bounds[i] - bounds[i - 1]))
         PyErr_CheckSignals()
     return lists

@@ -4,10 +4,10 @@
 # what the next one reads.
 
 cdef enum:
-    BATCH_CAPACITY = 3072
+    BATCH_CAPACITY = 4352
     # Roles
     PIECE = 0
-    PART = 1  # cut from a piece, so encoded by merges alone
+    PART = 1  # cut from a piece, so encoded by merges alone; marked only if that can matter
     PRESET = 2  # its value is given: a special token, or text that the pattern skips
     # Faults
     NO_MEMORY = 1
@@ -32,6 +32,7 @@ cdef struct Fault:
 
 cdef struct Batch:
     const Tables* tables
+    const Kernel* kernel
     const uint8_t* text
     PieceCache cache
     Buffer spill  # the ids of merged pieces
@@ -42,8 +43,7 @@ cdef struct Batch:
     size_t count
     uint32_t bounds[BATCH_CAPACITY + 1]  # piece i is text[bounds[i]:bounds[i + 1]]
     uint8_t roles[BATCH_CAPACITY]
-    Value values[BATCH_CAPACITY]  # first each piece's key, then its ids
-    uint32_t places[BATCH_CAPACITY]
+    Value values[BATCH_CAPACITY]
     uint32_t missed[BATCH_CAPACITY]
     Miss uncached[BATCH_CAPACITY]
     Miss long_pieces[BATCH_CAPACITY]
@@ -58,27 +58,28 @@ cdef inline size_t piece_length(const Batch* batch, size_t piece) noexcept nogil
     return batch.bounds[piece + 1] - batch.bounds[piece]
 
 
-cdef size_t probe_cache(Batch* batch) noexcept nogil:
+cdef inline size_t probe_cache(Batch* batch) noexcept nogil:
     """Sets every value from the piece's first place, and lists the pieces for which that is wrong."""
     cdef const Entry* entries = batch.cache.entries
-    cdef const Entry* entry
     cdef const uint8_t* text = batch.text
     cdef uint32_t shift = batch.cache.shift
-    cdef size_t i, place, count = batch.count, missed = 0, start = batch.bounds[0], end
+    cdef size_t i, place, count = batch.count, missed = 0
     cdef Key key
+    if batch.kernel.probe:
+        memset(batch.bounds + count + 1, 0, 8 * sizeof(uint32_t))
+        return batch.kernel.probe(entries, shift, text, batch.bounds, count, batch.values, batch.missed)
+    # Between the loops, `values` holds keys and `missed` holds places.
     for i in range(count):
-        end = batch.bounds[i + 1]
-        key = make_key(text + start, end - start)
-        start = end
+        key = make_key(text + batch.bounds[i], piece_length(batch, i))
         place = entry_index(key, shift)
         prefetch(&entries[place])
-        batch.places[i] = place
-        memcpy(&batch.values[i], &key, sizeof(Key))
+        batch.missed[i] = place
+        batch.values[i] = Value(key.low, key.high)
     for i in range(count):
-        entry = &entries[batch.places[i]]
+        place = batch.missed[i]
         batch.missed[missed] = i
-        missed += differ16(&entry.key, &batch.values[i])
-        copy16(&batch.values[i], &entry.value)
+        missed += differ16(&entries[place].key, &batch.values[i])
+        copy16(&batch.values[i], &entries[place].value)
     return missed
 
 
@@ -154,19 +155,21 @@ cdef inline uint32_t* spill_top(const Batch* batch) noexcept nogil:
     return <uint32_t*>batch.spill.data + batch.spilled
 
 
-cdef inline void settle(Batch* batch, const Miss* miss, size_t count) noexcept nogil:
-    """Takes a piece's merged symbols from the top of the spill."""
-    cdef uint32_t* ids = spill_top(batch)
-    cdef Py_ssize_t missing = symbols_to_ids(batch.tables, ids, count)
-    if unlikely(missing >= 0):
-        if not batch.fault.kind or miss.piece < batch.faulty_piece:
-            batch.fault = Fault(MISSING_BYTE, 0, missing)
-            batch.faulty_piece = miss.piece
-        return
-    cdef Value value = value_of_ids(ids, count)
-    batch.values[miss.piece] = value
+cdef inline void spill_ids(Batch* batch, const Miss* miss, size_t count) noexcept nogil:
+    """Keeps the symbols at the top of the spill, as ids."""
+    cdef Py_ssize_t missing = symbols_to_ids(batch.tables, spill_top(batch), count)
+    if unlikely(missing >= 0) and (not batch.fault.kind or miss.piece < batch.faulty_piece):
+        batch.fault = Fault(MISSING_BYTE, 0, missing)
+        batch.faulty_piece = miss.piece
+    batch.values[miss.piece] = value_elsewhere(spill_top(batch), count)
     batch.spilled += count
-    if miss.place:
+
+
+cdef inline void settle(Batch* batch, const Miss* miss) noexcept nogil:
+    """Moves a merged piece's ids inline if they fit, and caches them."""
+    cdef Value value = value_of_ids(<uint32_t*>batch.values[miss.piece].low, <uint32_t>batch.values[miss.piece].high)
+    batch.values[miss.piece] = value
+    if miss.place and not batch.fault.kind:
         remember(&batch.cache, piece_text(batch, miss.piece), piece_length(batch, miss.piece), miss.hashed, value)
 
 
@@ -191,7 +194,10 @@ cdef inline size_t merge_narrow(Batch* batch, size_t count, size_t width) noexce
         merge_lanes(batch.tables, batch.lanes, lanes, width)
         for lane in range(lanes):
             length = piece_length(batch, taken[lane].piece)
-            settle(batch, &taken[lane], read_lane(&batch.lanes[lane], length, spill_top(batch)))
+            spill_ids(batch, &taken[lane], read_lane(&batch.lanes[lane], length, spill_top(batch)))
+        # In a loop of its own, since a wide load of ids that were just stored one by one stalls.
+        for lane in range(lanes):
+            settle(batch, &taken[lane])
     return left
 
 
@@ -214,7 +220,8 @@ cdef void merge_uncached(Batch* batch, size_t count) noexcept nogil:
         if symbols < 0:
             batch.fault.kind = NO_MEMORY
             return
-        settle(batch, &batch.uncached[i], symbols)
+        spill_ids(batch, &batch.uncached[i], symbols)
+        settle(batch, &batch.uncached[i])
 
 
 cdef inline void look_up(Batch* batch) noexcept nogil:
@@ -229,17 +236,17 @@ cdef inline void look_up(Batch* batch) noexcept nogil:
 
 cdef inline uint32_t* write_ids(const Value* value, const Value* stop, uint32_t* out) noexcept nogil:
     """Writes up to 8 ids of junk after the last."""
-    cdef size_t at
+    cdef const uint32_t* ids
+    cdef size_t at, count
     while value < stop:
-        if unlikely(value.there.form == ELSEWHERE):
-            copy16(out, value.there.ids)
-            copy16(out + 4, value.there.ids + 4)
-            for at in range(8, value.there.count, 4):
-                copy16(out + at, value.there.ids + at)
-            out += value.there.count
-        else:
-            at = value.there.form
-            copy15(out, value)
-            out += at
+        count = form_of(value)
+        copy15(out, value)
+        if unlikely(count == ELSEWHERE):
+            ids, count = <const uint32_t*>value.low, <uint32_t>value.high
+            copy16(out, ids)
+            copy16(out + 4, ids + 4)
+            for at in range(8, count, 4):
+                copy16(out + at, ids + at)
+        out += count
         value += 1
     return out

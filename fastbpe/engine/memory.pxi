@@ -65,6 +65,12 @@ cdef Block new_block(size_t size):
     return block
 
 
+cdef Block zeroed_block(size_t size):
+    cdef Block block = new_block(size)
+    memset(block.buffer.data, 0, size)
+    return block
+
+
 cdef Block padded_copy(bytes data):
     cdef Block block = new_block(len(data) + PADDING)
     memcpy(block.buffer.data, PyBytes_AS_STRING(data), len(data))

@@ -9,13 +9,13 @@ from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize, PyBytes
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.list cimport PyList_New
 from cpython.number cimport PyNumber_Index
-from cpython.object cimport PyObject
-from cpython.ref cimport Py_INCREF, Py_XDECREF
+from cpython.object cimport PyObject, PyTypeObject
+from cpython.ref cimport Py_INCREF
 from cpython.sequence cimport PySequence_Check
 from libc.stdint cimport (
     int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t, uintptr_t,
 )
-from libc.stdlib cimport calloc, free, realloc
+from libc.stdlib cimport free, realloc
 from libc.string cimport memchr, memcmp, memcpy, memset
 
 import os
@@ -46,6 +46,7 @@ cdef extern from "Python.h":
     const char* PyUnicode_AsUTF8(object) except NULL
     object PyMemoryView_FromMemory(char*, Py_ssize_t, int)
     int PyBUF_WRITE
+    PyObject* PyObject_Init(PyObject*, PyTypeObject*)
     void Py_IncRefInline "Py_INCREF" (PyObject*)
 
 cdef extern from "platform.h" nogil:
@@ -73,6 +74,7 @@ cdef extern from "vector.h" nogil:
     void copy16 "fb_copy16" (void*, const void*)
     void copy15 "fb_copy15" (void*, const void*)
     bint differ16 "fb_differ16" (const void*, const void*)
+    uint32_t hash_key "fb_hash_key" (uint64_t, uint64_t)
     uint32_t least "fb_least" (const uint32_t*, size_t)
     bint is_utf8 "fb_is_utf8" (const uint8_t*, size_t)
 
@@ -99,6 +101,7 @@ cdef extern from "kernels.h" nogil:
         const char* name
         size_t (*split)(const Rules*, const uint8_t*, size_t, size_t, size_t, uint32_t*, int*) noexcept nogil
         size_t (*transcode)(const void*, int, size_t, uint8_t**) noexcept nogil
+        size_t (*probe)(const void*, int, const uint8_t*, const uint32_t*, size_t, void*, uint32_t*) noexcept nogil
 
     uint8_t classes "fb_classes" []
     Kernel kernels "fb_kernels" []

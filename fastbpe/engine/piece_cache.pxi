@@ -7,23 +7,15 @@ cdef enum:
     INLINE_IDS = 4
     ELSEWHERE = 0x80
     MAX_CACHED_BYTES = 256
-    FIRST_ENTRIES = 1 << 16
+    FIRST_ENTRIES = 1 << 12
+    AMPLE_ENTRIES = 1 << 18
 
 
-cdef struct Inline:
-    uint32_t ids[INLINE_IDS]  # the last has 24 bits, and `form` above them
-
-
-cdef struct Elsewhere:
-    const uint32_t* ids
-    uint32_t count
-    uint8_t unused[3]
-    uint8_t form  # the number of inline ids, ELSEWHERE, or 0 in an empty entry
-
-
-cdef union Value:
-    Inline here
-    Elsewhere there
+cdef struct Value:
+    # Up to four ids, of which the last has 24 bits; or the address and number of ids that are
+    # elsewhere. The top byte is the number of inline ids, ELSEWHERE, or 0 in an empty entry.
+    uint64_t low
+    uint64_t high
 
 
 cdef struct Entry:
@@ -51,40 +43,32 @@ cdef struct PieceCache:
     bint arena_full
 
 
+cdef inline size_t form_of(const Value* value) noexcept nogil:
+    return (<const uint8_t*>value)[15]
+
+
 cdef inline Value value_elsewhere(const uint32_t* ids, size_t count) noexcept nogil:
-    cdef Value value
-    memset(&value, 0, sizeof(Value))
-    value.there.ids = ids
-    value.there.count = count
-    value.there.form = ELSEWHERE
-    return value
+    return Value(<uintptr_t>ids, <uint64_t>ELSEWHERE << 56 | count)
 
 
 cdef inline Value value_of_id(uint32_t token) noexcept nogil:
-    cdef Value value
-    memset(&value, 0, sizeof(Value))
-    value.here.ids[0] = token
-    value.there.form = 1
-    return value
+    return Value(token, <uint64_t>1 << 56)
 
 
 cdef inline Value value_of_ids(const uint32_t* ids, size_t count) noexcept nogil:
     """Reads four ids, however few there are."""
-    cdef Value value
-    if count > INLINE_IDS or (count == INLINE_IDS and ids[INLINE_IDS - 1] >> 24):
+    if unlikely((count > INLINE_IDS) | (count == INLINE_IDS) & (ids[INLINE_IDS - 1] >> 24 != 0)):
         return value_elsewhere(ids, count)
-    copy16(&value, ids)
-    value.there.form = count
-    return value
+    return Value(load64(ids), load64(ids + 2) << 8 >> 8 | <uint64_t>count << 56)
 
 
 cdef inline size_t entry_index(Key key, uint32_t shift) noexcept nogil:
-    return (key.low * 0x9E3779B97F4A7C15ULL + key.high * 0xD1B54A32D192ED03ULL) >> shift
+    return hash_key(key.low, key.high) >> shift
 
 
 cdef inline void clear_entry(Entry* entry) noexcept nogil:
     memset(&entry.key, 0xFE, sizeof(Key))
-    entry.value.there.form = 0
+    entry.value = Value(0, 0)
 
 
 cdef size_t floor_power_of_two(size_t value) noexcept nogil:
@@ -100,7 +84,7 @@ cdef inline size_t most_entries(const PieceCache* cache) noexcept nogil:
 cdef inline void put_entry(PieceCache* cache, Key key, Value value) noexcept nogil:
     cdef size_t at = entry_index(key, cache.shift)
     cdef Entry* entry = &cache.entries[at]
-    if entry.value.there.form and differ16(&entry.key, &key):
+    if entry.value.high:
         cache.entries[at ^ 1] = entry[0]
     entry.key = key
     entry.value = value
@@ -119,12 +103,12 @@ cdef bint grow_entries(PieceCache* cache, size_t capacity) noexcept nogil:
     cache.entries = entries
     cache.capacity = capacity
     cache.filled = 0
-    cache.shift = 64
+    cache.shift = 32
     while capacity > 1:
         capacity //= 2
         cache.shift -= 1
     for i in range(old_capacity):
-        if old[i].value.there.form:
+        if old[i].value.high:
             put_entry(cache, old[i].key, old[i].value)
     unmap_memory(old, old_capacity * sizeof(Entry))
     return True
@@ -153,14 +137,15 @@ cdef void close_cache(PieceCache* cache) noexcept nogil:
 cdef inline void tend_cache(PieceCache* cache) noexcept nogil:
     """Grows or empties the cache. Only between batches, whose values point into the arena."""
     cdef size_t i
-    if unlikely(cache.filled > cache.capacity // 2):
+    # A larger table is slower to fault in and to read, so it must be earned.
+    if unlikely(cache.filled > (cache.capacity // 2 if cache.capacity < AMPLE_ENTRIES else cache.capacity * 2)):
         cache.filled = 0
         if cache.capacity < most_entries(cache):
             # Without the memory, the present size still works.
-            grow_entries(cache, min(cache.capacity * 8, most_entries(cache)))
+            grow_entries(cache, min(max(cache.capacity * 4, <size_t>16 * FIRST_ENTRIES), most_entries(cache)))
     if unlikely(cache.arena_full):
         for i in range(cache.capacity):
-            if cache.entries[i].value.there.form == ELSEWHERE:
+            if form_of(&cache.entries[i].value) == ELSEWHERE:
                 clear_entry(&cache.entries[i])
         memset(cache.index, 0, index_size(cache))
         cache.arena_used = 8
@@ -179,13 +164,13 @@ cdef inline uint8_t* take_arena(PieceCache* cache, size_t size) noexcept nogil:
 
 
 cdef inline bint move_to_arena(PieceCache* cache, Value* value) noexcept nogil:
-    if value.there.form != ELSEWHERE:
+    if value.high >> 56 != ELSEWHERE:
         return True
-    cdef uint8_t* ids = take_arena(cache, value.there.count * sizeof(uint32_t))
+    cdef uint8_t* ids = take_arena(cache, <uint32_t>value.high * sizeof(uint32_t))
     if ids == NULL:
         return False
-    memcpy(ids, value.there.ids, value.there.count * sizeof(uint32_t))
-    value.there.ids = <uint32_t*>ids
+    memcpy(ids, <void*>value.low, <uint32_t>value.high * sizeof(uint32_t))
+    value.low = <uintptr_t>ids
     return True
 
 

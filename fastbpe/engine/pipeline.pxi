@@ -1,7 +1,7 @@
 # The one way from text to ids: copy, find special tokens, split, cut, look up, write.
 
 cdef enum:
-    FLUSH_PIECES = 768  # with SPLIT_BYTES, this must leave a batch 80 spare places
+    FLUSH_PIECES = 2048  # with SPLIT_BYTES, this must leave a batch 80 spare places
     TEXT_START = 16  # zeros before the text, which the UTF-8 check and the cutter look back at
     MAX_STAGED = 0x7FFF_FFFF  # positions in a batch have 32 bits
 
@@ -49,11 +49,12 @@ cdef struct Worker:
 cdef uint32_t no_ids[8]
 
 
-cdef Worker* new_worker(const Tables* tables, size_t cache_bytes) noexcept nogil:
+cdef Worker* new_worker(const Request* request, size_t cache_bytes) noexcept nogil:
     cdef Worker* worker = <Worker*>map_memory(sizeof(Worker))
     if worker == NULL:
         return NULL
-    worker.batch.tables = tables
+    worker.batch.tables = request.tables
+    worker.batch.kernel = request.kernel
     if not open_cache(&worker.batch.cache, cache_bytes):
         free_worker(worker)
         return NULL
@@ -129,30 +130,20 @@ cdef bint add_preset(Worker* worker, size_t end, Value value) noexcept nogil:
 
 cdef inline bint add_parts(Worker* worker, size_t start, size_t end) noexcept nogil:
     cdef Batch* batch = &worker.batch
-    cdef const Tables* tables = batch.tables
-    cdef const uint8_t* text = batch.text
-    cdef size_t size = character_size(text[start]), at = start + size, count = batch.count
-    cdef uint32_t left = character_bytes(text + start, size), right
-    while at < end:
-        if unlikely(text[at] >> 4 != 0xE):
-            size = character_size(text[at])
-            right = character_bytes(text + at, size)
-        else:
-            size = 3
-            right = character_bytes(text + at, 3)
-        batch.bounds[count + 1] = at
-        batch.roles[count] = PART
-        count += 1 - is_joined(tables, left, right, text + at)
-        if unlikely(count == BATCH_CAPACITY - 1):
-            batch.count = count
-            if not flush(worker):
-                return False
-            count = 0
-        left = right
-        at += size
-    batch.count = count
-    batch.roles[count] = PIECE if batch.bounds[count] == start else PART
-    return add_piece(worker, end)
+    cdef size_t at = start, stop, count
+    while True:
+        stop = min(at + SPLIT_BYTES, end)
+        count = find_cuts(batch.tables, batch.text, at, stop, batch.bounds + batch.count + 1)
+        if batch.tables.header.unreachable and (count or batch.bounds[batch.count] != start):
+            memset(batch.roles + batch.count, PART, count + 1)
+        batch.count += count
+        if stop == end:
+            return add_piece(worker, end)
+        if not make_room(worker):
+            return False
+        at = stop - 1
+        while is_continuation(batch.text[at]):
+            at -= 1
 
 
 cdef bint add_and_cut(Worker* worker, const uint32_t* ends, size_t count) noexcept nogil:

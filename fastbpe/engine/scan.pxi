@@ -28,9 +28,30 @@ cdef inline size_t step(const Scanner* s, size_t at) noexcept nogil:
     return at + 3 if s.text[at] < 0xF0 else at + 4
 
 
+cdef inline size_t skip_ascii(const uint8_t* text, size_t at, size_t end, uint8_t flags) noexcept nogil:
+    """Hurries, eight bytes at a time, over ASCII with exactly these class flags."""
+    cdef size_t i
+    cdef uint8_t differ
+    while at + 8 <= end:
+        differ = 0
+        for i in range(8):
+            differ |= text[at + i] & 0x80 | classes[text[at + i]] ^ flags
+        if differ:
+            break
+        at += 8
+    return at
+
+
+cdef inline size_t skip_alike(const Scanner* s, size_t at) noexcept nogil:
+    """Passes the character at `at`, and perhaps more of its class and size."""
+    if s.text[at] < 0x80 and s.text[at] == s.text[at + 1]:
+        return skip_ascii(s.text, at + 1, s.end, classes[s.text[at]])
+    return step(s, at)
+
+
 cdef inline size_t skip(const Scanner* s, size_t at, uint8_t wanted) noexcept nogil:
     while class_at(s, at) & wanted:
-        at = step(s, at)
+        at = skip_alike(s, at)
     return at
 
 
@@ -47,10 +68,12 @@ cdef size_t scan_space(const Scanner* s, size_t start) noexcept nogil:
     # \s++$ | \s*[\r\n] | \s+(?!\S) | \s, of which the first two are not in every pattern
     cdef size_t at = start, last = start, after_newline = 0
     while class_at(s, at) & SPACE:
-        if class_at(s, at) & NEWLINE:
-            after_newline = at + 1
         last = at
-        at = step(s, at)
+        at = skip_alike(s, at)
+        if s.text[last] < 0x80:
+            last = at - 1
+        if class_at(s, last) & NEWLINE:
+            after_newline = at
     if after_newline and s.rules.family != GPT2 and not (at == s.end and s.rules.whole_end_space):
         return after_newline
     return at if at == s.end or last == start else last
@@ -103,7 +126,7 @@ cdef size_t scan_o200k(const Scanner* s, size_t start) noexcept nogil:
         return scan_rest(s, start)
     # upper* lower+, giving back to the last caseless letter if need be; or else upper+
     while found & (UPPER | MARK):
-        at = step(s, at)
+        at = skip_alike(s, at)
         if found & (LOWER | MARK):
             after_caseless = at
         found = class_at(s, at)

@@ -1,9 +1,9 @@
 # Merging short pieces, many at once. Each merge waits for the pair table, which is far from the
-# CPU, so the pieces take turns: all make one merge and prefetch, then all read what they fetched.
+# CPU, so the pieces take turns: all make one merge, then all fetch their new pairs, then all read them.
 
 cdef enum:
     LANE_BYTES = 64
-    LANES = 16
+    LANES = 64
     POSITION_BITS = 7
     CANDIDATE_BIAS = 1 << 29  # keeps candidates in the range that `least` needs
     NO_CANDIDATE = CANDIDATE_BIAS | NO_SYMBOL << POSITION_BITS
@@ -16,17 +16,17 @@ cdef struct LaneNode:
 
 
 cdef struct Probe:
+    # A new pair on its way through the table.
     uint64_t key
-    const uint64_t* first
-    const uint64_t* second
-    size_t node
+    const uint64_t* home
+    uint32_t* candidate
+    size_t unused  # a power of two is cheaper to step by
 
 
 cdef struct Lane:
     # Byte i is node i + 1. Node 0 and the node after the last merge with nothing.
     uint32_t candidates[LANE_BYTES + 2]  # by node: bias | merged symbol << POSITION_BITS | node
     LaneNode nodes[LANE_BYTES + 2]
-    Probe probes[2]  # the two pairs that the last merge made
 
 
 cdef inline uint32_t candidate(uint32_t merged, uint32_t node) noexcept nogil:
@@ -47,55 +47,79 @@ cdef inline void fill_lane(
     lane.nodes[length + 1].symbol = NO_SYMBOL
 
 
-cdef inline void start_probe(
-    const PairTable* pairs, Probe* probe, size_t node, uint32_t left, uint32_t right
-) noexcept nogil:
-    cdef uint64_t key = pair_key(left, right)
-    cdef const uint64_t* first = first_home(pairs, key)
-    cdef const uint64_t* second = second_home(pairs, key)
-    prefetch(first)
-    prefetch(second)
-    probe[0] = Probe(key, first, second, node)
+cdef inline Probe* add_probe(Probe* probe, Lane* lane, size_t node, uint64_t key, uint32_t neighbour) noexcept nogil:
+    lane.candidates[node] = NO_CANDIDATE | node
+    probe.key = key
+    probe.candidate = &lane.candidates[node]
+    return probe + (neighbour != NO_SYMBOL)
 
 
-cdef inline void finish_probe(Lane* lane, const Probe* probe) noexcept nogil:
-    lane.candidates[probe.node] = candidate(read_homes(probe.key, probe.first, probe.second), probe.node)
-
-
-cdef inline bint merge_once(const PairTable* pairs, Lane* lane, size_t width) noexcept nogil:
-    cdef uint32_t best = least(lane.candidates + 1, width)
-    if best >= NO_CANDIDATE:
-        return False
+cdef inline Probe* merge_once(Lane* lane, uint32_t best, Probe* probe) noexcept nogil:
     cdef uint32_t merged = (best >> POSITION_BITS) & NO_SYMBOL
     cdef size_t at = best & ((1 << POSITION_BITS) - 1)
     cdef size_t before = lane.nodes[at].previous, taken = lane.nodes[at].next
     cdef size_t after = lane.nodes[taken].next
+    cdef uint32_t left = lane.nodes[before].symbol, right = lane.nodes[after].symbol
     lane.candidates[taken] = NO_CANDIDATE
     lane.nodes[at].symbol = merged
     lane.nodes[at].next = after
     lane.nodes[after].previous = at
-    start_probe(pairs, &lane.probes[0], before, lane.nodes[before].symbol, merged)
-    start_probe(pairs, &lane.probes[1], at, merged, lane.nodes[after].symbol)
-    return True
+    probe = add_probe(probe, lane, before, pair_key(left, merged), left)
+    return add_probe(probe, lane, at, pair_key(merged, right), right)
 
 
-cdef inline void merge_lanes(const Tables* tables, Lane* lanes, size_t count, size_t width) noexcept nogil:
+cdef inline void finish_probe(const Probe* probe, const uint64_t* home) noexcept nogil:
+    probe.candidate[0] ^= (NO_SYMBOL ^ merged_symbol(probe.key, home[0])) << POSITION_BITS
+
+
+cdef inline void merge_alone(const Tables* tables, Lane* lane, size_t width) noexcept nogil:
+    """With no other lane to take turns with, it is branches that keep the CPU going while it waits."""
+    cdef PairTable pairs = tables.pairs
+    cdef Probe probes[3]
+    cdef uint32_t best = least(lane.candidates + 1, width)
+    cdef uint64_t hashed
+    cdef Py_ssize_t i
+    while best < NO_CANDIDATE:
+        for i in range(merge_once(lane, best, probes) - probes):
+            hashed = hash_pair(&pairs, probes[i].key)
+            if may_hold(&pairs, hashed):
+                finish_probe(&probes[i], pair_home(&pairs, hashed))
+        best = least(lane.candidates + 1, width)
+
+
+cdef void merge_lanes(const Tables* tables, Lane* lanes, size_t count, size_t width) noexcept nogil:
     """Merges filled lanes to the end. `width` is a multiple of 16 that no lane's length exceeds."""
     cdef PairTable pairs = tables.pairs
     cdef Lane* active[LANES]
+    cdef uint32_t best[LANES]
+    cdef Probe probes[2 * LANES + 1]
+    cdef Probe* probe
+    cdef Lane* lane
+    cdef uint32_t found
     cdef size_t i, remaining
+    if count == 1:
+        merge_alone(tables, lanes, width)
+        return
     for i in range(count):
         active[i] = &lanes[i]
     while count:
         remaining = 0
         for i in range(count):
-            if merge_once(&pairs, active[i], width):
-                active[remaining] = active[i]
-                remaining += 1
+            lane = active[i]
+            found = least(lane.candidates + 1, 16) if width == 16 else least(lane.candidates + 1, width)
+            active[remaining] = lane
+            best[remaining] = found
+            remaining += found < NO_CANDIDATE
         count = remaining
+        probe = probes
         for i in range(count):
-            finish_probe(active[i], &active[i].probes[0])
-            finish_probe(active[i], &active[i].probes[1])
+            probe = merge_once(active[i], best[i], probe)
+        remaining = probe - probes
+        for i in range(remaining):
+            probes[i].home = pair_home(&pairs, hash_pair(&pairs, probes[i].key))
+            prefetch(probes[i].home)
+        for i in range(remaining):
+            finish_probe(&probes[i], probes[i].home)
 
 
 cdef inline size_t read_lane(const Lane* lane, size_t length, uint32_t* symbols) noexcept nogil:

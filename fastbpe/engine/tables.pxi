@@ -17,6 +17,7 @@ cdef enum:
     # A look-up slot is 0 if empty, and otherwise holds a row + 1, this flag, and 10 bits of hash.
     UNREACHABLE = 1 << SYMBOL_BITS  # merging the token's bytes does not give the token
     SLOT_TAG_SHIFT = SYMBOL_BITS + 1
+    BUCKET_BITS = 2  # the pair table has four entries for each bucket
     JOINED_BITS = 20
 
 cdef extern from *:
@@ -41,10 +42,12 @@ cdef struct Header:
     uint32_t slot_bits
     uint32_t pair_bits
     uint32_t sparse
+    uint64_t unreachable  # how many tokens have that flag
 
 
 cdef struct PairTable:
     uint64_t* entries  # left symbol, right symbol, merged symbol; all ones if empty
+    uint32_t* buckets  # a filter, above 8 bits of pilot
     uint64_t multiplier
     uint32_t shift
 
@@ -58,11 +61,15 @@ cdef struct Tables:
     Row* rows
     uint8_t* long_text
     uint32_t* slots  # open addressing, from a token's bytes to its row
-    uint32_t* ids  # by symbol: 256 bytes, NO_ID if the byte is no token, then one for each row
+    uint32_t* ids  # by symbol: 256 bytes, NO_ID if the byte is no token, then the rows if sparse
     uint32_t* byte_pairs  # the merged symbol of two bytes, or NO_SYMBOL
     PairTable pairs
     uint8_t* joined_characters  # a bit set, by hash: some token holds these two side by side
-    uint8_t* joined_bytes  # a bit set: some token holds these two where it breaks a character
+    uint8_t* joined_bytes  # by two bytes, 1 if some token holds them where it breaks a character
+
+
+cdef inline size_t bucket_count(const PairTable* table) noexcept nogil:
+    return <size_t>1 << 64 - table.shift - BUCKET_BITS
 
 
 cdef inline void* carve(Tables* tables, size_t size) noexcept nogil:
@@ -77,18 +84,19 @@ cdef void lay_out(Tables* tables, const Header* header, void* memory) noexcept n
     tables.size = 0
     tables.row_count = header.row_count
     tables.slot_mask = (<size_t>1 << header.slot_bits) - 1
-    tables.sparse = header.sparse
+    tables.sparse = header.sparse != 0
     tables.pairs.multiplier = header.pair_multiplier
     tables.pairs.shift = 64 - header.pair_bits
     carve(tables, sizeof(Header))
     tables.rows = <Row*>carve(tables, sizeof(Row) * header.row_count)
     tables.long_text = <uint8_t*>carve(tables, header.long_text_size)
     tables.slots = <uint32_t*>carve(tables, sizeof(uint32_t) << header.slot_bits)
-    tables.ids = <uint32_t*>carve(tables, sizeof(uint32_t) * (256 + <size_t>header.row_count))
+    tables.ids = <uint32_t*>carve(tables, sizeof(uint32_t) * (256 + tables.row_count * tables.sparse))
     tables.byte_pairs = <uint32_t*>carve(tables, sizeof(uint32_t) << 16)
     tables.pairs.entries = <uint64_t*>carve(tables, sizeof(uint64_t) << header.pair_bits)
+    tables.pairs.buckets = <uint32_t*>carve(tables, sizeof(uint32_t) * bucket_count(&tables.pairs))
     tables.joined_characters = <uint8_t*>carve(tables, (1 << JOINED_BITS) // 8)
-    tables.joined_bytes = <uint8_t*>carve(tables, (1 << 16) // 8)
+    tables.joined_bytes = <uint8_t*>carve(tables, 1 << 16)
 
 
 cdef inline const uint8_t* row_text(const Tables* tables, size_t row, size_t* length) noexcept nogil:
@@ -123,8 +131,12 @@ cdef inline size_t slot_row(uint32_t slot) noexcept nogil:
     return (slot & NO_SYMBOL) - 1
 
 
+cdef inline uint32_t id_of_row(const Tables* tables, size_t row) noexcept nogil:
+    return tables.ids[256 + row] if tables.sparse else row
+
+
 cdef inline uint32_t slot_id(const Tables* tables, uint32_t slot) noexcept nogil:
-    return tables.ids[256 + slot_row(slot)] if tables.sparse else slot_row(slot)
+    return id_of_row(tables, slot_row(slot))
 
 
 cdef inline size_t first_slot(const Tables* tables, uint64_t hashed) noexcept nogil:

@@ -58,25 +58,18 @@ cdef class Vocabulary:
     """Compiled tables. Made by `compile_vocabulary` or `read_vocabulary`."""
 
     cdef Tables tables
-    cdef PyObject** numbers  # ids as int objects, each made on first use
     cdef object __weakref__
 
     def __init__(self):
         raise TypeError("Use compile_vocabulary or read_vocabulary.")
 
     def __dealloc__(self):
-        cdef size_t i
-        if self.numbers:
-            for i in range(self.tables.row_count):
-                Py_XDECREF(self.numbers[i])
-            free(self.numbers)
         unmap_memory(self.tables.header, self.tables.size)
 
     cdef int allocate(self, const Header* header) except -1:
         lay_out(&self.tables, header, NULL)
         lay_out(&self.tables, header, map_memory(self.tables.size))
-        self.numbers = <PyObject**>calloc(header.row_count, sizeof(PyObject*))
-        if self.tables.header == NULL or self.numbers == NULL:
+        if self.tables.header == NULL:
             raise MemoryError("Could not allocate the vocabulary's tables.")
         self.tables.header[0] = header[0]
         return 0
@@ -103,7 +96,7 @@ cdef class Vocabulary:
         for row in range(self.tables.row_count):
             if self.tables.rows[row].length != EMPTY_ROW:
                 text = row_text(&self.tables, row, &length)
-                ranks[text[:length]] = self.tables.ids[256 + row]
+                ranks[text[:length]] = id_of_row(&self.tables, row)
         return ranks
 
     def packed(self):
@@ -119,7 +112,7 @@ cdef class Vocabulary:
                 memcpy(text.buffer.data + text.size, token, length)
                 text.size += length
                 (<uint32_t*>lengths.buffer.data)[count] = length
-                (<uint32_t*>ids.buffer.data)[count] = self.tables.ids[256 + row]
+                (<uint32_t*>ids.buffer.data)[count] = id_of_row(&self.tables, row)
                 count += 1
         lengths.size = ids.size = 4 * count
         return bytes(text), bytes(lengths), bytes(ids)
@@ -147,39 +140,21 @@ cdef class Vocabulary:
         missing = symbols_to_ids(&self.tables, ids, count)
         if missing >= 0:
             raise_missing_byte(missing, "")
-        return self.to_list(ids, count)
-
-    cdef list to_list(self, const uint32_t* ids, size_t count):
-        cdef list result = PyList_New(count)
-        cdef PyObject** items = PySequence_Fast_ITEMS(result)
-        cdef PyObject** numbers = self.numbers
-        cdef size_t i, known = self.tables.row_count
-        cdef PyObject* number
-        for i in range(count):
-            number = numbers[ids[i]] if ids[i] < known else NULL
-            if unlikely(number == NULL):
-                number = self.make_number(ids[i])
-            else:
-                Py_IncRefInline(number)
-            items[i] = number
-        return result
-
-    cdef PyObject* make_number(self, uint32_t token) except NULL:
-        cdef object number = token
-        if token < self.tables.row_count:
-            Py_INCREF(number)
-            self.numbers[token] = <PyObject*>number
-        Py_INCREF(number)
-        return <PyObject*>number
+        return to_list(ids, count)
 
 
 cdef inline Py_ssize_t symbols_to_ids(const Tables* tables, uint32_t* values, size_t count) noexcept nogil:
     """In place. Returns a byte that is left over and has no token, or -1."""
     cdef size_t i
+    cdef uint32_t token, symbol
     for i in range(count):
-        if unlikely(tables.ids[values[i]] == NO_ID):
-            return values[i] & 0xFF
-        values[i] = tables.ids[values[i]]
+        symbol = values[i]
+        # Arithmetic spares a read from far away.
+        token = tables.ids[symbol if tables.sparse else symbol & 0xFF]
+        token = token if tables.sparse | (symbol < 256) else symbol - 256
+        if unlikely(token == NO_ID):
+            return symbol & 0xFF
+        values[i] = token
     return -1
 
 
@@ -195,7 +170,7 @@ def read_vocabulary(file, bytes digest not None):
         or header.digest[:32] != digest
         or not 0 < header.row_count <= MAX_ROWS
         or not 0 < header.slot_bits <= 26
-        or not 0 < header.pair_bits <= 26
+        or not BUCKET_BITS < header.pair_bits <= 26
     ):
         return None
     cdef Tables layout

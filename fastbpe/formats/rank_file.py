@@ -32,11 +32,26 @@ def serialize(ranks: Mapping[bytes, int]) -> bytes:
 
 
 class RankFile:
-    """A rank file's content, as a TokenSource."""
+    """A rank file as a TokenSource. Once its tables are cached only its digest is needed, so the
+    content of a file on disk is not kept."""
 
-    def __init__(self, data: bytes, source: str) -> None:
-        self.data, self.source = data, source
-        self.digest = hashlib.sha256(data).digest()
+    def __init__(self, source: str, data: bytes | None = None) -> None:
+        self.source, self._data = source, data
+        digest = hashlib.sha256(data or b"")
+        if data is None:
+            with open(source, "rb", buffering=0) as file:
+                while block := file.read(1 << 16):
+                    digest.update(block)
+        self.digest = digest.digest()
+
+    def read(self) -> bytes:
+        if self._data is not None:
+            return self._data
+        with open(self.source, "rb") as file:
+            data = file.read()
+        if hashlib.sha256(data).digest() != self.digest:
+            raise ValueError(f"{self.source} changed while it was being loaded. Try again.")
+        return data
 
     def packed(self) -> PackedTokens:
-        return PackedTokens.from_ranks(parse(self.data, self.source))
+        return PackedTokens.from_ranks(parse(self.read(), self.source))

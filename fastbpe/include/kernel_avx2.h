@@ -4,6 +4,8 @@
 #define FB_KERNEL(name) fb_avx2_##name
 #define FB_TARGET __attribute__((target("avx2,bmi,bmi2,lzcnt,popcnt")))
 
+/* GCC would build each constant anew, in three instructions, wherever it runs out of registers. */
+static uint8_t fb_repeated[256][32] __attribute__((aligned(32)));
 static uint8_t fb_bit_positions[256][8]; /* where a byte's set bits are */
 /* Indexed by four characters' "over U+007F" bits and, above them, their "over U+07FF" bits. */
 static uint8_t fb_utf8_shuffles[256][16];
@@ -14,6 +16,7 @@ static int fb_avx2_prepare(void) {
     if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("bmi") || !__builtin_cpu_supports("bmi2"))
         return 0;
     for (int bits = 0; bits < 256; bits++) {
+        memset(fb_repeated[bits], bits, 32);
         for (int bit = 0, n = 0; bit < 8; bit++)
             if (bits >> bit & 1) fb_bit_positions[bits][n++] = bit;
         for (int lane = 0, n = 0; lane < 4; lane++)
@@ -23,79 +26,56 @@ static int fb_avx2_prepare(void) {
     return 1;
 }
 
+typedef struct {
+    __m256i low, high;
+} fb_avx2_block;
+
+FB_TARGET FB_INLINE fb_avx2_block fb_avx2_load(const uint8_t *bytes) {
+    return (fb_avx2_block){_mm256_loadu_si256((const void *)bytes), _mm256_loadu_si256((const void *)(bytes + 32))};
+}
+
+FB_TARGET FB_INLINE fb_avx2_block fb_avx2_and(fb_avx2_block a, fb_avx2_block b) {
+    return (fb_avx2_block){_mm256_and_si256(a.low, b.low), _mm256_and_si256(a.high, b.high)};
+}
+
 FB_TARGET FB_INLINE uint64_t fb_avx2_top_bits(__m256i low, __m256i high) {
     return (uint32_t)_mm256_movemask_epi8(low) | (uint64_t)_mm256_movemask_epi8(high) << 32;
 }
 
-FB_TARGET FB_INLINE uint64_t fb_avx2_equal(const __m256i *v, char byte) {
-    __m256i wanted = _mm256_set1_epi8(byte);
-    return fb_avx2_top_bits(_mm256_cmpeq_epi8(v[0], wanted), _mm256_cmpeq_epi8(v[1], wanted));
+FB_TARGET FB_INLINE uint64_t fb_avx2_equal(fb_avx2_block v, int byte) {
+    __m256i wanted = _mm256_load_si256((const void *)fb_repeated[byte]);
+    return fb_avx2_top_bits(_mm256_cmpeq_epi8(v.low, wanted), _mm256_cmpeq_epi8(v.high, wanted));
 }
 
-FB_TARGET FB_INLINE uint64_t fb_avx2_bit(const __m256i *v, int flag) {
+FB_TARGET FB_INLINE uint64_t fb_avx2_bit(fb_avx2_block v, int flag) {
     int shift = 7 - __builtin_ctz(flag);
-    return fb_avx2_top_bits(_mm256_slli_epi16(v[0], shift), _mm256_slli_epi16(v[1], shift));
+    return fb_avx2_top_bits(_mm256_slli_epi16(v.low, shift), _mm256_slli_epi16(v.high, shift));
 }
 
-FB_TARGET FB_INLINE uint64_t fb_avx2_between(const __m256i *v, int first, int last) {
-    __m256i shift = _mm256_set1_epi8((char)(127 - last)), floor = _mm256_set1_epi8(126 - (last - first));
-    return fb_avx2_top_bits(_mm256_cmpgt_epi8(_mm256_add_epi8(v[0], shift), floor),
-                            _mm256_cmpgt_epi8(_mm256_add_epi8(v[1], shift), floor));
+FB_TARGET FB_INLINE uint64_t fb_avx2_between(fb_avx2_block v, int first, int last) {
+    __m256i shift = _mm256_load_si256((const void *)fb_repeated[(127 - last) & 255]);
+    __m256i floor = _mm256_load_si256((const void *)fb_repeated[126 - (last - first)]);
+    return fb_avx2_top_bits(_mm256_cmpgt_epi8(_mm256_add_epi8(v.low, shift), floor),
+                            _mm256_cmpgt_epi8(_mm256_add_epi8(v.high, shift), floor));
 }
 
-/* Fills the masks for the ASCII bytes. Returns whether there are others, and then fills `leads`. */
-FB_TARGET FB_INLINE int fb_avx2_ascii_masks(fb_masks *m, fb_leads *leads, const uint8_t *text,
-                                            size_t available) {
-    __m256i v[2] = {_mm256_loadu_si256((const void *)text), _mm256_loadu_si256((const void *)(text + 32))};
-    m->valid = ~(uint64_t)0;
-    if (fb_unlikely(available < 64)) {
-        /* The last block: what lies past the text becomes NUL, which is in no class. */
-        __m256i index = _mm256_setr_epi64x(0x0706050403020100, 0x0F0E0D0C0B0A0908, 0x1716151413121110,
-                                           0x1F1E1D1C1B1A1918);
-        v[0] = _mm256_and_si256(v[0], _mm256_cmpgt_epi8(_mm256_set1_epi8(available), index));
-        v[1] = _mm256_and_si256(v[1], _mm256_cmpgt_epi8(_mm256_set1_epi8(available - 32), index));
-        m->valid = ((uint64_t)1 << available) - 1;
-    }
-    m->upper = fb_avx2_between(v, 'A', 'Z');
-    m->lower = fb_avx2_between(v, 'a', 'z');
-    m->digit = fb_avx2_between(v, '0', '9');
-    m->blank = fb_avx2_equal(v, ' ');
-    m->space = fb_avx2_between(v, '\t', '\r') | m->blank;
-    m->newline = fb_avx2_equal(v, '\n') | fb_avx2_equal(v, '\r');
-    m->apostrophe = fb_avx2_equal(v, '\'');
-    m->slash = fb_avx2_equal(v, '/');
-    m->mark = m->inner = 0;
-    if (!_mm256_movemask_epi8(_mm256_or_si256(v[0], v[1]))) return 0;
-
-    uint64_t high = fb_avx2_bit(v, 0x80), lead = high & fb_avx2_bit(v, 0x40);
-    uint64_t over_two = lead & fb_avx2_bit(v, 0x20), over_three = over_two & fb_avx2_bit(v, 0x10);
-    m->inner = high & ~lead;
-    *leads = (fb_leads){lead & ~over_two, over_two & ~over_three, over_three};
-    return 1;
-}
-
-/* Adds 64 class bytes to the masks. */
-FB_TARGET FB_INLINE void fb_avx2_class_masks(fb_masks *m, const uint8_t *classes) {
-    __m256i v[2] = {_mm256_load_si256((const void *)classes), _mm256_load_si256((const void *)(classes + 32))};
-    m->upper |= fb_avx2_bit(v, FB_UPPER);
-    m->lower |= fb_avx2_bit(v, FB_LOWER);
-    m->mark |= fb_avx2_bit(v, FB_MARK);
-    m->digit |= fb_avx2_bit(v, FB_DIGIT);
-    m->space |= fb_avx2_bit(v, FB_SPACE);
+FB_TARGET FB_INLINE uint32_t *fb_avx2_write_eight(uint32_t *out, size_t bits, __m256i base) {
+    __m256i positions = _mm256_cvtepu8_epi32(_mm_loadl_epi64((const void *)fb_bit_positions[bits]));
+    _mm256_storeu_si256((void *)out, _mm256_add_epi32(positions, base));
+    return out + __builtin_popcountll(bits);
 }
 
 /* Writes `base` plus the position of each set bit, and up to 8 values of junk after them. */
 FB_TARGET FB_INLINE uint32_t *fb_avx2_write_positions(uint32_t *out, uint64_t bits, uint32_t base) {
     __m256i offset = _mm256_set1_epi32(base);
     for (int i = 0; i < 8; i++, bits >>= 8) {
-        __m256i positions = _mm256_cvtepu8_epi32(_mm_loadl_epi64((const void *)fb_bit_positions[bits & 255]));
-        _mm256_storeu_si256((void *)out, _mm256_add_epi32(positions, offset));
+        out = fb_avx2_write_eight(out, bits & 255, offset);
         offset = _mm256_add_epi32(offset, _mm256_set1_epi32(8));
-        out += __builtin_popcount(bits & 255);
     }
     return out;
 }
 
+#include "probe_avx2.h"
 #include "split_blocks.h"
 
 FB_TARGET FB_INLINE __m256i fb_avx2_load_units(const uint8_t *units, int width) {

@@ -3,10 +3,7 @@
 #define FB_KERNELS_H
 
 #include "boundaries.h"
-
-typedef struct {
-    uint64_t two, three, four; /* first bytes of characters of that many bytes */
-} fb_leads;
+#include "vector.h"
 
 typedef struct {
     const char *name;
@@ -18,6 +15,10 @@ typedef struct {
     /* Writes code units as UTF-8, with up to 16 bytes of junk after, and returns how many it took:
      * all but the last 15, or up to 16 short of a surrogate or a four-byte character. May be NULL. */
     size_t (*transcode)(const void *units, int width, size_t count, uint8_t **out);
+    /* Does what `probe_cache` does. Reads up to 7 more bounds, which must lie in the text, and writes
+     * as many more values and misses. May be NULL. */
+    size_t (*probe)(const void *entries, int shift, const uint8_t *text, const uint32_t *bounds, size_t count,
+                    void *values, uint32_t *missed);
 } fb_kernel;
 
 #ifdef __x86_64__
@@ -30,9 +31,10 @@ static fb_kernel fb_kernels[2];
 static int fb_find_kernels(void) {
     int count = 0;
     fb_fill_classes();
-    fb_kernels[count++] = (fb_kernel){"scalar", NULL, NULL};
+    fb_kernels[count++] = (fb_kernel){"scalar", NULL, NULL, NULL};
 #ifdef __x86_64__
-    if (fb_avx2_prepare()) fb_kernels[count++] = (fb_kernel){"avx2", fb_avx2_split, fb_avx2_transcode};
+    if (fb_avx2_prepare())
+        fb_kernels[count++] = (fb_kernel){"avx2", fb_avx2_split, fb_avx2_transcode, fb_avx2_probe};
 #endif
     return count;
 }

@@ -27,6 +27,23 @@ FB_INLINE int fb_differ16(const void *a, const void *b) {
 #endif
 }
 
+#define FB_KEY_WEIGHTS 30637, -24611, 19451, 27449, -31729, 22853, -17981, 25919
+#define FB_KEY_MIXER 0x9E3779B1
+
+/* The piece cache's hash: a weighted sum of a key's 16-bit words, which vector code does well. */
+FB_INLINE uint32_t fb_hash_key(uint64_t low, uint64_t high) {
+#ifdef __SSE2__
+    __m128i sums = _mm_madd_epi16(_mm_set_epi64x(high, low), _mm_setr_epi16(FB_KEY_WEIGHTS));
+    sums = _mm_add_epi32(sums, _mm_shuffle_epi32(sums, 0x4E));
+    return (uint32_t)_mm_cvtsi128_si32(_mm_add_epi32(sums, _mm_shuffle_epi32(sums, 0xB1))) * FB_KEY_MIXER;
+#else
+    static const int16_t weights[8] = {FB_KEY_WEIGHTS};
+    uint32_t sum = 0;
+    for (int i = 0; i < 8; i++) sum += (int16_t)((i < 4 ? low : high) >> 16 * (i % 4)) * weights[i];
+    return sum * FB_KEY_MIXER;
+#endif
+}
+
 /* The least of `count` values, a multiple of 16. Each must lie in [2^29, 2^30): such bit patterns
  * are normal floats in the same order, and SSE2 has a float minimum but no 32-bit integer one. */
 FB_INLINE uint32_t fb_least(const uint32_t *values, size_t count) {

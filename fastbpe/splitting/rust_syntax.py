@@ -7,6 +7,7 @@ meaning differs between the two: `$`, `&&`, `\\s`, case folding, the Unicode ver
 from __future__ import annotations
 
 import operator
+from collections.abc import Callable
 from typing import NoReturn
 
 import regex
@@ -153,7 +154,7 @@ class Parser:
 
     def _named_class(self) -> CharSet | None:
         if match := self._take(r"\\([dDsSwWhH])"):
-            makers = {
+            makers: dict[str, Callable[[], CharSet]] = {
                 "d": lambda: charsets.unicode_property("Nd"),
                 "s": charsets.white_space,
                 "w": charsets.word_characters,
