@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 NATIVE := setup.py fastbpe/_core.pyx $(wildcard fastbpe/engine/* fastbpe/include/*)
 
-.PHONY: demo test lint bench bench-stages clean
+.PHONY: demo test lint bench bench-stages soak clean
 
 demo: .venv/built
 	$(BIN)/python examples/demo.py
@@ -23,6 +23,9 @@ bench: .venv-bench/peers
 
 bench-stages: .venv/built .venv/dev
 	$(BIN)/pytest -q bench --benchmark-columns=median,min,max,rounds
+
+soak: .venv/built .venv/dev
+	$(BIN)/python bench/soak.py
 
 clean:
 	rm -rf .venv .venv-bench build *.egg-info fastbpe/*.so

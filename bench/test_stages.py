@@ -4,6 +4,7 @@ import corpora
 import pytest
 import resources
 import support
+import tokenizers
 
 from fastbpe import _core
 
@@ -78,3 +79,50 @@ def test_decode(benchmark, english):
     enc = support.ours(NAME)
     assert benchmark(enc.decode_batch, enc.encode_ordinary_batch(english)) == english
     report_rate(benchmark, english)
+
+
+@pytest.fixture(scope="module")
+def generated(english):
+    return support.ours("gpt2").encode_ordinary("".join(english[:200]))[:100_000]
+
+
+@pytest.mark.benchmark(group="streaming 100,000 ids")
+def test_stream_fastbpe(benchmark, generated):
+    def run():
+        step = support.ours("gpt2").stream_decoder().step
+        return [step(token) for token in generated]
+
+    assert "".join(benchmark(run)) == support.theirs("gpt2").decode(generated)
+
+
+@pytest.mark.benchmark(group="streaming 100,000 ids")
+def test_stream_tokenizers(benchmark, generated):
+    tokenizer = tokenizers.Tokenizer.from_file(str(resources.from_hub("openai-community/gpt2", "tokenizer.json")))
+
+    def run():
+        step = tokenizers.decoders.DecodeStream().step
+        return [step(tokenizer, token) for token in generated]
+
+    assert "".join(filter(None, benchmark(run))) == support.theirs("gpt2").decode(generated)
+
+
+@pytest.mark.benchmark(group="1,000 tokens of a 100 MB text")
+@pytest.mark.parametrize("call", ["encode_only_those", "count", "truncate", "truncate_end"])
+def test_budget(benchmark, english, call):
+    enc = support.ours(NAME)
+    text = "".join(english * 4)[:100_000_000]
+    kept = enc.truncate(text, 1000)
+    calls = {
+        "encode_only_those": lambda: enc.encode(kept),
+        "count": lambda: enc.count(text, limit=1000),
+        "truncate": lambda: enc.truncate(text, 1000),
+        "truncate_end": lambda: enc.truncate(text, 1000, keep="end"),
+    }
+    assert benchmark(calls[call])
+
+
+@pytest.mark.benchmark(group="chunks of 512 tokens")
+@pytest.mark.parametrize("megabytes", [1, 10])
+def test_chunks(benchmark, english, megabytes):
+    text = "".join(english)[: megabytes * 10**6]
+    assert "".join(benchmark(lambda: list(support.ours(NAME).chunks(text, 512)))) == text

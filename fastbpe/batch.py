@@ -5,7 +5,9 @@ from __future__ import annotations
 import operator
 from collections.abc import Iterator
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any, overload
+from typing import TYPE_CHECKING, Any, Literal, overload
+
+from fastbpe import lazy
 
 if TYPE_CHECKING:
     import numpy as np
@@ -49,3 +51,35 @@ class TokenBatch:
 
     def tolist(self) -> list[list[int]]:
         return [ids.tolist() for ids in self]
+
+    def padded(
+        self, pad_id: int, length: int | None = None, side: Literal["left", "right"] = "right"
+    ) -> tuple[npt.NDArray[np.int64], npt.NDArray[np.int64]]:
+        """Returns a row of ids for each document, and a mask that is 0 at the padding.
+
+        Both are int64, as models take them. `length` is the longest document's unless given.
+        """
+        import numpy as np
+
+        if side not in ("left", "right"):
+            raise ValueError(f'side must be "left" or "right", not {side!r}.')
+        sizes = np.diff(self.offsets)
+        longest = int(sizes.max(initial=0))
+        length = longest if length is None else operator.index(length)
+        if length < longest:
+            where = f"Document {sizes.argmax()} has {longest} ids, and" if len(self) else "No row fits:"
+            raise ValueError(f"{where} length is {length}. Raise it, or shorten the texts first with enc.truncate.")
+        columns = np.arange(length) if side == "right" else np.arange(length)[::-1]
+        mask = columns < sizes[:, None]
+        ids = np.full(mask.shape, operator.index(pad_id), np.int64)
+        ids[mask] = self.ids
+        return ids, mask.astype(np.int64)
+
+    def to_arrow(self) -> Any:
+        """Returns a pyarrow LargeListArray that shares this batch's memory."""
+        try:
+            with lazy.importing:
+                import pyarrow as pa
+        except ImportError:
+            raise ImportError("to_arrow needs pyarrow: pip install pyarrow") from None
+        return pa.LargeListArray.from_arrays(pa.array(self.offsets), pa.array(self.ids))

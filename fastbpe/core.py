@@ -8,11 +8,13 @@ from __future__ import annotations
 import copyreg
 import functools
 import operator
-from collections.abc import Callable, Iterable, Mapping
-from typing import TYPE_CHECKING, Any, TypeVar
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
-from fastbpe import _core, cpus, inputs, table_cache, unstable
+from fastbpe import _core, cpus, inputs, lazy, outputs, table_cache, unstable
 from fastbpe._core import raise_disallowed_special_token as raise_disallowed_special_token
+from fastbpe.budget import Budget
+from fastbpe.formats import pickled
 from fastbpe.spec import PackedTokens, Spec
 from fastbpe.splitting import splitter_for
 
@@ -79,9 +81,7 @@ class Encoding(_core.EncodingBase):
         self, text: str, *, allowed_special: Allowed = frozenset(), disallowed_special: Disallowed = "all"
     ) -> npt.NDArray[np.uint32]:
         """Like `encode`, but returns an array."""
-        import numpy as np
-
-        return np.frombuffer(memoryview(self._encode_to_block(text, allowed_special, disallowed_special)), np.uint32)
+        return outputs.as_array(self._encode_to_block(text, allowed_special, disallowed_special), "uint32")
 
     def encode_ordinary_batch(self, text: Iterable[str], *, num_threads: int = 8) -> list[list[int]]:
         """`encode_ordinary` for each text, in parallel."""
@@ -163,11 +163,47 @@ class Encoding(_core.EncodingBase):
         self, texts: Iterable[str | bytes], *, allowed_special: Allowed = frozenset(), num_threads: int | None = None
     ) -> npt.NDArray[np.int64]:
         """Returns the number of ids in each text."""
-        from fastbpe.outputs import count_each
+        threads = inputs.thread_count(num_threads)
+        return outputs.count_each(self._engine, inputs.from_texts(texts), allowed_special, threads)
 
-        return count_each(self._engine, inputs.from_texts(texts), allowed_special, inputs.thread_count(num_threads))
+    # Token budgets. Here too, special tokens are plain text unless allowed.
+
+    def encode_with_offsets(
+        self, text: str, *, allowed_special: Allowed = frozenset()
+    ) -> tuple[list[int], npt.NDArray[np.int64]]:
+        """Returns the ids, and an (n, 2) array: the start and end of the characters that each touches."""
+        ids, spans = _core.encode_with_spans(self._engine, text, allowed_special)
+        return _core.block_to_list(ids), outputs.as_array(spans, "int64").reshape(-1, 2)
+
+    def truncate(
+        self,
+        text: str,
+        max_tokens: int,
+        *,
+        keep: Literal["start", "end"] = "start",
+        allowed_special: Allowed = frozenset(),
+    ) -> str:
+        """Returns the start or the end of a text, cut between tokens, that encodes to at most `max_tokens`."""
+        return Budget(self._engine, text, max_tokens, allowed_special).truncate(keep)
+
+    def chunks(
+        self, text: str, max_tokens: int, *, overlap: int = 0, allowed_special: Allowed = frozenset()
+    ) -> Iterator[str]:
+        """Yields stretches of a text that each encode to at most `max_tokens`.
+
+        Each repeats up to `overlap` tokens of the one before. With no overlap, they join to the text.
+        """
+        return Budget(self._engine, text, max_tokens, allowed_special).chunks(overlap)
 
     # Decoding
+
+    def stream_decoder(
+        self, prompt: Ids = (), *, skip_special: bool = False, skip_unknown: bool = False
+    ) -> _core.StreamDecoder:
+        """Returns a decoder for the ids that follow `prompt`, whose own text never comes out."""
+        stream = _core.StreamDecoder(self._engine, skip_special, skip_unknown)
+        stream.step(prompt)
+        return stream
 
     def decode_single_token_bytes(self, token: int) -> bytes:
         """Returns the bytes of one token, special or not. An unknown id raises KeyError."""
@@ -207,7 +243,7 @@ class Encoding(_core.EncodingBase):
     def eot_token(self) -> int:
         return self._special_tokens["<|endoftext|>"]
 
-    @functools.cached_property
+    @lazy.cached
     def special_tokens_set(self) -> set[str]:
         return set(self._special_tokens)
 
@@ -232,7 +268,7 @@ class Encoding(_core.EncodingBase):
 
     # Private in tiktoken, but used by its dependants
 
-    @functools.cached_property
+    @lazy.cached
     def _mergeable_ranks(self) -> dict[bytes, int]:
         return self._engine.vocabulary.ranks()
 
@@ -259,8 +295,6 @@ class Encoding(_core.EncodingBase):
         return copyreg.__newobj__, (type(self),), self.__getstate__()  # type: ignore[attr-defined]
 
     def __getstate__(self) -> dict[str, Any]:
-        from fastbpe.formats import pickled
-
         tokens = PackedTokens(*self._engine.vocabulary.packed())
         special_tokens = {name: operator.index(token) for name, token in self._special_tokens.items()}
         return pickled.to_state(Spec(self.name, self._pat_str, tokens, special_tokens))
@@ -268,7 +302,6 @@ class Encoding(_core.EncodingBase):
     def __setstate__(self, value: str | dict[str, Any]) -> None:
         """Also takes tiktoken's two forms: a registered name, or the constructor's arguments."""
         from fastbpe import registry
-        from fastbpe.formats import pickled
 
         if isinstance(value, str):
             value = registry.get_encoding(value).__getstate__()
@@ -279,7 +312,7 @@ class Encoding(_core.EncodingBase):
 
     # Helpers
 
-    @functools.cached_property
+    @lazy.cached
     def _sorted_tokens(self) -> list[bytes]:
         return sorted(self._engine.vocabulary.ranks())
 
@@ -309,10 +342,9 @@ class Encoding(_core.EncodingBase):
         num_threads: int | None,
         out: npt.NDArray[Any] | None,
     ) -> TokenBatch:
-        from fastbpe.outputs import encode_to_batch
-
         threads = inputs.thread_count(num_threads)
-        return encode_to_batch(self._engine, self.max_token_value, documents, dtype, bos, eos, allowed, threads, out)
+        engine, max_id = self._engine, self.max_token_value
+        return outputs.encode_to_batch(engine, max_id, documents, dtype, bos, eos, allowed, threads, out)
 
 
 def _as_bytes(text: str | bytes) -> bytes:

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Iterable
+import sys
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
-from fastbpe import _core
+from fastbpe import _core, lazy
 
 if TYPE_CHECKING:
     import numpy.typing as npt
@@ -18,18 +19,57 @@ def thread_count(num_threads: int | None) -> int | None:
     return None if num_threads is None else operator.index(num_threads)
 
 
+def _as_arrow(texts: Any) -> Any:
+    """The texts as a ChunkedArray, if they are stored in Arrow already; pandas may keep them so."""
+    arrow = sys.modules.get("pyarrow")
+    if arrow is None or isinstance(texts, (list, tuple)):
+        return None
+    dtype = getattr(texts, "dtype", None)
+    if str(getattr(dtype, "storage", "")).startswith("pyarrow"):
+        texts = getattr(texts, "array", texts).__arrow_array__()
+    if isinstance(texts, arrow.Array):
+        return arrow.chunked_array([texts])
+    return texts if isinstance(texts, arrow.ChunkedArray) else None
+
+
+def _arrow_chunks(column: Any) -> Iterator[tuple[Any, npt.NDArray[Any]]]:
+    import numpy as np
+    import pyarrow as pa
+
+    row = 0
+    for chunk in column.chunks:
+        if pa.types.is_dictionary(chunk.type):
+            chunk = chunk.dictionary_decode()
+        if chunk.null_count:
+            row += chunk.is_null().index(True).as_py()
+            raise ValueError(f"The text in row {row} is null. Drop such rows, or fill them with empty strings.")
+        if str(chunk.type) in ("string_view", "binary_view"):  # these have no offsets to read
+            chunk = chunk.cast(pa.large_binary())
+        if str(chunk.type).removeprefix("large_") not in ("string", "binary"):
+            raise TypeError(f"An Arrow array of texts must hold strings, not {chunk.type}.")
+        if len(chunk):
+            _, offsets, data = chunk.buffers()
+            bounds = np.frombuffer(
+                offsets, "i8" if str(chunk.type).startswith("large") else "i4", chunk.offset + len(chunk) + 1
+            )
+            yield data or b"", bounds[chunk.offset :].astype(np.int64, copy=False)
+        row += len(chunk)
+
+
 def from_texts(texts: Iterable[str | bytes]) -> _core.Documents:
     if isinstance(texts, (str, bytes)):
         raise TypeError("Expected many texts, not one. Put it in a list: [text].")
-    if getattr(texts, "ndim", 1) != 1:
+    if (column := _as_arrow(texts)) is not None:
+        return _core.BufferDocuments(_arrow_chunks(column))
+    if getattr(texts, "ndim", 1) != 1 or hasattr(texts, "columns"):
         raise TypeError("An array or table of texts must have one dimension. Pick one column, or flatten it.")
     # An array gives plain strings far faster this way than by iteration.
     return _core.ObjectDocuments(tuple(texts.tolist() if hasattr(texts, "tolist") else texts))
 
 
 def from_buffer(data: Any, offsets: npt.ArrayLike) -> _core.Documents:
-    import numpy as np
-
+    with lazy.importing:
+        import numpy as np
     try:
         view = memoryview(data)
     except TypeError:

@@ -3,16 +3,25 @@
 from __future__ import annotations
 
 import operator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
-import numpy.typing as npt
-
-from fastbpe import _core
+from fastbpe import _core, lazy
 from fastbpe.batch import TokenBatch
+
+if TYPE_CHECKING:
+    import numpy as np
+    import numpy.typing as npt
+
+
+def as_array(block: _core.Block, dtype: npt.DTypeLike) -> npt.NDArray[Any]:
+    with lazy.importing:
+        import numpy as np
+    return np.frombuffer(memoryview(block), dtype)
 
 
 def _checked_dtype(dtype: npt.DTypeLike | None, out: npt.NDArray[Any] | None, max_id: int) -> np.dtype[Any]:
+    with lazy.importing:
+        import numpy as np
     if out is not None:
         if not isinstance(out, np.ndarray):
             raise TypeError(f"out must be a NumPy array, not {type(out).__name__}.")
@@ -53,13 +62,13 @@ def encode_to_batch(
     dtype = _checked_dtype(dtype, out, max_id)
     markers = _checked_marker(engine, "bos", bos), _checked_marker(engine, "eos", eos)
     ids, bounds = _core.encode_documents(engine, documents, allowed_special, (), threads, dtype.itemsize, out, *markers)
-    offsets = np.frombuffer(memoryview(bounds), np.int64)
+    offsets = as_array(bounds, "int64")
     if out is None:
-        return TokenBatch(np.frombuffer(memoryview(ids), dtype), offsets)
+        return TokenBatch(as_array(ids, dtype), offsets)
     if offsets[-1] > len(out):
         raise ValueError(
             f"out is too small: it holds {len(out)} ids and fills up in document "
-            f"{np.searchsorted(offsets, len(out), 'right') - 1}. The batch needs {offsets[-1]}."
+            f"{offsets.searchsorted(len(out), 'right') - 1}. The batch needs {offsets[-1]}."
         )
     return TokenBatch(out[: offsets[-1]], offsets)
 
@@ -68,4 +77,5 @@ def count_each(
     engine: _core.Engine, documents: _core.Documents, allowed_special: _core.Allowed, threads: int | None
 ) -> npt.NDArray[np.int64]:
     _, bounds = _core.encode_documents(engine, documents, allowed_special, (), threads)
-    return np.diff(np.frombuffer(memoryview(bounds), np.int64))
+    offsets = as_array(bounds, "int64")
+    return offsets[1:] - offsets[:-1]

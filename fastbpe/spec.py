@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-import functools
 import hashlib
 import operator
 from array import array
 from collections.abc import Mapping
 from typing import NamedTuple, Protocol
+
+from fastbpe import lazy
 
 
 class TokenSource(Protocol):
@@ -38,7 +39,7 @@ class PackedTokens:
             raise OverflowError(f"Ranks go from 0 to 2**32 - 2, and these run from {ids[0]} to {ids[-1]}.")
         return cls(b"".join(tokens), array("I", map(len, tokens)).tobytes(), array("I", ids).tobytes())
 
-    @functools.cached_property
+    @lazy.cached
     def digest(self) -> bytes:
         digest = hashlib.sha256(b"\0packed tokens")
         for part in (self.text, self.lengths, self.ids):

@@ -97,9 +97,9 @@ def assert_same(texts, actual, expected):
             raise AssertionError(f"{text[:300]!r}: at {at}, {got[at : at + 5]} instead of {wanted[at : at + 5]}")
 
 
-def run_python(code, **variables):
+def run_python(code, *options, **variables):
     """Runs code in a new interpreter, where a warning is an error, and returns what it prints."""
-    command = [sys.executable, "-W", "error", "-c", textwrap.dedent(code)]
+    command = [sys.executable, "-W", "error", *options, "-c", textwrap.dedent(code)]
     done = subprocess.run(command, env=os.environ | variables, capture_output=True, text=True, timeout=120)
     assert done.returncode == 0, done.stderr
     return done.stdout.strip()

@@ -129,3 +129,104 @@ def test_default_number_of_threads(tmp_path, monkeypatch, files, variable, threa
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(16), raising=False)
     monkeypatch.setenv("OMP_NUM_THREADS", variable)
     assert cpus.default_threads() == threads
+
+
+@pytest.mark.parametrize(
+    "call",
+    ["enc.encode(text)", "enc.count(text)", "enc.encode_with_offsets(text)", "enc.encode_batch([text])",
+     "enc.encode_batch_to_numpy([text])", "enc.decode(ids)", "enc.decode(array)"],
+)  # fmt: skip
+def test_other_threads_run_during_a_long_call(call):
+    code = f"""{MEMORY}
+        import threading, time
+        enc = fastbpe.get_encoding("gpt2")
+        text = new_words(0, 8_000_000).decode()
+        array = np.tile(enc.encode_to_numpy(text), 4)
+        ids = array.tolist()
+        inside, turns = False, 0
+
+        def work():
+            global inside, result
+            inside = True
+            result = {call}
+            inside = False
+
+        thread = threading.Thread(target=work)
+        thread.start()
+        while thread.is_alive():
+            turns += inside
+            time.sleep(0.001)
+        print(turns)
+    """
+    # A call that kept the GIL would allow one turn before it and one after.
+    assert int(run_python(code)) > 4
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+@pytest.mark.parametrize("texts", ["[new_words(0)] * 100_000", "[b'a', new_words(0).replace(b' ', b'x') * 100]"])
+def test_ctrl_c_stops_a_batch(texts, threads):
+    # Left alone, the first would run for hours, and the second, which is one piece, for half a minute.
+    code = f"""{MEMORY}
+        import os, signal, threading, time
+        enc = fastbpe.get_encoding("gpt2")
+        texts = {texts}
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        start = time.process_time()
+        threading.Timer(0.5, os.kill, (os.getpid(), signal.SIGINT)).start()
+        try:
+            enc.count_batch(texts, num_threads={threads})
+        except KeyboardInterrupt:
+            print(time.process_time() - start < 8, enc.encode("hello"))
+    """
+    assert run_python(code) == "True [31373]"
+
+
+def test_threads_and_encodings_that_come_and_go_leave_nothing_behind():
+    code = f"""{MEMORY}
+        import threading
+        ranks = fastbpe.get_encoding("gpt2")._mergeable_ranks
+        pattern, texts = fastbpe.get_encoding("gpt2")._pat_str, [new_words(seed, 500_000) for seed in range(16)]
+        start = megabytes()
+        for number in range(6):
+            distinct = ranks | {{b"\\xff" * 9: 60_000 + number}}
+            enc = fastbpe.Encoding("x", pat_str=pattern, mergeable_ranks=distinct, special_tokens={{}})
+            threads = [threading.Thread(target=enc.count, args=(text,)) for text in texts]
+            for thread in threads:
+                thread.start()
+            for thread in threads:
+                thread.join()
+            alive = megabytes() - start
+            del enc, distinct
+        print(alive, megabytes() - start)
+    """
+    alive, dropped = map(float, run_python(code, OMP_NUM_THREADS="2", MALLOC_MMAP_THRESHOLD_="100000").split())
+    assert dropped < 8 < alive < 2 * 32 + 8
+
+
+def test_forking_while_other_threads_work():
+    code = """
+        import os, pickle, threading, fastbpe
+        enc, texts, stop = fastbpe.get_encoding("gpt2"), ["some words here " * 5000] * 10, False
+
+        def work():
+            twin = pickle.loads(pickle.dumps(enc))
+            assert len(twin._mergeable_ranks) == 50256
+            return [len(ids) for ids in enc.encode_batch_to_numpy(texts, num_threads=3)] == [15001] * 10
+
+        def keep_working():
+            while not stop:
+                assert work()
+
+        threads = [threading.Thread(target=keep_working) for _ in range(3)]
+        for thread in threads:
+            thread.start()
+        statuses = []
+        for _ in range(25):
+            if (child := os.fork()) == 0:
+                os._exit(not work())
+            statuses.append(os.waitpid(child, 0)[1])
+        stop = True
+        print(set(statuses))
+    """
+    # Python warns of any fork in a process with threads.
+    assert run_python(code, "-W", "ignore::DeprecationWarning") == "{0}"

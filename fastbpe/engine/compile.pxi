@@ -82,7 +82,7 @@ cdef int find_pairs(Tables* tables) except -1:
     for i in range(1 << 16):
         tables.byte_pairs[i] = NO_SYMBOL
     for i in range(order.size // sizeof(uint32_t)):
-        PyErr_CheckSignals()
+        give_way()
         row = (<uint32_t*>order.buffer.data)[i]
         text = row_text(tables, row, &length)
         if length == 2:

@@ -28,6 +28,7 @@ cdef struct Decoder:
     const Tables* tables
     const SpecialTable* specials
     bint skip_special
+    bint skip_unknown
     Buffer out
     size_t size
     int64_t unknown  # the id that stopped it, or -1 if memory ran out
@@ -51,10 +52,10 @@ cdef bint write_tokens(Decoder* decoder, const uint32_t* ids, size_t count) noex
             size += length
             continue
         spelling = spell(decoder.tables, decoder.specials, ids[i])
-        if spelling.text == NULL:
+        if spelling.text == NULL and not decoder.skip_unknown:
             decoder.unknown = ids[i]
             return False
-        if not (spelling.special and decoder.skip_special):
+        if spelling.text != NULL and not (spelling.special and decoder.skip_special):
             if not reserve(&decoder.out, size + spelling.length + (count - i) * sizeof(Row)):
                 return False
             out = decoder.out.data
@@ -92,20 +93,25 @@ cdef int decode_items(Decoder* decoder, items) except -1:
     cdef Py_ssize_t at = 0, count, i
     cdef PyObject** objects
     cdef long small
+    cdef bint skipped
     while at < PySequence_Fast_GET_SIZE(items):
         count = min(PySequence_Fast_GET_SIZE(items) - at, <Py_ssize_t>DECODE_BLOCK)
         objects = PySequence_Fast_ITEMS(items) + at
+        skipped = False
         for i in range(count):
             small = fb_small_int(objects[i])
             if unlikely(small < 0):
                 item = <object>objects[i]
-                ids[i] = checked_id(item)
+                skipped = decoder.skip_unknown and not 0 <= PyNumber_Index(item) <= NO_ID
+                ids[i] = 0 if skipped else checked_id(item)
                 count = i + 1
                 break
             ids[i] = small
-        if not write_tokens(decoder, ids, count):
+        if not write_tokens(decoder, ids, count - skipped):
             raise_decoder_fault(decoder)
         at += count
+        if at < PySequence_Fast_GET_SIZE(items) and count == DECODE_BLOCK and at // DECODE_BLOCK % 64 == 0:
+            give_way()
     return 0
 
 
@@ -189,7 +195,7 @@ cdef int decode_ids(Decoder* decoder, tokens) except -1:
         return decode_items(decoder, tokens)
     if isinstance(tokens, str) or not PySequence_Check(tokens):
         raise TypeError(f"Expected a sequence of token ids, such as a list, not {type(tokens).__name__}.")
-    if PyObject_CheckBuffer(tokens):
+    if PyObject_CheckBuffer(tokens) and not decoder.skip_unknown:
         view = View(tokens, PyBUF_RECORDS_RO)
         if view_as_ids(&view.buffer, &array):
             return decode_array(decoder, &array)

@@ -4,6 +4,7 @@ cdef class Documents:
     cdef size_t count
     cdef size_t units  # in all documents
     cdef bint single  # errors need not say which document
+    cdef size_t origin  # added to the positions in errors
 
     cdef int fetch(self, size_t index, Text* text) except -1:
         raise NotImplementedError
@@ -18,24 +19,40 @@ cdef class ObjectDocuments(Documents):
 
     cdef tuple texts
 
-    def __cinit__(self, tuple texts not None, bint single=False):
+    def __cinit__(self, tuple texts not None):
         cdef Text text
         cdef size_t index
         self.texts = texts
         self.count = len(texts)
-        self.single = single
         for index in range(self.count):
             self.fetch(index, &text)
             self.units += text.length
+            if index % 65_536 == 65_535:
+                give_way()
 
     cdef int fetch(self, size_t index, Text* text) except -1:
-        item = self.texts[index]
-        if isinstance(item, str):
-            return text_of_str(item, text)
-        if not isinstance(item, bytes):
-            name = "The text" if self.single else f"Document {index}"
-            raise TypeError(f"{name} must be str or bytes, not {type(item).__name__}.")
-        text[0] = Text(<const uint8_t*>PyBytes_AS_STRING(item), PyBytes_GET_SIZE(item), UTF8)
+        return text_of_object(self.texts[index], text, index)
+
+
+@cython.final
+@cython.internal
+cdef class StretchDocument(Documents):
+    """One str or bytes, or a stretch of it."""
+
+    cdef object source
+    cdef Text text
+
+    def __cinit__(self, source, size_t start, size_t end):
+        self.source = source
+        text_of_object(source, &self.text, -1)
+        self.text = slice_text(&self.text, start, end)
+        self.count = 1
+        self.units = end - start
+        self.single = True
+        self.origin = start
+
+    cdef int fetch(self, size_t index, Text* text) except -1:
+        text[0] = self.text
         return 0
 
 

@@ -1,55 +1,5 @@
 # The methods of Encoding that are short enough for a Python frame to matter.
 
-cdef enum:
-    # Up to this many code units the GIL is kept: getting it back can take far longer than the work.
-    SHORT_TEXT = 16 << 10
-    # From this many on, one text is worth all the cores.
-    PARALLEL_TEXT = 1 << 20
-
-
-cdef Worker* encode_short(Engine engine, Policy policy, const Text* text) except NULL:
-    """Returns a worker that holds the ids."""
-    cdef Request request = engine.request_for(policy)
-    cdef Span span = Span(text[0], 0, 0, True, 0)
-    cdef Worker* worker = engine.take_worker()
-    if worker != NULL and encode_spans(worker, &request, &span, 1):
-        return worker
-    cdef Fault fault = worker.batch.fault if worker != NULL else Fault(NO_MEMORY, 0, 0)
-    engine.return_worker(worker)
-    engine.raise_fault(&request, fault, &span, True)
-
-
-cdef Job job_for_text(Engine engine, Policy policy, text):
-    cdef Documents documents = ObjectDocuments((text,), True)
-    return Job(engine, documents, policy, None if documents.units >= PARALLEL_TEXT else 1)
-
-
-cdef inline bint is_short(Engine engine, const Text* text) noexcept:
-    return text.length <= SHORT_TEXT and engine.request.rules != NULL
-
-
-cdef inline int require_str(string, Text* text) except -1:
-    if not isinstance(string, str):
-        raise TypeError(f"The text must be str, not {type(string).__name__}.")
-    return text_of_str(string, text)
-
-
-cdef list encode_to_list(Engine engine, Policy policy, string):
-    cdef Text text
-    cdef Worker* worker
-    cdef Block ids
-    require_str(string, &text)
-    policy.refuse_foreign(string)
-    if not is_short(engine, &text):
-        ids = job_for_text(engine, policy, string).run_to_block(sizeof(uint32_t))
-        return to_list(<uint32_t*>ids.buffer.data, ids.size // sizeof(uint32_t))
-    worker = encode_short(engine, policy, &text)
-    try:
-        return to_list(<uint32_t*>worker.ids.data, worker.id_count)
-    finally:
-        engine.return_worker(worker)
-
-
 cdef class EncodingBase:
     cdef Engine engine
 
@@ -82,40 +32,14 @@ cdef class EncodingBase:
 
     def _encode_to_block(self, string, allowed_special, disallowed_special):
         cdef Engine engine = self.ready()
-        cdef Policy policy = engine.specials.policy(allowed_special, disallowed_special)
-        cdef Text text
-        cdef Worker* worker
-        cdef Block ids
-        require_str(string, &text)
-        policy.refuse_foreign(string)
-        if not is_short(engine, &text):
-            return job_for_text(engine, policy, string).run_to_block(sizeof(uint32_t))
-        worker = encode_short(engine, policy, &text)
-        try:
-            ids = new_block(worker.id_count * sizeof(uint32_t))
-            memcpy(ids.buffer.data, worker.ids.data, ids.size)
-            return ids
-        finally:
-            engine.return_worker(worker)
+        return encode_to_block(engine, engine.specials.policy(allowed_special, disallowed_special), string, None)
 
-    def count(self, text, *, allowed_special=NO_SPECIALS):
-        """Returns the number of ids in a text. Special tokens are plain text unless allowed."""
-        cdef Engine engine = self.ready()
-        cdef Policy policy = engine.specials.lenient(allowed_special)
-        cdef Text view
-        cdef Worker* worker
-        cdef Job job
-        cdef size_t count
-        if isinstance(text, str):
-            text_of_str(text, &view)
-            if is_short(engine, &view):
-                worker = encode_short(engine, policy, &view)
-                count = worker.id_count
-                engine.return_worker(worker)
-                return count
-        job = job_for_text(engine, policy, text)
-        job.run()
-        return job.total
+    def count(self, text, *, limit=None, allowed_special=NO_SPECIALS):
+        """Returns the number of ids in a text. Special tokens are plain text unless allowed.
+
+        With a `limit`, it stops early: a text of more ids gives `limit` + 1.
+        """
+        return count_tokens(self.ready(), text, allowed_special, limit)
 
     def decode_bytes(self, tokens):
         """Returns the bytes of a sequence of ids. An unknown id raises KeyError."""

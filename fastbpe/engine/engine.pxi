@@ -14,6 +14,7 @@ FAMILIES = {"gpt2": GPT2, "cl100k": CL100K, "o200k": O200K}
 cdef class Engine:
     cdef readonly Vocabulary vocabulary
     cdef readonly str kernel
+    cdef readonly size_t longest_token  # in bytes, special or not
     cdef SpecialTokens specials
     cdef Rules rules
     cdef object splitter
@@ -29,13 +30,15 @@ cdef class Engine:
         """`split` is a family's rules, or a function from a str to the spans of its pieces."""
         self.vocabulary = vocabulary
         self.specials = SpecialTokens(special_tokens)
+        self.longest_token = max(vocabulary.tables.header.longest_token, self.specials.longest, <size_t>1)
         self.kernel = chosen_kernel()
         self.default_threads = default_threads
         self.cache_limit = DEFAULT_CACHE_BYTES
         self.idle_slots = 2
+        self.usable_threads()
         self.request = Request(
-            &vocabulary.tables, &kernels[<int>KERNELS.index(self.kernel)], NULL, NULL, NULL, &self.specials.table,
-            NULL, -1, -1,
+            &vocabulary.tables, &kernels[<int>KERNELS.index(self.kernel)], NULL, NULL, NULL, NULL,
+            &self.specials.table, NULL, -1, -1,
         )
         if callable(split):
             self.splitter = split
@@ -85,6 +88,7 @@ cdef class Engine:
         cdef size_t i
         if worker == NULL:
             return
+        worker.batch.watch = NULL
         trim(&worker.text)
         trim(&worker.ids)
         trim(&worker.batch.spill)
@@ -102,16 +106,14 @@ cdef class Engine:
         return request
 
     cdef inline Decoder decoder(self, bint skip_special) noexcept:
-        return Decoder(self.request.tables, self.request.specials, skip_special, Buffer(NULL, 0), 0, -1)
+        return Decoder(self.request.tables, self.request.specials, skip_special, False, Buffer(NULL, 0), 0, -1)
 
-    cdef int raise_fault(self, const Request* request, Fault fault, const Span* span, bint single) except -1:
+    cdef int raise_fault(self, Fault fault, const Span* span, bint single) except -1:
         cdef str where = "" if single or span == NULL else f" in document {span.document}"
         if fault.kind == MISSING_BYTE:
             raise_missing_byte(fault.detail, where)
         if fault.kind == REFUSED_SPECIAL:
             raise_disallowed_special_token(self.specials.names[fault.detail], where)
-        if fault.kind == SPLITTER_RAISED:
-            raise (<list>request.errors).pop()
         if fault.kind == TOO_LONG:
             raise ValueError(
                 f"The text{where} runs for 2 GiB with no place where it can be divided, which is the limit. "
@@ -133,7 +135,7 @@ cdef class Engine:
             raise_unknown_id(token)
         return spelling.text[:spelling.length]
 
-    def pieces(self, str text not None):
+    def pieces(self, text):
         """The text as the pattern splits it, in UTF-8. It must hold no surrogate."""
         if self.splitter is not None:
             return [text[start:end].encode() for start, end in self.splitter(text)]
@@ -164,6 +166,15 @@ cdef class Engine:
             at = ends[count - 1]
             total += count
         return total
+
+    def next_division(self, string, size_t at, size_t stop, allowed_special):
+        """The first place between `at` and `stop` where the text encodes as two would; or else `stop`."""
+        cdef Policy policy = self.specials.lenient(allowed_special)
+        cdef Request request = self.request_for(policy)
+        cdef Text text
+        require_str(string, &text)
+        found = next_division(&request, &text, at, min(stop, text.length))
+        return found if found < text.length else stop
 
     def after_last_special(self, str text not None, allowed_special):
         """What follows the last allowed special token. The text must hold no surrogate."""

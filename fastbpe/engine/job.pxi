@@ -2,8 +2,7 @@
 #
 # Documents are divided into spans, and spans grouped into tasks of about equal size, which threads
 # claim in order. A thread copies a task's ids to the output as soon as all earlier tasks have
-# been counted, and never waits for that. The work goes in rounds; between them the output grows
-# and Ctrl-C is heard.
+# been counted, and never waits for that. The work goes in rounds; between them the output grows.
 
 cdef enum:
     TASK_UNITS = 32 << 10
@@ -36,7 +35,9 @@ cdef struct Round:
     Task* tasks
     size_t task_count
     size_t claimed
-    size_t failed
+    size_t failed  # no more tasks are claimed; those under way finish, so the first fault is known
+    size_t interrupted
+    Latch latch
 
 
 cdef struct Hand:
@@ -47,6 +48,7 @@ cdef struct Hand:
     size_t delivered  # tasks before this one are in the output, if they are this hand's
     size_t position  # where that task's ids go
     size_t waiting  # its tasks that are done but not delivered
+    Watch watch
     pthread_t thread
     bint started
 
@@ -112,6 +114,7 @@ cdef void* work(void* argument) noexcept nogil:
         atomic_store(&task.done, 1 + worker.id_count - task.ids_start)
         hand.waiting += 1
         deliver(hand)
+    arrive(&round.latch)
     return NULL
 
 
@@ -221,7 +224,7 @@ cdef class Job:
     cdef bint run_round(self) noexcept nogil:
         """False if memory ran out."""
         cdef Hand* hands = <Hand*>self.hands.data
-        cdef size_t i, count = min(self.thread_count, self.round.task_count)
+        cdef size_t i, count = min(self.thread_count, self.round.task_count), running = 1
         for i in range(count):
             if hands[i].worker == NULL:
                 hands[i].worker = self.engine.take_worker()
@@ -231,13 +234,21 @@ cdef class Job:
             hands[i].number = i
             hands[i].delivered = 0
             hands[i].position = self.total
+            hands[i].watch = Watch(&self.round.interrupted, NULL, 0)
+            hands[i].worker.batch.watch = &hands[i].watch
+        hands[0].watch = Watch(&self.round.interrupted, self.request.errors, milliseconds() + WATCH_MILLISECONDS)
+        open_latch(&self.round.latch)
         # If a thread cannot be started, the others do its share.
         for i in range(1, count):
             hands[i].started = pthread_create(&hands[i].thread, NULL, work, &hands[i]) == 0
+            running += hands[i].started
         work(&hands[0])
+        while not await_arrivals(&self.round.latch, running):
+            should_stop(&hands[0].watch)
         for i in range(1, count):
             if hands[i].started:
                 pthread_join(hands[i].thread, NULL)
+        close_latch(&self.round.latch)
         for i in range(count):
             deliver(&hands[i])
         self.total = hands[0].position
@@ -258,7 +269,8 @@ cdef class Job:
         while not task.fault.kind:
             task += 1
         cdef size_t span = task.first_span + min(task.fault.span, task.span_count - 1)
-        return self.engine.raise_fault(&self.request, task.fault, &self.round.spans[span], self.documents.single)
+        self.round.spans[span].start += self.documents.origin
+        return self.engine.raise_fault(task.fault, &self.round.spans[span], self.documents.single)
 
     cdef int run(self) except -1:
         cdef size_t most
@@ -271,7 +283,9 @@ cdef class Job:
                 with nogil:
                     ran = self.run_round()
                 if not ran:
-                    self.engine.raise_fault(&self.request, Fault(NO_MEMORY, 0, 0), NULL, True)
+                    self.engine.raise_fault(Fault(NO_MEMORY, 0, 0), NULL, True)
+                if self.errors:
+                    raise self.errors.pop()
                 if self.round.failed:
                     self.raise_first_fault()
                 PyErr_CheckSignals()
@@ -316,6 +330,10 @@ def encode_documents(
     return new_block(0), job.offsets
 
 
+def block_to_list(Block ids not None):
+    return to_list(<const uint32_t*>ids.buffer.data, ids.size // sizeof(uint32_t))
+
+
 def to_lists(Block ids not None, Block offsets not None):
     """Lists of ints from what `encode_documents` returned, with a width of 4."""
     cdef const int64_t* bounds = <const int64_t*>offsets.buffer.data
@@ -324,5 +342,5 @@ def to_lists(Block ids not None, Block offsets not None):
     cdef list lists = []
     for i in range(1, offsets.size // sizeof(int64_t)):
         lists.append(to_list(flat + bounds[i - 1], bounds[i] - bounds[i - 1]))
-        PyErr_CheckSignals()
+        give_way()
     return lists

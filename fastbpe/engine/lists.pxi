@@ -8,6 +8,7 @@ cdef enum:
     SHARED_INTS = 1 << 18
     INT_SLOT = 32  # bytes
     LIST_BLOCK = 64
+    LIST_TURN = 1 << 16  # ids between turns for other threads
 
 
 cdef uint8_t* shared_ints = NULL
@@ -52,4 +53,11 @@ cdef list to_list(const uint32_t* ids, size_t count):
                 Py_IncRefInline(number)
             items[i] = number
         start = stop
+        if unlikely(start % LIST_TURN == 0):
+            # No other thread may come upon the list while it has holes.
+            PyObject_GC_UnTrack(<void*>result)
+            try:
+                give_way()
+            finally:
+                PyObject_GC_Track(<void*>result)
     return result

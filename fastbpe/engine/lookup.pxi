@@ -15,7 +15,7 @@ cdef enum:
     INVALID_UTF8 = 3
     REFUSED_SPECIAL = 4
     TOO_LONG = 5
-    SPLITTER_RAISED = 6
+    RAISED = 6  # by the splitter or a signal handler; the request has the exception
 
 
 cdef struct Miss:
@@ -33,6 +33,7 @@ cdef struct Fault:
 cdef struct Batch:
     const Tables* tables
     const Kernel* kernel
+    Watch* watch  # or NULL
     const uint8_t* text
     PieceCache cache
     Buffer spill  # the ids of merged pieces
@@ -215,10 +216,10 @@ cdef void merge_uncached(Batch* batch, size_t count) noexcept nogil:
         piece = batch.uncached[i].piece
         symbols = merge_long(
             batch.tables, &batch.heap, piece_text(batch, piece), piece_length(batch, piece), FIRST_WINDOW,
-            spill_top(batch),
+            spill_top(batch), batch.watch,
         )
         if symbols < 0:
-            batch.fault.kind = NO_MEMORY
+            batch.fault.kind = RAISED if symbols == WINDOWS_STOPPED else NO_MEMORY
             return
         spill_ids(batch, &batch.uncached[i], symbols)
         settle(batch, &batch.uncached[i])

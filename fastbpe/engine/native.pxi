@@ -47,6 +47,8 @@ cdef extern from "Python.h":
     object PyMemoryView_FromMemory(char*, Py_ssize_t, int)
     int PyBUF_WRITE
     PyObject* PyObject_Init(PyObject*, PyTypeObject*)
+    void PyObject_GC_Track(void*)
+    void PyObject_GC_UnTrack(void*)
     void Py_IncRefInline "Py_INCREF" (PyObject*)
 
 cdef extern from "platform.h" nogil:
@@ -54,6 +56,14 @@ cdef extern from "platform.h" nogil:
         pass
     int pthread_create(pthread_t*, void*, void* (*)(void*) noexcept nogil, void*)
     int pthread_join(pthread_t, void**)
+
+    ctypedef struct Latch "fb_latch":
+        pass
+    void open_latch "fb_open_latch" (Latch*)
+    void close_latch "fb_close_latch" (Latch*)
+    void arrive "fb_arrive" (Latch*)
+    bint await_arrivals "fb_await" (Latch*, size_t)
+    uint64_t milliseconds "fb_milliseconds" ()
 
     void prefetch "fb_prefetch" (const void*)
     bint unlikely "fb_unlikely" (bint)

@@ -11,7 +11,8 @@ cdef struct Request:
     const Kernel* kernel
     const Rules* rules  # or NULL, for `splitter`
     PyObject* splitter
-    PyObject* errors  # a list that takes the splitter's exception
+    PyObject* errors  # a list that takes an exception from Python code
+    PyObject* gaps  # a list that takes the start and end, in bytes, of what the splitter skips; or NULL
     const SpecialTable* specials
     const uint8_t* actions  # or NULL, if special tokens are plain text
     int64_t bos  # or -1, as is eos
@@ -90,6 +91,8 @@ cdef bint flush(Worker* worker) noexcept nogil:
     cdef size_t most = worker.id_count + (batch.bounds[batch.count] - batch.bounds[0]) + worker.preset_count + 8
     if not reserve(&worker.ids, most * sizeof(uint32_t)):
         return fail(worker, NO_MEMORY, 0)
+    if batch.watch != NULL and should_stop(batch.watch):
+        return fail(worker, RAISED, 0)
     look_up(batch)
     if unlikely(batch.fault.kind):
         batch.fault.span = worker.spans_written
@@ -182,6 +185,12 @@ cdef bint split_natively(Worker* worker, const Request* request, size_t at, size
     return True
 
 
+cdef int add_gap(Worker* worker, const Request* request, size_t end) except -1:
+    if request.gaps != NULL:
+        (<list>request.gaps).extend((worker.batch.bounds[worker.batch.count] - TEXT_START, end - TEXT_START))
+    return add_preset(worker, end, value_elsewhere(no_ids, 0))
+
+
 cdef bint split_by_regex(Worker* worker, const Request* request, size_t at, size_t end) noexcept with gil:
     cdef const uint8_t* text = worker.batch.text
     cdef size_t character = 0, start, stop
@@ -193,16 +202,16 @@ cdef bint split_by_regex(Worker* worker, const Request* request, size_t at, size
                 raise ValueError("The split pattern gave pieces that are out of order.")
             if character < start:
                 at = skip_characters(text, at, start - character)
-                if not add_preset(worker, at, value_elsewhere(no_ids, 0)):
+                if not add_gap(worker, request, at):
                     return False
             piece_end = at = skip_characters(text, at, stop - start)
             character = stop
             if not add_and_cut(worker, &piece_end, 1):
                 return False
+        return at == end or add_gap(worker, request, end)
     except BaseException as error:
         (<list>request.errors).append(error)
-        return fail(worker, SPLITTER_RAISED, 0)
-    return at == end or add_preset(worker, end, value_elsewhere(no_ids, 0))
+        return fail(worker, RAISED, 0)
 
 
 cdef inline size_t skip_characters(const uint8_t* text, size_t at, size_t count) noexcept nogil:

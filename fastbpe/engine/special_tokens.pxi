@@ -122,6 +122,7 @@ cdef class SpecialTokens:
     cdef tuple names
     cdef tuple arrays  # keeps the table's memory alive
     cdef dict policies
+    cdef size_t longest  # in bytes
     cdef Policy plain, strict
 
     def __cinit__(self, dict tokens not None):
@@ -145,6 +146,7 @@ cdef class SpecialTokens:
         self.table.offsets = <uint32_t*>(<Block>self.arrays[3]).buffer.data
         self.table.text = (<Block>self.arrays[4]).buffer.data
         self.table.distinct = len(ids)
+        self.longest = max(map(len, encoded), default=0)
         self.plain = self.make_policy(NO_SPECIALS, NO_SPECIALS)
         self.strict = self.make_policy(NO_SPECIALS, ALL)
 

@@ -23,6 +23,23 @@ cdef inline int text_of_str(string, Text* text) except -1:
     return 0
 
 
+cdef inline int require_str(string, Text* text) except -1:
+    if not isinstance(string, str):
+        raise TypeError(f"The text must be str, not {type(string).__name__}.")
+    return text_of_str(string, text)
+
+
+cdef inline int text_of_object(source, Text* text, Py_ssize_t document) except -1:
+    """`document` is for the error: its index in a batch, or -1."""
+    if isinstance(source, str):
+        return text_of_str(source, text)
+    if not isinstance(source, bytes):
+        name = "The text" if document < 0 else f"Document {document}"
+        raise TypeError(f"{name} must be str or bytes, not {type(source).__name__}.")
+    text[0] = Text(<const uint8_t*>PyBytes_AS_STRING(source), PyBytes_GET_SIZE(source), UTF8)
+    return 0
+
+
 cdef inline size_t unit_size(const Text* text) noexcept nogil:
     return text.form if text.form == 2 or text.form == 4 else 1
 

@@ -134,7 +134,8 @@ cdef class Vocabulary:
         cdef Block scratch = new_block(0)
         cdef uint32_t* ids = <uint32_t*>symbols.buffer.data
         cdef Py_ssize_t count, missing
-        count = merge_long(&self.tables, &scratch.buffer, text.buffer.data, length, max(window, <size_t>8), ids)
+        window = max(window, <size_t>8)
+        count = merge_long(&self.tables, &scratch.buffer, text.buffer.data, length, window, ids, NULL)
         if count < 0:
             raise MemoryError("Could not allocate memory to merge a piece.")
         missing = symbols_to_ids(&self.tables, ids, count)

@@ -7,11 +7,14 @@
 
 cdef enum:
     FIRST_WINDOW = 2048
+    # Results other than a count. -1 means that memory ran out.
     WINDOW_DISAGREES = -2
+    WINDOWS_STOPPED = -3
 
 
 cdef Py_ssize_t merge_in_windows(
-    const Tables* tables, Buffer* scratch, const uint8_t* text, size_t length, size_t window, uint32_t* symbols
+    const Tables* tables, Buffer* scratch, const uint8_t* text, size_t length, size_t window, uint32_t* symbols,
+    Watch* watch
 ) noexcept nogil:
     # `start` is where symbols[count] starts: the token that the next window must give first.
     cdef size_t start = 0, count = 0, advance = 0, added = 0, size, trusted, at, first
@@ -27,6 +30,8 @@ cdef Py_ssize_t merge_in_windows(
             start += advance
             continue
 
+        if start and should_stop(watch):
+            return WINDOWS_STOPPED
         nodes = heap_merge(tables, scratch, text + start, size)
         if nodes == NULL:
             return -1
@@ -51,11 +56,12 @@ cdef Py_ssize_t merge_in_windows(
 
 
 cdef Py_ssize_t merge_long(
-    const Tables* tables, Buffer* scratch, const uint8_t* text, size_t length, size_t window, uint32_t* symbols
+    const Tables* tables, Buffer* scratch, const uint8_t* text, size_t length, size_t window, uint32_t* symbols,
+    Watch* watch
 ) noexcept nogil:
-    """Writes the symbols for one or more bytes. Returns their number, or -1 if memory ran out."""
-    cdef Py_ssize_t count = merge_in_windows(tables, scratch, text, length, window, symbols)
+    """Writes the symbols for one or more bytes. Returns their number, or one of the results above."""
+    cdef Py_ssize_t count = merge_in_windows(tables, scratch, text, length, window, symbols, watch)
     while count == WINDOW_DISAGREES:
         window *= 8
-        count = merge_in_windows(tables, scratch, text, length, window, symbols)
+        count = merge_in_windows(tables, scratch, text, length, window, symbols, watch)
     return count

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import hashlib
-import json
 from typing import Any
 
+from fastbpe import lazy
 from fastbpe.spec import PackedTokens, Spec
 
 VERSION = 1
 
 
 def to_state(spec: Spec) -> dict[str, Any]:
+    with lazy.importing:
+        import json
     # Few, fresh objects: pickle writes an object that it has met before differently.
     tokens = spec.tokens.packed()
     header = {
@@ -25,6 +27,8 @@ def to_state(spec: Spec) -> dict[str, Any]:
 
 
 def from_state(state: dict[str, Any]) -> Spec:
+    with lazy.importing:
+        import json
     if state["fastbpe_format"] != VERSION:
         raise ValueError(
             f"This Encoding was pickled in format {state['fastbpe_format']!r}, and this release reads format "

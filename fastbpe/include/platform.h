@@ -14,6 +14,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <time.h>
 
 #define FB_INLINE static inline __attribute__((always_inline))
 
@@ -42,6 +43,49 @@ FB_INLINE uint64_t fb_load64(const void *p) { uint64_t v; memcpy(&v, p, 8); retu
 FB_INLINE uint64_t fb_fold(uint64_t a, uint64_t b) {
     __uint128_t product = (__uint128_t)a * b;
     return (uint64_t)product ^ (uint64_t)(product >> 64);
+}
+
+static uint64_t fb_milliseconds(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
+/* Counts the threads that have finished. Unlike pthread_join, waiting for it can time out. */
+typedef struct {
+    pthread_mutex_t mutex;
+    pthread_cond_t changed;
+    size_t finished;
+} fb_latch;
+
+static void fb_open_latch(fb_latch *latch) {
+    *latch = (fb_latch){PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, 0};
+}
+
+static void fb_close_latch(fb_latch *latch) {
+    pthread_cond_destroy(&latch->changed);
+    pthread_mutex_destroy(&latch->mutex);
+}
+
+static void fb_arrive(fb_latch *latch) {
+    pthread_mutex_lock(&latch->mutex);
+    latch->finished++;
+    pthread_cond_signal(&latch->changed);
+    pthread_mutex_unlock(&latch->mutex);
+}
+
+/* Waits up to a twentieth of a second, and returns whether `count` threads have finished. */
+static int fb_await(fb_latch *latch, size_t count) {
+    struct timespec until;
+    clock_gettime(CLOCK_REALTIME, &until);
+    until.tv_nsec += 50000000;
+    until.tv_sec += until.tv_nsec / 1000000000;
+    until.tv_nsec %= 1000000000;
+    pthread_mutex_lock(&latch->mutex);
+    if (latch->finished < count) pthread_cond_timedwait(&latch->changed, &latch->mutex, &until);
+    int done = latch->finished == count;
+    pthread_mutex_unlock(&latch->mutex);
+    return done;
 }
 
 #define FB_PAGE ((size_t)4096)

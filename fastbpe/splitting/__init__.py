@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 
+from fastbpe import lazy
 from fastbpe.splitting.patterns import NATIVE, SplitRules
 
 
@@ -12,6 +13,6 @@ def splitter_for(pattern: str) -> SplitRules | Callable[[str], Iterator[tuple[in
         raise TypeError(f"pat_str must be str, not {type(pattern).__name__}.")
     if pattern in NATIVE:
         return NATIVE[pattern]
-    from fastbpe.splitting.regex_splitter import RegexSplitter
-
+    with lazy.importing:
+        from fastbpe.splitting.regex_splitter import RegexSplitter
     return RegexSplitter(pattern)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import itertools
 import operator
+from array import array
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
@@ -88,9 +89,7 @@ def _categories() -> dict[str, CharSet]:
 
 def _matching(atom: str) -> CharSet:
     """What the `regex` package, with whichever Unicode version it has, matches."""
-    import numpy as np
-
-    everything = np.arange(END, dtype="<u4").tobytes().decode("utf-32-le", "surrogatepass")
+    everything = array("I", range(END)).tobytes().decode("utf-32-le", "surrogatepass")
     return CharSet(edge for match in regex.finditer(f"{atom}+", everything) for edge in match.span())
 
 

@@ -1,0 +1,105 @@
+# Encoding and counting a single text: short ones directly, and long ones as a job.
+
+cdef enum:
+    # Up to this many code units the GIL is kept: getting it back can take far longer than the work.
+    SHORT_TEXT = 16 << 10
+    # From this many on, one text is worth all the cores.
+    PARALLEL_TEXT = 1 << 20
+
+
+cdef inline bint is_short(Engine engine, const Text* text) noexcept:
+    return text.length <= SHORT_TEXT and engine.request.rules != NULL
+
+
+cdef Worker* encode_short(Engine engine, Policy policy, const Text* text) except NULL:
+    """Returns a worker that holds the ids."""
+    cdef Request request = engine.request_for(policy)
+    cdef Span span = Span(text[0], 0, 0, True, 0)
+    cdef Worker* worker = engine.take_worker()
+    if worker != NULL and encode_spans(worker, &request, &span, 1):
+        return worker
+    cdef Fault fault = worker.batch.fault if worker != NULL else Fault(NO_MEMORY, 0, 0)
+    engine.return_worker(worker)
+    engine.raise_fault(fault, &span, True)
+
+
+cdef Job job_for_stretch(Engine engine, Policy policy, source, size_t start, size_t end):
+    return Job(engine, StretchDocument(source, start, end), policy, None if end - start >= PARALLEL_TEXT else 1)
+
+
+cdef Block encode_to_block(Engine engine, Policy policy, string, list gaps):
+    cdef Text text
+    cdef Job job
+    require_str(string, &text)
+    policy.refuse_foreign(string)
+    if not is_short(engine, &text):
+        job = job_for_stretch(engine, policy, string, 0, text.length)
+        job.request.gaps = <PyObject*>gaps if gaps is not None else NULL
+        return job.run_to_block(sizeof(uint32_t))
+    cdef Worker* worker = encode_short(engine, policy, &text)
+    cdef Block ids
+    try:
+        ids = new_block(worker.id_count * sizeof(uint32_t))
+        memcpy(ids.buffer.data, worker.ids.data, ids.size)
+        return ids
+    finally:
+        engine.return_worker(worker)
+
+
+cdef list encode_to_list(Engine engine, Policy policy, string):
+    cdef Text text
+    require_str(string, &text)
+    if not is_short(engine, &text):
+        return block_to_list(encode_to_block(engine, policy, string, None))
+    policy.refuse_foreign(string)
+    cdef Worker* worker = encode_short(engine, policy, &text)
+    try:
+        return to_list(<uint32_t*>worker.ids.data, worker.id_count)
+    finally:
+        engine.return_worker(worker)
+
+
+cdef Py_ssize_t count_stretch(
+    Engine engine, Policy policy, source, const Text* text, size_t start, size_t end
+) except -1:
+    cdef Text stretch = slice_text(text, start, end)
+    cdef Worker* worker
+    cdef size_t count
+    if is_short(engine, &stretch) and (text.form != UTF8 or start == 0):
+        worker = encode_short(engine, policy, &stretch)
+        count = worker.id_count
+        engine.return_worker(worker)
+        return count
+    cdef Job job = job_for_stretch(engine, policy, source, start, end)
+    job.run()
+    return job.total
+
+
+cpdef count_tokens(Engine engine, source, allowed_special, limit):
+    """The number of ids in a str or bytes, or `limit` + 1 as soon as it is known to be more."""
+    if engine is None:
+        raise TypeError("An engine is needed.")
+    cdef Policy policy = engine.specials.lenient(allowed_special)
+    cdef Text text
+    text_of_object(source, &text, -1)
+    if limit is None:
+        return count_stretch(engine, policy, source, &text, 0, text.length)
+    limit = PyNumber_Index(limit)
+    if limit < 0:
+        raise ValueError(f"limit cannot be negative, and is {limit}.")
+
+    cdef Request request = engine.request_for(policy)
+    cdef size_t most = min(limit, 4 * text.length), count = 0, start = 0, end, hopeless
+    while start < text.length and count <= most:
+        # Each code unit has a byte, so this many cannot fit in the tokens that are left.
+        hopeless = start + (most - count) * engine.longest_token + 1
+        end = min(start + 4 * (most - count) + 32, text.length)
+        if request.rules == NULL:
+            end = text.length
+        elif end < text.length:
+            end = next_division(&request, &text, end, min(max(hopeless, end), text.length))
+        if request.rules != NULL and end >= hopeless:
+            return limit + 1
+        count += count_stretch(engine, policy, source, &text, start, end)
+        start = end
+    return min(count, limit + 1)

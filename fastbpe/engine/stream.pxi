@@ -1,0 +1,82 @@
+# Decoding ids as they are generated.
+
+cdef inline size_t unfinished_size(const uint8_t* text, size_t size) noexcept nogil:
+    """How many of the last bytes could still become a character: 0 to 3."""
+    cdef size_t held = 1
+    while held <= min(size, <size_t>3) and is_continuation(text[size - held]):
+        held += 1
+    if held > min(size, <size_t>3):
+        return 0
+    cdef uint8_t lead = text[size - held]
+    if not 0xC2 <= lead <= 0xF4 or held >= character_size(lead):
+        return 0
+    cdef uint8_t lowest = 0xA0 if lead == 0xE0 else 0x90 if lead == 0xF0 else 0x80
+    cdef uint8_t highest = 0x9F if lead == 0xED else 0x8F if lead == 0xF4 else 0xBF
+    return held if held == 1 or lowest <= text[size - held + 1] <= highest else 0
+
+
+@cython.final
+cdef class StreamDecoder:
+    """Turns ids into text a step at a time. Made by `Encoding.stream_decoder`."""
+
+    cdef Engine engine
+    cdef bint skip_special, skip_unknown
+    cdef uint8_t held[4]  # the start of a character
+    cdef size_t held_size
+
+    def __cinit__(self, Engine engine not None, bint skip_special, bint skip_unknown):
+        self.engine = engine
+        self.skip_special = skip_special
+        self.skip_unknown = skip_unknown
+
+    cdef inline str emit(self, const uint8_t* text, size_t size):
+        cdef size_t held = unfinished_size(text, size), i
+        cdef str finished = PyUnicode_DecodeUTF8(<const char*>text, size - held, "replace")
+        for i in range(held):
+            self.held[i] = text[size - held + i]
+        self.held_size = held
+        return finished
+
+    def step(self, id_or_ids):
+        """Returns the text that one id, or a sequence of ids, completes. It may be empty.
+
+        An unknown id raises KeyError, and leaves the stream as it was before the call.
+        """
+        cdef const Tables* tables = self.engine.request.tables
+        cdef size_t token = fb_small_int(<PyObject*>id_or_ids)
+        cdef uint8_t text[4 + SHORT_ROW + 1]
+        if token < tables.row_count and not tables.sparse and tables.rows[token].length <= SHORT_ROW:
+            memcpy(text, self.held, 4)
+            copy16(text + self.held_size, &tables.rows[token])
+            return self.emit(text, self.held_size + tables.rows[token].length)
+
+        cdef Decoder decoder = self.engine.decoder(self.skip_special)
+        decoder.skip_unknown = self.skip_unknown
+        is_one = not PySequence_Check(id_or_ids) or getattr(id_or_ids, "ndim", 1) == 0
+        try:
+            require(&decoder.out, 4)
+            memcpy(decoder.out.data, self.held, 4)
+            decoder.size = self.held_size
+            decode_ids(&decoder, (id_or_ids,) if is_one else id_or_ids)
+            return self.emit(decoder.out.data, decoder.size)
+        finally:
+            release(&decoder.out)
+
+    def flush(self):
+        """Ends the stream: returns U+FFFD if a character was left unfinished, and otherwise ""."""
+        cdef str text = PyUnicode_DecodeUTF8(<const char*>self.held, self.held_size, "replace")
+        self.held_size = 0
+        return text
+
+    def copy(self):
+        """Returns a stream in the same state, which goes its own way, as a beam does."""
+        cdef StreamDecoder twin = StreamDecoder(self.engine, self.skip_special, self.skip_unknown)
+        twin.held = self.held
+        twin.held_size = self.held_size
+        return twin
+
+    def __copy__(self):
+        return self.copy()
+
+    def __deepcopy__(self, memo):
+        return self.copy()

@@ -1,0 +1,33 @@
+# Keeping long calls polite: other Python threads get their turn, and Ctrl-C is heard.
+
+cdef enum:
+    WATCH_MILLISECONDS = 100
+
+
+# Entering a Python function is what makes the interpreter run signal handlers, and hand over
+# the GIL if, and only if, another thread has asked for it. Cython's own functions do neither.
+cdef object give_way = eval("lambda: None", {})
+
+
+cdef struct Watch:
+    # One thread's view of a job that runs without the GIL.
+    size_t* stopped  # shared by the job's threads
+    PyObject* errors  # in the calling thread only: a list that takes a signal handler's exception
+    uint64_t next_check
+
+
+cdef void run_signal_handlers(Watch* watch) noexcept with gil:
+    try:
+        PyErr_CheckSignals()
+    except BaseException as error:
+        (<list>watch.errors).append(error)
+        atomic_store(watch.stopped, True)
+
+
+cdef bint should_stop(Watch* watch) noexcept nogil:
+    if watch == NULL:
+        return False
+    if watch.errors != NULL and milliseconds() >= watch.next_check and not atomic_load(watch.stopped):
+        run_signal_handlers(watch)
+        watch.next_check = milliseconds() + WATCH_MILLISECONDS
+    return atomic_load(watch.stopped)
