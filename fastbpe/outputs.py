@@ -78,4 +78,5 @@ def count_each(
 ) -> npt.NDArray[np.int64]:
     _, bounds = _core.encode_documents(engine, documents, allowed_special, (), threads)
     offsets = as_array(bounds, "int64")
-    return offsets[1:] - offsets[:-1]
+    counts: npt.NDArray[np.int64] = offsets[1:] - offsets[:-1]
+    return counts
