@@ -1,0 +1,42 @@
+"""The manual's examples run, and its links lead somewhere."""
+
+import os
+import re
+import subprocess
+import sys
+
+import pytest
+import resources
+from support import run_python
+
+PAGES = [resources.ROOT / "README.md", *sorted((resources.ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"(?ms)^```{language}\n(.*?)^```", page.read_text("utf-8"))
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name)
+def test_python_examples(page):
+    assert run_python("\n".join([*blocks(page, "python"), "print('ran')"])) == "ran"
+
+
+def test_console_examples():
+    examples = re.findall(
+        r"(?m)^\$ (.*)\n([^$]*)", "".join(block for page in PAGES for block in blocks(page, "console"))
+    )
+    assert examples
+    variables = os.environ | {"PATH": os.path.dirname(sys.executable) + os.pathsep + os.environ["PATH"]}
+    for command, output in examples:
+        assert subprocess.check_output(command, shell=True, text=True, env=variables) == output
+
+
+def test_the_demo():
+    assert "gives every file back" in run_python((resources.ROOT / "examples" / "demo.py").read_text())
+
+
+def test_links():
+    for page in PAGES:
+        for file, anchor in re.findall(r"\]\(([\w./]+)(?:#([\w-]+))?\)", page.read_text("utf-8")):
+            headings = re.findall(r"(?m)^#+ (.*)", (page.parent / file).read_text("utf-8"))
+            assert not anchor or anchor in [heading.lower().replace(" ", "-") for heading in headings], (page, file)
