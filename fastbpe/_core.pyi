@@ -54,7 +54,7 @@ class Engine:
         self,
         vocabulary: Vocabulary,
         special_tokens: dict[str, int],
-        split: SplitRules | Callable[[str], Iterator[tuple[int, int]]],
+        split: SplitRules | Callable[[str], Iterator[list[int]]],
         default_threads: Callable[[], int],
     ) -> None: ...
     @property
@@ -98,7 +98,8 @@ class StreamDecoder:
     def __deepcopy__(self, memo: object) -> StreamDecoder: ...
 
 class EncodingBase:
-    _engine: Engine
+    _bpe_engine: Engine
+    def _set_engine(self, engine: Engine) -> None: ...
     def encode(self, text: str, *, allowed_special: Allowed = ..., disallowed_special: Disallowed = "all") -> list[int]:
         """Returns the ids of a str. A disallowed special token in it raises ValueError."""
     def encode_ordinary(self, text: str) -> list[int]:

@@ -1,5 +1,5 @@
 # cython: language_level=3, boundscheck=False, wraparound=False, cdivision=True
-# cython: initializedcheck=False, auto_pickle=False, annotation_typing=False
+# cython: initializedcheck=False, auto_pickle=False, binding=False, annotation_typing=False
 """The native engine. Each file of engine/ uses only those above it."""
 
 include "engine/native.pxi"

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import copyreg
 import functools
+import math
 import operator
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
@@ -45,7 +46,7 @@ class Encoding(_core.EncodingBase):
 
         `explicit_n_vocab`, if given, asserts that the ids are exactly 0 to that number less one.
         """
-        self._load(Spec(name, pat_str, PackedTokens.from_ranks(mergeable_ranks), special_tokens))
+        self._load_spec(Spec(name, pat_str, PackedTokens.from_ranks(mergeable_ranks), special_tokens))
         self._mergeable_ranks = mergeable_ranks
         count = len(mergeable_ranks) + len(special_tokens)
         if explicit_n_vocab and not explicit_n_vocab == count == self.max_token_value + 1:
@@ -57,15 +58,15 @@ class Encoding(_core.EncodingBase):
     @classmethod
     def _from_spec(cls, spec: Spec) -> Encoding:
         encoding = cls.__new__(cls)
-        encoding._load(spec)
+        encoding._load_spec(spec)
         return encoding
 
-    def _load(self, spec: Spec) -> None:
+    def _load_spec(self, spec: Spec) -> None:
         if not isinstance(spec.special_tokens, Mapping):
             raise TypeError(f"special_tokens must be a dict of str to int, not {type(spec.special_tokens).__name__}.")
         split = splitter_for(spec.pattern)
         vocabulary = table_cache.vocabulary_for(spec.tokens)
-        self._engine = _core.Engine(vocabulary, dict(spec.special_tokens), split, cpus.default_threads)
+        self._set_engine(_core.Engine(vocabulary, dict(spec.special_tokens), split, cpus.default_threads))
         self.name = spec.name
         self._pat_str = spec.pattern
         self._special_tokens = spec.special_tokens
@@ -99,8 +100,13 @@ class Encoding(_core.EncodingBase):
     ) -> list[list[int]]:
         """`encode` for each text, in parallel."""
         if self._overrides("encode"):
-            options: dict[str, Any] = {"allowed_special": allowed_special, "disallowed_special": disallowed_special}
-            return _each(functools.partial(self.encode, **options), text, num_threads)
+            # As in tiktoken, the replacement is given sets, never "all".
+            allowed = self.special_tokens_set if allowed_special == "all" else allowed_special
+            refused = frozenset(
+                self.special_tokens_set - allowed if disallowed_special == "all" else disallowed_special or ()
+            )
+            encode = functools.partial(self.encode, allowed_special=allowed, disallowed_special=refused)
+            return _each(encode, text, num_threads)
         return self._encode_to_lists(text, allowed_special, disallowed_special, num_threads)
 
     def encode_with_unstable(
@@ -110,13 +116,15 @@ class Encoding(_core.EncodingBase):
         encode = _core.EncodingBase.encode
         tokens = encode(self, text, allowed_special=allowed_special, disallowed_special=disallowed_special)
         text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-        stable, rest = unstable.split_off_unstable(self, tokens, self._engine.after_last_special(text, allowed_special))
+        stable, rest = unstable.split_off_unstable(
+            self, tokens, self._bpe_engine.after_last_special(text, allowed_special)
+        )
         return stable, unstable.completions(self, rest)
 
     def encode_single_token(self, text_or_bytes: str | bytes) -> int:
         """Returns the id of one token, special or not. Anything else raises KeyError."""
         data = _as_bytes(text_or_bytes)
-        token = self._engine.vocabulary.find(data)
+        token = self._bpe_engine.vocabulary.find(data)
         if token is None:
             token = self._special_tokens.get(data.decode(errors="surrogateescape"))
         if token is None:
@@ -164,7 +172,7 @@ class Encoding(_core.EncodingBase):
     ) -> npt.NDArray[np.int64]:
         """Returns the number of ids in each text."""
         threads = inputs.thread_count(num_threads)
-        return outputs.count_each(self._engine, inputs.from_texts(texts), allowed_special, threads)
+        return outputs.count_each(self._bpe_engine, inputs.from_texts(texts), allowed_special, threads)
 
     # Token budgets. Here too, special tokens are plain text unless allowed.
 
@@ -172,7 +180,7 @@ class Encoding(_core.EncodingBase):
         self, text: str, *, allowed_special: Allowed = frozenset()
     ) -> tuple[list[int], npt.NDArray[np.int64]]:
         """Returns the ids, and an (n, 2) array: the start and end of the characters that each touches."""
-        ids, spans = _core.encode_with_spans(self._engine, text, allowed_special)
+        ids, spans = _core.encode_with_spans(self._bpe_engine, text, allowed_special)
         return _core.block_to_list(ids), outputs.as_array(spans, "int64").reshape(-1, 2)
 
     def truncate(
@@ -184,7 +192,7 @@ class Encoding(_core.EncodingBase):
         allowed_special: Allowed = frozenset(),
     ) -> str:
         """Returns the start or the end of a text, cut between tokens, that encodes to at most `max_tokens`."""
-        return Budget(self._engine, text, max_tokens, allowed_special).truncate(keep)
+        return Budget(self._bpe_engine, text, max_tokens, allowed_special).truncate(keep)
 
     def chunks(
         self, text: str, max_tokens: int, *, overlap: int = 0, allowed_special: Allowed = frozenset()
@@ -193,7 +201,7 @@ class Encoding(_core.EncodingBase):
 
         Each repeats up to `overlap` tokens of the one before. With no overlap, they join to the text.
         """
-        return Budget(self._engine, text, max_tokens, allowed_special).chunks(overlap)
+        return Budget(self._bpe_engine, text, max_tokens, allowed_special).chunks(overlap)
 
     # Decoding
 
@@ -201,13 +209,13 @@ class Encoding(_core.EncodingBase):
         self, prompt: Ids = (), *, skip_special: bool = False, skip_unknown: bool = False
     ) -> _core.StreamDecoder:
         """Returns a decoder for the ids that follow `prompt`, whose own text never comes out."""
-        stream = _core.StreamDecoder(self._engine, skip_special, skip_unknown)
+        stream = _core.StreamDecoder(self._bpe_engine, skip_special, skip_unknown)
         stream.step(prompt)
         return stream
 
     def decode_single_token_bytes(self, token: int) -> bytes:
         """Returns the bytes of one token, special or not. An unknown id raises KeyError."""
-        return self._engine.token_bytes(token)
+        return self._bpe_engine.token_bytes(token)
 
     def decode_tokens_bytes(self, tokens: Iterable[int]) -> list[bytes]:
         """Returns the bytes of each token."""
@@ -260,23 +268,23 @@ class Encoding(_core.EncodingBase):
     @property
     def piece_cache_bytes(self) -> int:
         """The most memory that each worker thread spends on remembering pieces. It can be set."""
-        return self._engine.cache_bytes
+        return self._bpe_engine.cache_bytes
 
     @piece_cache_bytes.setter
     def piece_cache_bytes(self, size: int) -> None:
-        self._engine.cache_bytes = size
+        self._bpe_engine.cache_bytes = size
 
     # Private in tiktoken, but used by its dependants
 
     @lazy.cached
     def _mergeable_ranks(self) -> dict[bytes, int]:
-        return self._engine.vocabulary.ranks()
+        return self._bpe_engine.vocabulary.ranks()
 
     def _encode_single_piece(self, text_or_bytes: str | bytes) -> list[int]:
         """Encodes without splitting or special tokens."""
         piece = _as_bytes(text_or_bytes)
-        token = self._engine.vocabulary.find(piece)
-        return self._engine.vocabulary.merge(piece) if token is None else [token]
+        token = self._bpe_engine.vocabulary.find(piece)
+        return self._bpe_engine.vocabulary.merge(piece) if token is None else [token]
 
     def _encode_bytes(self, text: bytes) -> list[int]:
         """Encodes bytes. From the first that is not UTF-8, all join the last piece."""
@@ -295,7 +303,7 @@ class Encoding(_core.EncodingBase):
         return copyreg.__newobj__, (type(self),), self.__getstate__()  # type: ignore[attr-defined]
 
     def __getstate__(self) -> dict[str, Any]:
-        tokens = PackedTokens(*self._engine.vocabulary.packed())
+        tokens = PackedTokens(*self._bpe_engine.vocabulary.packed())
         special_tokens = {name: operator.index(token) for name, token in self._special_tokens.items()}
         return pickled.to_state(Spec(self.name, self._pat_str, tokens, special_tokens))
 
@@ -306,15 +314,20 @@ class Encoding(_core.EncodingBase):
         if isinstance(value, str):
             value = registry.get_encoding(value).__getstate__()
         if "fastbpe_format" in value:
-            self._load(pickled.from_state(value))
-        else:
-            Encoding.__init__(self, **value)
+            self._load_spec(pickled.from_state(value))
+            if type(self).__init__ is Encoding.__init__:
+                return
+            ranks, specials = self._mergeable_ranks, self._special_tokens
+            value = {"name": self.name, "pat_str": self._pat_str, "mergeable_ranks": ranks, "special_tokens": specials}
+        # As in tiktoken, a subclass's constructor runs again, if it takes these arguments.
+        initialize = type(self).__init__ if _accepts(type(self).__init__, self, **value) else Encoding.__init__
+        initialize(self, **value)
 
     # Helpers
 
     @lazy.cached
     def _sorted_tokens(self) -> list[bytes]:
-        return sorted(self._engine.vocabulary.ranks())
+        return sorted(self._bpe_engine.vocabulary.ranks())
 
     def _overrides(self, method: str) -> bool:
         """tiktoken's batch calls go through a method that a subclass or an instance has replaced."""
@@ -327,10 +340,9 @@ class Encoding(_core.EncodingBase):
         if not all(issubclass(kind, str) for kind in set(map(type, texts))):
             index = next(index for index, text in enumerate(texts) if not isinstance(text, str))
             raise TypeError(f"Document {index} must be str, not {type(texts[index]).__name__}.")
-        # Here the number is a ceiling, since tiktoken's default of 8 says nothing of the machine.
-        threads = min(inputs.thread_count(num_threads) or 8, cpus.default_threads())
+        threads = min(_thread_ceiling(num_threads), cpus.default_threads())
         documents = _core.ObjectDocuments(texts)
-        return _core.to_lists(*_core.encode_documents(self._engine, documents, allowed, disallowed, threads, 4))
+        return _core.to_lists(*_core.encode_documents(self._bpe_engine, documents, allowed, disallowed, threads, 4))
 
     def _encode_to_batch(
         self,
@@ -343,7 +355,7 @@ class Encoding(_core.EncodingBase):
         out: npt.NDArray[Any] | None,
     ) -> TokenBatch:
         threads = inputs.thread_count(num_threads)
-        engine, max_id = self._engine, self.max_token_value
+        engine, max_id = self._bpe_engine, self.max_token_value
         return outputs.encode_to_batch(engine, max_id, documents, dtype, bos, eos, allowed, threads, out)
 
 
@@ -353,9 +365,24 @@ def _as_bytes(text: str | bytes) -> bytes:
     return text.encode() if isinstance(text, str) else bytes(text)
 
 
+def _accepts(function: Callable[..., Any], *arguments: Any, **options: Any) -> bool:
+    with lazy.importing:
+        import inspect
+    try:
+        inspect.signature(function).bind(*arguments, **options)
+    except TypeError:
+        return False
+    return True
+
+
+def _thread_ceiling(num_threads: float | None) -> int:
+    """In tiktoken's calls the number is only a most, since its default of 8 says nothing of the machine."""
+    return inputs.thread_count(None if num_threads is None else math.ceil(num_threads)) or 8
+
+
 def _each(function: Callable[[Any], T], documents: Iterable[Any], num_threads: int) -> list[T]:
     """In one thread: these calls build Python objects, which threads cannot do side by side."""
-    inputs.thread_count(num_threads)
+    _thread_ceiling(num_threads)
     results: list[T] = []
     for index, document in enumerate(documents):
         try:

@@ -37,7 +37,7 @@ def _arrow_chunks(column: Any) -> Iterator[tuple[Any, npt.NDArray[Any]]]:
     import pyarrow as pa
 
     row = 0
-    for chunk in column.chunks:
+    for chunk in filter(len, column.chunks):
         if pa.types.is_dictionary(chunk.type):
             chunk = chunk.dictionary_decode()
         if chunk.null_count:
@@ -47,12 +47,11 @@ def _arrow_chunks(column: Any) -> Iterator[tuple[Any, npt.NDArray[Any]]]:
             chunk = chunk.cast(pa.large_binary())
         if str(chunk.type).removeprefix("large_") not in ("string", "binary"):
             raise TypeError(f"An Arrow array of texts must hold strings, not {chunk.type}.")
-        if len(chunk):
-            _, offsets, data = chunk.buffers()
-            bounds = np.frombuffer(
-                offsets, "i8" if str(chunk.type).startswith("large") else "i4", chunk.offset + len(chunk) + 1
-            )
-            yield data or b"", bounds[chunk.offset :].astype(np.int64, copy=False)
+        _, offsets, data = chunk.buffers()
+        bounds = np.frombuffer(
+            offsets, "i8" if str(chunk.type).startswith("large") else "i4", chunk.offset + len(chunk) + 1
+        )
+        yield data or b"", bounds[chunk.offset :].astype(np.int64, copy=False)
         row += len(chunk)
 
 

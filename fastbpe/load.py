@@ -75,7 +75,7 @@ def dump_tiktoken_bpe(bpe_ranks: dict[bytes, int], tiktoken_bpe_file: str) -> No
     if "://" in path:
         _blobfile(path).write_bytes(path, data)
     else:
-        folders.write_atomically(path, data)
+        folders.write_atomically(os.path.realpath(path), data)
 
 
 def data_gym_to_mergeable_bpe_ranks(

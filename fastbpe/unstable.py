@@ -15,7 +15,7 @@ def split_off_unstable(encoding: Encoding, tokens: list[int], last_segment: str)
 
     The rest is the last piece. If that starts with a blank token, the blank tokens before it go too.
     """
-    engine = encoding._engine
+    engine = encoding._bpe_engine
     pieces = engine.pieces(last_segment)
     if not pieces:
         return tokens, b""
@@ -43,9 +43,9 @@ def _covering(encoding: Encoding, data: bytes, size: int) -> tuple[int, ...]:
     try:
         tokens = encoding.encode_ordinary(data.decode())
     except UnicodeDecodeError:
-        tokens = encoding._engine.vocabulary.merge(data)
+        tokens = encoding._bpe_engine.vocabulary.merge(data)
     for count, token in enumerate(tokens, 1):
-        size -= len(encoding._engine.token_bytes(token))
+        size -= len(encoding._bpe_engine.token_bytes(token))
         if size <= 0:
             return tuple(tokens[:count])
     return tuple(tokens)
@@ -55,7 +55,7 @@ def completions(encoding: Encoding, rest: bytes) -> list[list[int]]:
     """The token sequences that `rest` can turn into as text is added."""
     if not rest:
         return []
-    vocabulary, tokens = encoding._engine.vocabulary, encoding._sorted_tokens
+    vocabulary, tokens = encoding._bpe_engine.vocabulary, encoding._sorted_tokens
     found = {tuple(encoding._encode_single_piece(token)) for token in _starting_with(tokens, rest)}
     # A token may start inside the rest and run past its end.
     for start in range(max(1, len(rest) - vocabulary.longest_token), len(rest)):

@@ -99,7 +99,7 @@ def test_two_tokens_of_one_rank():
 
 
 def test_set_operations_in_a_pattern():
-    assert custom(pattern="[a-c&&[^b]]+")._engine.pieces("abc") == [b"a", b"c"]
+    assert custom(pattern="[a-c&&[^b]]+")._bpe_engine.pieces("abc") == [b"a", b"c"]
 
 
 def test_a_dtype_too_narrow():

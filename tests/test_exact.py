@@ -19,7 +19,7 @@ def check(name, texts):
     expected = [theirs(name).encode_ordinary(text) for text in texts]
     for kernel in _core.KERNELS:
         encoding = fresh(name, kernel)
-        assert encoding._engine.kernel == kernel
+        assert encoding._bpe_engine.kernel == kernel
         for threads in (7, 2, 1):
             assert_same(texts, encoding.encode_batch_to_numpy(texts, num_threads=threads).tolist(), expected)
         assert_same(texts, [encoding.encode_ordinary(text) for text in texts], expected)

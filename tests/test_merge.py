@@ -9,13 +9,13 @@ from support import BYTES, FAMILIES, assert_same, custom, fresh, ours, random_ra
 
 
 def heap_merge(encoding, piece):
-    return encoding._engine.vocabulary.merge(piece, window=len(piece))
+    return encoding._bpe_engine.vocabulary.merge(piece, window=len(piece))
 
 
 def plainly(encoding, text):
     """Whole piece, or else the heap: no cache, lanes, cuts or windows."""
-    find = encoding._engine.vocabulary.find
-    pieces = encoding._engine.pieces(text)
+    find = encoding._bpe_engine.vocabulary.find
+    pieces = encoding._bpe_engine.pieces(text)
     return [token for p in pieces for token in (heap_merge(encoding, p) if find(p) is None else [find(p)])]
 
 
@@ -43,14 +43,14 @@ def test_windows_of_any_size_equal_the_heap(seed):
     for word in random_words(rng, ranks, alphabet, 20, 300):
         for piece in (word.encode(), word[:3].encode() * 200 + word.encode()):
             for window in (8, 24, 60, 200):
-                assert encoding._engine.vocabulary.merge(piece, window) == heap_merge(encoding, piece)
+                assert encoding._bpe_engine.vocabulary.merge(piece, window) == heap_merge(encoding, piece)
 
 
 def test_a_merge_that_the_last_byte_decides():
     # Ranks fall along the piece, so pairs form from its end, and every window guesses wrong.
     piece = bytes(range(201))
     encoding = custom(BYTES | {piece[i : i + 2]: 1000 - i for i in range(200)})
-    assert encoding._engine.vocabulary.merge(piece, 16) == [0, *range(999, 800, -2)] == heap_merge(encoding, piece)
+    assert encoding._bpe_engine.vocabulary.merge(piece, 16) == [0, *range(999, 800, -2)] == heap_merge(encoding, piece)
 
 
 @pytest.mark.parametrize("seed", range(60))

@@ -30,7 +30,7 @@ PATTERNS = [
 @pytest.mark.parametrize("pattern", PATTERNS)
 def test_splits_as_tiktoken(pattern):
     texts = [*random_texts(120, 30, seed=len(pattern)), "abc", "ab\n", "iIİıkKKſsS", "a]-b"]
-    engine = custom(pattern=pattern)._engine
+    engine = custom(pattern=pattern)._bpe_engine
     assert_same(texts, map(engine.pieces, texts), [reference_pieces(pattern, text) for text in texts])
 
 
@@ -57,6 +57,7 @@ def test_runs_the_whole_pipeline():
 def test_empty_matches_give_no_piece():
     assert custom(pattern="a*").encode("baab") == [97, 97]
     assert custom(pattern="").encode("abc") == []
+    assert custom(pattern="a*|b").encode_with_offsets("bbab")[1].tolist() == [[2, 3]]
     assert custom(pattern="a*|b").encode("aba") == custom(pattern="a*|b", library=tiktoken).encode("aba")
 
 

@@ -230,3 +230,23 @@ def test_forking_while_other_threads_work():
     """
     # Python warns of any fork in a process with threads.
     assert run_python(code, "-W", "ignore::DeprecationWarning") == "{0}"
+
+
+def test_a_signal_handler_that_forks_in_the_middle_of_a_batch():
+    code = f"""{MEMORY}
+        import os, signal
+        enc, texts, child = fastbpe.get_encoding("gpt2"), [new_words(0).replace(b" ", b"x") * 3] * 2, None
+
+        def fork(*_):
+            global child
+            child = os.fork()
+
+        signal.signal(signal.SIGALRM, fork)
+        signal.setitimer(signal.ITIMER_REAL, 0.05)
+        try:
+            counts = enc.count_batch(texts, num_threads=2)
+        except RuntimeError:
+            os._exit(child != 0 or enc.count_batch(["hello"]).tolist() != [1])
+        print(os.waitpid(child, 0)[1], counts[0] == counts[1])
+    """
+    assert run_python(code, "-W", "ignore::DeprecationWarning") == "0 True"

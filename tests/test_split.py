@@ -21,21 +21,24 @@ DISTINCT = pytest.mark.parametrize("pattern", {v: k for k, v in patterns.NATIVE.
 @PATTERNS
 def test_scalar_scanner_splits_as_tiktoken(pattern):
     texts = random_texts(250, 40, seed=len(pattern))
-    scalar = custom(pattern=pattern, kernel="scalar")._engine
+    scalar = custom(pattern=pattern, kernel="scalar")._bpe_engine
     assert_same(texts, map(scalar.pieces, texts), [reference_pieces(pattern, text) for text in texts])
 
 
 @DISTINCT
 def test_kernels_split_as_the_pattern_does(pattern, kernel):
     # The group makes it an unknown pattern, which goes through the `regex` package.
-    by_regex, native = custom(pattern=f"(?:{pattern})")._engine, custom(pattern=pattern, kernel=kernel)._engine
+    by_regex, native = custom(pattern=f"(?:{pattern})")._bpe_engine, custom(pattern=pattern, kernel=kernel)._bpe_engine
     texts = random_texts(6000, 400) + ["".join(short) for short in itertools.product("aA中\u03011 \n'/s", repeat=4)]
     assert_same(texts, map(native.pieces, texts), map(by_regex.pieces, texts))
 
 
 @DISTINCT
 def test_kernels_agree_at_every_place_in_a_block(pattern, kernel):
-    scalar, native = custom(pattern=pattern, kernel="scalar")._engine, custom(pattern=pattern, kernel=kernel)._engine
+    scalar, native = (
+        custom(pattern=pattern, kernel="scalar")._bpe_engine,
+        custom(pattern=pattern, kernel=kernel)._bpe_engine,
+    )
     texts = [("ab " * 30)[:shift] + text for text in random_texts(3000, 24) for shift in range(44, 66)]
     assert_same(texts, map(native.pieces, texts), map(scalar.pieces, texts))
 
@@ -81,7 +84,7 @@ def test_unicode_tables_are_what_the_generator_writes():
 
 def test_the_vector_kernel_is_chosen_where_the_cpu_has_it():
     flags = Path("/proc/cpuinfo").read_text().split() if platform.system() == "Linux" else _core.KERNELS
-    assert (custom()._engine.kernel == "avx2") == ("avx2" in flags)
+    assert (custom()._bpe_engine.kernel == "avx2") == ("avx2" in flags)
 
 
 def test_an_unknown_kernel_is_refused():

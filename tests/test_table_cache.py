@@ -71,4 +71,4 @@ def test_old_files_are_removed(load, monkeypatch):
 
 
 def test_encodings_share_their_tables():
-    assert fresh("o200k_base")._engine.vocabulary is fresh("o200k_harmony")._engine.vocabulary
+    assert fresh("o200k_base")._bpe_engine.vocabulary is fresh("o200k_harmony")._bpe_engine.vocabulary

@@ -2,6 +2,7 @@
 
 import array
 import copy
+import enum
 import importlib
 import inspect
 import pickle
@@ -14,7 +15,7 @@ import tiktoken
 from support import BYTES, FAMILIES, NAMES, custom, fresh, ours, random_texts, run_python, theirs
 
 import fastbpe
-from fastbpe import registry
+from fastbpe import _core, registry
 
 EOT = "<|endoftext|>"
 
@@ -128,6 +129,8 @@ CALLS = [
     lambda e: e.decode(b"ab"),
     lambda e: e.decode(array.array("H", [5, 6])),
     lambda e: e.decode(np.array([])),
+    lambda e: e.decode(np.array([True])),
+    lambda e: e.decode_batch(e.encode_batch(["a"], num_threads=1.5), num_threads=2.0),
     lambda e: e.decode(np.array([1.0])),
     lambda e: e.decode(np.array([[1]])),
     lambda e: e.decode(np.array([-100])),
@@ -239,8 +242,46 @@ def test_subclasses_and_patched_instances():
     patched = fresh("gpt2")
     patched.encode = lambda text, **_: fastbpe.Encoding.encode(patched, text, allowed_special="all")
     assert patched.encode_batch([EOT]) == [patched.encode(EOT)] == [[50256]]
-    with pytest.raises(AttributeError, match="__init__"):
+    with pytest.raises(TypeError, match="__init__"):
         fastbpe.Encoding.__new__(fastbpe.Encoding).encode("a")
+
+
+@pytest.mark.parametrize("library", [fastbpe, tiktoken])
+def test_other_ways_to_subclass_and_wrap(library):
+    class Marking(library.Encoding):
+        def __init__(self, name, **options):
+            super().__init__(name, **options)
+            self._engine, self.bos = "mine", self._special_tokens["<s>"]
+
+        def encode(self, text, *, allowed_special=frozenset(), disallowed_special="all"):
+            return [self.bos, *super().encode(text, allowed_special=allowed_special | {"<s>"}, disallowed_special=())]
+
+    class Borrowing(library.Encoding):
+        def __init__(self, other):
+            self.__dict__.update(other.__dict__)
+
+    class Proxy:
+        def __getattr__(self, name):
+            return getattr(marking, name)
+
+    marking = Marking("x", pat_str=".", mergeable_ranks=BYTES, special_tokens={"<s>": 256})
+    assert copy.deepcopy(marking).encode_batch(["a"], allowed_special="all") == [[256, 97]]
+    assert Borrowing(marking).encode("a") == library.Encoding.encode(Proxy(), "a") == [97]
+
+
+@pytest.mark.parametrize("wrong", [None, 1, "text", object()], ids=type)
+def test_native_methods_refuse_the_wrong_self(wrong):
+    kinds = [kind for kind in vars(_core).values() if isinstance(kind, type) and kind.__module__ == _core.__name__]
+    methods = [getattr(kind, name) for kind in kinds for name in vars(kind) if inspect.isroutine(getattr(kind, name))]
+    assert len(methods) > 25
+    for method in methods:
+        for arguments in [(), ("a",), ([1],), (1,), (b"a",), ("a", set(), ())]:
+            assert outcome(method, wrong, *arguments) is TypeError, method
+
+
+def test_special_tokens_named_by_a_subclass_of_str():
+    end = enum.Enum("Marker", {"END": "<|end|>"}, type=str).END
+    assert custom(specials={end: 256}).encode("<|end|>" * 30_000, allowed_special="all") == [256] * 30_000
 
 
 def test_extending_an_encoding_as_tiktoken_documents():

@@ -199,6 +199,8 @@ cdef int decode_ids(Decoder* decoder, tokens) except -1:
         view = View(tokens, PyBUF_RECORDS_RO)
         if view_as_ids(&view.buffer, &array):
             return decode_array(decoder, &array)
+        if view.buffer.format != NULL and view.buffer.format[0] == c"?":
+            raise TypeError("Token ids must be integers, not booleans. Is this a mask?")
     # A tensor gives plain ints far faster this way than by iteration.
     items = tokens.tolist() if hasattr(tokens, "tolist") else tokens
     return decode_items(decoder, list(items))

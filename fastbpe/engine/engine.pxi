@@ -22,12 +22,12 @@ cdef class Engine:
     cdef Request request
     cdef size_t cache_limit
     # Idle workers, taken and put back atomically. With no lock and no thread that outlives a
-    # call, a forked child has nothing to repair.
+    # call, a forked child can use them as they are.
     cdef void* idle[MAX_THREADS]
     cdef size_t idle_slots
 
     def __cinit__(self, Vocabulary vocabulary not None, dict special_tokens not None, split, default_threads):
-        """`split` is a family's rules, or a function from a str to the spans of its pieces."""
+        """`split` is a family's rules, or a function from a str to runs of its pieces."""
         self.vocabulary = vocabulary
         self.specials = SpecialTokens(special_tokens)
         self.longest_token = max(vocabulary.tables.header.longest_token, self.specials.longest, <size_t>1)
@@ -138,7 +138,7 @@ cdef class Engine:
     def pieces(self, text):
         """The text as the pattern splits it, in UTF-8. It must hold no surrogate."""
         if self.splitter is not None:
-            return [text[start:end].encode() for start, end in self.splitter(text)]
+            return [text[start:end].encode() for run in self.splitter(text) for start, end in zip(run, run[1:])]
         cdef list pieces = []
         self.split_data(text.encode(), pieces)
         return pieces
@@ -185,7 +185,7 @@ cdef class Engine:
         cdef size_t at = 0
         while request.actions != NULL and match.token >= 0:
             at = match.end
-            match = find_special(request.specials, request.actions, data, at, len(data))
+            match = find_special(request.specials, request.actions, data, at, len(data), NULL)
         return data[at:].decode()
 
 

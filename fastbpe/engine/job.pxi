@@ -114,7 +114,8 @@ cdef void* work(void* argument) noexcept nogil:
         atomic_store(&task.done, 1 + worker.id_count - task.ids_start)
         hand.waiting += 1
         deliver(hand)
-    arrive(&round.latch)
+    if hand.number:
+        arrive(&round.latch)
     return NULL
 
 
@@ -224,7 +225,7 @@ cdef class Job:
     cdef bint run_round(self) noexcept nogil:
         """False if memory ran out."""
         cdef Hand* hands = <Hand*>self.hands.data
-        cdef size_t i, count = min(self.thread_count, self.round.task_count), running = 1
+        cdef size_t i, count = min(self.thread_count, self.round.task_count), running = 0
         for i in range(count):
             if hands[i].worker == NULL:
                 hands[i].worker = self.engine.take_worker()
@@ -234,17 +235,21 @@ cdef class Job:
             hands[i].number = i
             hands[i].delivered = 0
             hands[i].position = self.total
-            hands[i].watch = Watch(&self.round.interrupted, NULL, 0)
+            hands[i].watch = start_watch(&self.round.interrupted, NULL if i else self.request.errors)
             hands[i].worker.batch.watch = &hands[i].watch
-        hands[0].watch = Watch(&self.round.interrupted, self.request.errors, milliseconds() + WATCH_MILLISECONDS)
         open_latch(&self.round.latch)
         # If a thread cannot be started, the others do its share.
         for i in range(1, count):
             hands[i].started = pthread_create(&hands[i].thread, NULL, work, &hands[i]) == 0
             running += hands[i].started
         work(&hands[0])
-        while not await_arrivals(&self.round.latch, running):
+        while not hands[0].watch.forked and not await_arrivals(&self.round.latch, running):
             should_stop(&hands[0].watch)
+        if hands[0].watch.forked:
+            # The other workers may be half written.
+            for i in range(1, count):
+                hands[i].worker = NULL
+            return True
         for i in range(1, count):
             if hands[i].started:
                 pthread_join(hands[i].thread, NULL)

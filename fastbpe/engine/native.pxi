@@ -17,6 +17,7 @@ from libc.stdint cimport (
 )
 from libc.stdlib cimport free, realloc
 from libc.string cimport memchr, memcmp, memcpy, memset
+from posix.unistd cimport getpid
 
 import os
 from collections.abc import Set
@@ -42,6 +43,7 @@ cdef extern from "Python.h":
     int PyUnicode_KIND(object)
     void* PyUnicode_DATA(object)
     Py_ssize_t PyUnicode_GET_LENGTH(object)
+    str PyUnicode_New(Py_ssize_t, Py_UCS4)
     str PyUnicode_DecodeUTF8(const char*, Py_ssize_t, const char*)
     const char* PyUnicode_AsUTF8(object) except NULL
     object PyMemoryView_FromMemory(char*, Py_ssize_t, int)

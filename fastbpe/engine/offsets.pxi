@@ -13,16 +13,16 @@ cdef void find_byte_spans(const Request* request, const uint8_t* text, size_t si
     cdef Match special = Match(size, size, -1)
     cdef size_t i, at = 0
     if request.actions != NULL:
-        special = find_special(request.specials, request.actions, text, 0, size)
+        special = find_special(request.specials, request.actions, text, 0, size, NULL)
     for i in range(layout.count):
-        if unlikely(at == gaps[0]) and gaps[0] != NO_ID:
+        while unlikely(at == gaps[0]) and gaps[0] != NO_ID:
             at = gaps[1]
             gaps += 2
         spans[2 * i] = at
         if unlikely(at == special.start):
             # Found again, since one id can stand for several texts.
             at = special.end
-            special = find_special(request.specials, request.actions, text, at, size)
+            special = find_special(request.specials, request.actions, text, at, size, NULL)
         else:
             at += spell(request.tables, request.specials, layout.ids[i]).length
         spans[2 * i + 1] = at

@@ -193,21 +193,23 @@ cdef int add_gap(Worker* worker, const Request* request, size_t end) except -1:
 
 cdef bint split_by_regex(Worker* worker, const Request* request, size_t at, size_t end) noexcept with gil:
     cdef const uint8_t* text = worker.batch.text
-    cdef size_t character = 0, start, stop
+    cdef size_t character = 0, stop
     cdef uint32_t piece_end
+    cdef bint opens_run
     try:
         string = PyUnicode_DecodeUTF8(<const char*>text + at, end - at, NULL)
-        for start, stop in (<object>request.splitter)(string):
-            if not character <= start < stop <= <size_t>len(string):
-                raise ValueError("The split pattern gave pieces that are out of order.")
-            if character < start:
-                at = skip_characters(text, at, start - character)
-                if not add_gap(worker, request, at):
+        for bounds in (<object>request.splitter)(string):
+            opens_run = True
+            for stop in <list?>bounds:
+                if stop < character + (not opens_run) or stop > <size_t>len(string):
+                    raise ValueError("The split pattern gave pieces that are out of order.")
+                piece_end = at = skip_characters(text, at, stop - character)
+                if stop > character and not (
+                    add_gap(worker, request, at) if opens_run else add_and_cut(worker, &piece_end, 1)
+                ):
                     return False
-            piece_end = at = skip_characters(text, at, stop - start)
-            character = stop
-            if not add_and_cut(worker, &piece_end, 1):
-                return False
+                character = stop
+                opens_run = False
         return at == end or add_gap(worker, request, end)
     except BaseException as error:
         (<list>request.errors).append(error)
@@ -224,7 +226,7 @@ cdef inline bint add_text(Worker* worker, const Request* request, size_t at, siz
     cdef Match match = Match(end, end, -1)
     while at < end:
         if request.actions != NULL:
-            match = find_special(request.specials, request.actions, worker.batch.text, at, end)
+            match = find_special(request.specials, request.actions, worker.batch.text, at, end, worker.batch.watch)
             if match.token >= 0 and request.actions[match.token] == REFUSE:
                 return fail(worker, REFUSED_SPECIAL, match.token)
         if request.rules != NULL:

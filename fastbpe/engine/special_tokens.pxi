@@ -65,11 +65,11 @@ cdef inline size_t next_possible(const SpecialTable* table, const uint8_t* text,
 
 
 cdef Match find_special(
-    const SpecialTable* table, const uint8_t* actions, const uint8_t* text, size_t at, size_t end
+    const SpecialTable* table, const uint8_t* actions, const uint8_t* text, size_t at, size_t end, Watch* watch
 ) noexcept nogil:
-    """The first token that is allowed or refused. With none, token is -1 and start is `end`."""
+    """The first token that is allowed or refused. With none, or if stopped, token is -1 and start is `end`."""
     cdef Match match = Match(end, end, -1)
-    cdef size_t inner_end
+    cdef size_t inner_end, tries = 0
     cdef int32_t inner
     at = next_possible(table, text, at, end)
     while at < end:
@@ -83,10 +83,14 @@ cdef Match find_special(
                 if inner >= 0 and actions[inner] == REFUSE:
                     match.token = inner
             break
+        tries += 1
+        if tries % 4096 == 0 and should_stop(watch):
+            break
         at = next_possible(table, text, at + 1, end)
     return match
 
 
+@cython.binding(True)  # public, so it has a signature
 def raise_disallowed_special_token(token, where=""):
     # Callers match on the first sentence, so it is tiktoken's.
     raise ValueError(
@@ -102,12 +106,14 @@ cdef class Policy:
     """What one call does with each special token."""
 
     cdef bytes actions  # by index; None if all are plain text
-    cdef tuple foreign  # refused strings that are no special token of this encoding
+    cdef dict foreign  # refused strings that are no special token of this encoding, by how they start
 
     cdef inline int refuse_foreign(self, text) except -1:
-        for name in self.foreign:
-            if name in text:
-                raise_disallowed_special_token(name)
+        if self.foreign:
+            for start, names in self.foreign.items():
+                for name in names if start in text else ():
+                    if name in text:
+                        raise_disallowed_special_token(name)
         return 0
 
 
@@ -160,7 +166,8 @@ cdef class SpecialTokens:
         cdef str name
         cdef Py_ssize_t index, at
         for index in range(len(encoded)):
-            text, name = encoded[index], str(self.names[index])
+            text = encoded[index]
+            name = text.decode()
             link = &self.table.roots[<uint8_t>text[0]]
             for byte in text:
                 while link[0] and nodes[link[0]].byte != byte:
@@ -217,7 +224,9 @@ cdef class SpecialTokens:
         )
         cdef Policy policy = Policy.__new__(Policy)
         policy.actions = actions if any(actions) else None
-        policy.foreign = tuple(sorted(disallowed - known))
+        policy.foreign = {}
+        for name in sorted(disallowed - known):
+            policy.foreign.setdefault(name[:2], []).append(name)
         return policy
 
 

@@ -15,6 +15,17 @@ cdef inline size_t unfinished_size(const uint8_t* text, size_t size) noexcept no
     return held if held == 1 or lowest <= text[size - held + 1] <= highest else 0
 
 
+cdef inline bint is_ascii_row(const Row* row) noexcept nogil:
+    cdef const Key* filling = &key_filling[row.length]
+    return ((load64(row.text) ^ filling.low) | (load64(row.text + 8) ^ filling.high) << 8) & 0x8080808080808080ULL == 0
+
+
+cdef inline str ascii_text(const Row* row):
+    cdef str text = PyUnicode_New(row.length, 127)
+    memcpy(PyUnicode_DATA(text), row.text, row.length)
+    return text
+
+
 @cython.final
 cdef class StreamDecoder:
     """Turns ids into text a step at a time. Made by `Encoding.stream_decoder`."""
@@ -46,13 +57,15 @@ cdef class StreamDecoder:
         cdef size_t token = fb_small_int(<PyObject*>id_or_ids)
         cdef uint8_t text[4 + SHORT_ROW + 1]
         if token < tables.row_count and not tables.sparse and tables.rows[token].length <= SHORT_ROW:
+            if not self.held_size and is_ascii_row(&tables.rows[token]):
+                return ascii_text(&tables.rows[token])
             memcpy(text, self.held, 4)
             copy16(text + self.held_size, &tables.rows[token])
             return self.emit(text, self.held_size + tables.rows[token].length)
 
         cdef Decoder decoder = self.engine.decoder(self.skip_special)
         decoder.skip_unknown = self.skip_unknown
-        is_one = not PySequence_Check(id_or_ids) or getattr(id_or_ids, "ndim", 1) == 0
+        is_one = hasattr(id_or_ids, "__index__") and getattr(id_or_ids, "ndim", 0) == 0
         try:
             require(&decoder.out, 4)
             memcpy(decoder.out.data, self.held, 4)

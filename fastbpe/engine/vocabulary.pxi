@@ -134,8 +134,17 @@ cdef class Vocabulary:
         cdef Block scratch = new_block(0)
         cdef uint32_t* ids = <uint32_t*>symbols.buffer.data
         cdef Py_ssize_t count, missing
+        cdef list errors = []
+        cdef size_t stopped = False
+        cdef Watch watch = start_watch(&stopped, <PyObject*>errors)
         window = max(window, <size_t>8)
-        count = merge_long(&self.tables, &scratch.buffer, text.buffer.data, length, window, ids, NULL)
+        if length <= FIRST_WINDOW:
+            count = merge_long(&self.tables, &scratch.buffer, text.buffer.data, length, window, ids, NULL)
+        else:
+            with nogil:
+                count = merge_long(&self.tables, &scratch.buffer, text.buffer.data, length, window, ids, &watch)
+        if errors:
+            raise errors.pop()
         if count < 0:
             raise MemoryError("Could not allocate memory to merge a piece.")
         missing = symbols_to_ids(&self.tables, ids, count)

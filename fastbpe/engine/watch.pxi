@@ -14,14 +14,23 @@ cdef struct Watch:
     size_t* stopped  # shared by the job's threads
     PyObject* errors  # in the calling thread only: a list that takes a signal handler's exception
     uint64_t next_check
+    bint forked  # by a signal handler, so the job's other threads are not in this process
 
 
 cdef void run_signal_handlers(Watch* watch) noexcept with gil:
+    cdef int process = getpid()
     try:
         PyErr_CheckSignals()
+        if getpid() != process:
+            raise RuntimeError("A signal handler forked during this call, which the child cannot finish. Call again.")
     except BaseException as error:
         (<list>watch.errors).append(error)
+        watch.forked = getpid() != process
         atomic_store(watch.stopped, True)
+
+
+cdef inline Watch start_watch(size_t* stopped, PyObject* errors) noexcept nogil:
+    return Watch(stopped, errors, milliseconds() + WATCH_MILLISECONDS, False)
 
 
 cdef bint should_stop(Watch* watch) noexcept nogil:

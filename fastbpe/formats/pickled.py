@@ -22,7 +22,7 @@ def to_state(spec: Spec) -> dict[str, Any]:
         "special_tokens": spec.special_tokens,
         "token_count": len(tokens.ids) // 4,
     }
-    data = b"".join((json.dumps(header).encode(), b"\n", tokens.ids, tokens.lengths, tokens.text))
+    data = b"".join((json.dumps(header, default=str).encode(), b"\n", tokens.ids, tokens.lengths, tokens.text))
     return {"fastbpe_format": VERSION, "data": data, "sha256": hashlib.sha256(data).hexdigest()}
 
 

@@ -8,7 +8,7 @@ from fastbpe import lazy
 from fastbpe.splitting.patterns import NATIVE, SplitRules
 
 
-def splitter_for(pattern: str) -> SplitRules | Callable[[str], Iterator[tuple[int, int]]]:
+def splitter_for(pattern: str) -> SplitRules | Callable[[str], Iterator[list[int]]]:
     if not isinstance(pattern, str):
         raise TypeError(f"pat_str must be str, not {type(pattern).__name__}.")
     if pattern in NATIVE:

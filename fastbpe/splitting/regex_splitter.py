@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import time
 from collections.abc import Iterator
 
 import regex
@@ -13,6 +14,7 @@ from fastbpe.splitting.rust_syntax import Parser
 # A pattern that backtracks without end is stopped after this long, plus a time for each character.
 TIME_LIMIT = 10.0
 TIME_LIMIT_PER_CHARACTER = 2e-5
+RUN_PIECES = 256
 
 
 def _alphabet(sets: list[CharSet]) -> tuple[str, list[CharSet]]:
@@ -45,28 +47,37 @@ class RegexSplitter:
             self._table, small_sets = _alphabet(list(sets.values()))
             sets = dict(zip(sets, small_sets, strict=True))
         source = "".join(part if isinstance(part, str) else as_class(sets[part.edges]) for part in parsed.parts)
+        # One call takes a run of pieces, since each call reads the clock. But a backreference
+        # would see the groups of the piece before.
+        most = 1 if parsed.has_backreference else RUN_PIECES
         try:
-            self._regex = regex.compile(source, regex.V0)
+            self._regex = regex.compile(f"((?>{source})){{1,{most}}}", regex.V0)
         except (regex.error, OverflowError) as error:
             raise ValueError(f"Cannot use the split pattern {pattern!r}: {error.args[0]}.") from None
 
-    def __call__(self, text: str) -> Iterator[tuple[int, int]]:
-        """The spans of the pieces. As in tiktoken, text that nothing matches is left out."""
+    def __call__(self, text: str) -> Iterator[list[int]]:
+        """Yields runs of adjacent pieces, each as its start and then every end.
+
+        As in tiktoken, text that nothing matches is left out.
+        """
         if self._table is not None:
             text = text.translate(self._table)
         limit = TIME_LIMIT + TIME_LIMIT_PER_CHARACTER * len(text)
+        deadline = time.monotonic() + limit
         at = 0
         try:
             while at < len(text):
-                for match in self._regex.finditer(text, at, timeout=limit):
-                    start, end = match.span()
-                    if start == end:
-                        # Rust moves on a character here, where Python would try another branch.
-                        at = end + 1
-                        break
-                    yield start, end
-                else:
+                match = self._regex.search(text, at, timeout=max(deadline - time.monotonic(), 1e-3))
+                if match is None:
                     return
+                bounds = [match.start(), *match.ends(1)]
+                at = bounds[-1]
+                # After an empty match Rust moves on a character, where Python would try another branch.
+                while len(bounds) > 1 and bounds[-1] == bounds[-2]:
+                    at = bounds.pop() + 1
+                yield bounds
+                if time.monotonic() > deadline:
+                    raise TimeoutError
         except TimeoutError:
             raise ValueError(
                 f"The split pattern ran for {limit:.0f} seconds on {len(text):,} characters and was stopped. "

@@ -116,7 +116,7 @@ class Parser:
         if match := self._take(r"\\([1-9][0-9]*)|\\k<(\w+)>"):
             return [self._backreference(match[1] or match[2])]
         if self._take(r"[*+?]|\{[0-9, ]+\}"):
-            self._refuse("a repetition of nothing, or of a repetition")
+            self._refuse("a repetition with spaces in it, or of nothing, or of a repetition")
         return [self._named_class() or self._leaf(CharSet.of(self._character()))]
 
     def _group(self, depth: int) -> list[Part]:
@@ -150,7 +150,8 @@ class Parser:
         if "i" in self.flags or not (name.isdecimal() or name in self.group_names):
             self._refuse("a backreference that ignores case or names no group")
         self.has_backreference = True
-        return rf"\g<{name if name.isdecimal() else self.group_names.index(name) + 1}>"
+        number = int(name) if name.isdecimal() else self.group_names.index(name) + 1
+        return rf"\g<{number + 1}>"  # group 1 is the whole piece
 
     def _named_class(self) -> CharSet | None:
         if match := self._take(r"\\([dDsSwWhH])"):
