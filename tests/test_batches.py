@@ -170,6 +170,11 @@ def test_a_decoding_error_names_its_document(enc):
         enc.decode_batch([[1], [60000]])
 
 
+def test_a_mask_is_not_decoded_as_ids(enc):
+    with pytest.raises(TypeError, match="booleans"):
+        enc.decode(np.array([True, False]))
+
+
 def is_accepted(data):
     try:
         return ours("gpt2").count(data) >= 0

@@ -129,7 +129,6 @@ CALLS = [
     lambda e: e.decode(b"ab"),
     lambda e: e.decode(array.array("H", [5, 6])),
     lambda e: e.decode(np.array([])),
-    lambda e: e.decode(np.array([True])),
     lambda e: e.decode_batch(e.encode_batch(["a"], num_threads=1.5), num_threads=2.0),
     lambda e: e.decode(np.array([1.0])),
     lambda e: e.decode(np.array([[1]])),
