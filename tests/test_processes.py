@@ -83,8 +83,21 @@ def test_endless_distinct_words_take_flat_memory(cache_megabytes):
         print(max(used[:10]), max(used))
     """
     early, late = map(float, run_python(code, MALLOC_MMAP_THRESHOLD_="1000000").split())
-    assert cache_megabytes / 4 < late < cache_megabytes + 3
+    assert cache_megabytes / 4 < late < cache_megabytes + 1
     assert late < early + 2
+
+
+def test_o200k_base_takes_under_40_megabytes(tmp_path):
+    code = f"""{MEMORY}
+        start = megabytes()
+        enc = fastbpe.get_encoding("o200k_base")
+        for first in range(0, 199_000, 1000):
+            enc.piece_cache_bytes = 0
+            enc.encode_ordinary(enc.decode(range(first, first + 1000)))
+        print((megabytes() - start) * 2**20 / 1e6)
+    """
+    compiled, cached = (float(run_python(code, XDG_CACHE_HOME=str(tmp_path))) for _ in range(2))
+    assert 8 < min(cached, compiled) <= max(cached, compiled) < 40
 
 
 def test_running_out_of_memory():

@@ -30,7 +30,7 @@ cdef struct Record:
 
 
 cdef struct PieceCache:
-    size_t limit  # in bytes: half for entries, a sixteenth for the index, the rest for the arena
+    size_t limit  # in bytes: half for entries, 3/8 for the index and the arena, the rest for scratch
     Entry* entries  # a key is at its hash, or at that place ^ 1 if a newer key took it
     uint32_t shift
     size_t capacity
@@ -94,7 +94,7 @@ cdef inline void put_entry(PieceCache* cache, Key key, Value value) noexcept nog
 cdef bint grow_entries(PieceCache* cache, size_t capacity) noexcept nogil:
     cdef Entry* old = cache.entries
     cdef Entry* entries = <Entry*>map_memory(capacity * sizeof(Entry))
-    cdef size_t i, old_capacity = cache.capacity
+    cdef size_t i, old_capacity = cache.capacity, both = (cache.capacity + capacity) * sizeof(Entry)
     if entries == NULL:
         return False
     # Fresh entries are zeros, which is the key of 16 NULs. That key is looked for only here.
@@ -107,7 +107,8 @@ cdef bint grow_entries(PieceCache* cache, size_t capacity) noexcept nogil:
     while capacity > 1:
         capacity //= 2
         cache.shift -= 1
-    for i in range(old_capacity):
+    # The old entries are dropped if holding both tables would pass the limit.
+    for i in range(old_capacity if both + index_size(cache) + cache.arena_used <= cache.limit // 8 * 7 else 0):
         if old[i].value.high:
             put_entry(cache, old[i].key, old[i].value)
     unmap_memory(old, old_capacity * sizeof(Entry))
@@ -122,8 +123,8 @@ cdef bint open_cache(PieceCache* cache, size_t limit) noexcept nogil:
     """`limit` is from 1 KiB to 4 GiB."""
     cache.limit = limit
     cache.index_mask = floor_power_of_two(limit // 16 // sizeof(uint64_t)) - 2
-    cache.arena_size = limit // 2 - index_size(cache)
-    cache.index = <uint64_t*>map_memory(limit // 2)
+    cache.arena_size = limit // 8 * 3 - index_size(cache)
+    cache.index = <uint64_t*>map_memory(limit // 8 * 3)
     cache.arena = <uint8_t*>cache.index + index_size(cache)
     cache.arena_used = 8  # so that no record has the offset 0
     return cache.index != NULL and grow_entries(cache, min(<size_t>FIRST_ENTRIES, most_entries(cache)))
@@ -131,7 +132,7 @@ cdef bint open_cache(PieceCache* cache, size_t limit) noexcept nogil:
 
 cdef void close_cache(PieceCache* cache) noexcept nogil:
     unmap_memory(cache.entries, cache.capacity * sizeof(Entry))
-    unmap_memory(cache.index, cache.limit // 2)
+    unmap_memory(cache.index, cache.limit // 8 * 3)
 
 
 cdef inline void tend_cache(PieceCache* cache) noexcept nogil:
