@@ -5,6 +5,7 @@
 
 cdef enum:
     BATCH_CAPACITY = 4352
+    SEEN_BITS = 10
     # Roles
     PIECE = 0
     PART = 1  # cut from a piece, so encoded by merges alone; marked only if that can matter
@@ -22,6 +23,11 @@ cdef struct Miss:
     uint64_t hashed
     uint32_t piece
     uint32_t place  # in the arena or the vocabulary's slots
+
+
+cdef struct Repeat:
+    uint16_t piece
+    uint16_t earlier
 
 
 cdef struct Fault:
@@ -42,12 +48,15 @@ cdef struct Batch:
     Fault fault
     size_t faulty_piece
     size_t count
+    size_t repeat_count
     uint32_t bounds[BATCH_CAPACITY + 1]  # piece i is text[bounds[i]:bounds[i + 1]]
     uint8_t roles[BATCH_CAPACITY]
     Value values[BATCH_CAPACITY]
     uint32_t missed[BATCH_CAPACITY]
     Miss uncached[BATCH_CAPACITY]
     Miss long_pieces[BATCH_CAPACITY]
+    uint16_t seen[1 << SEEN_BITS]  # by hash, a likely place in `uncached`
+    Repeat repeats[BATCH_CAPACITY]
     Lane lanes[LANES]
 
 
@@ -84,10 +93,33 @@ cdef inline size_t probe_cache(Batch* batch) noexcept nogil:
     return missed
 
 
+cdef inline bint same_pieces(const Batch* batch, size_t a, size_t b) noexcept nogil:
+    cdef size_t length = piece_length(batch, a)
+    if length != piece_length(batch, b) or batch.roles[a] != batch.roles[b]:
+        return False
+    if length > KEY_BYTES:
+        return same_long_bytes(piece_text(batch, a), piece_text(batch, b), length)
+    cdef Key first = make_key(piece_text(batch, a), length), second = make_key(piece_text(batch, b), length)
+    return (first.low ^ second.low) | (first.high ^ second.high) == 0
+
+
+cdef inline size_t add_uncached(Batch* batch, size_t count, size_t piece, uint64_t hashed) noexcept nogil:
+    """Lists a piece, unless it is listed already: a new word tends to come several times at once."""
+    cdef uint16_t* seen = &batch.seen[hashed >> 64 - SEEN_BITS]
+    cdef const Miss* earlier = &batch.uncached[seen[0]]
+    if (seen[0] < count) & (earlier.hashed == hashed) and same_pieces(batch, earlier.piece, piece):
+        batch.repeats[batch.repeat_count] = Repeat(piece, earlier.piece)
+        batch.repeat_count += 1
+        return count
+    seen[0] = count
+    batch.uncached[count] = Miss(hashed, piece, 0)
+    prefetch(&batch.tables.slots[first_slot(batch.tables, hashed)])
+    return count + 1
+
+
 cdef size_t search_cache(Batch* batch, size_t missed) noexcept nogil:
     """Tries the rest of the cache, and lists the pieces that are not in it."""
     cdef PieceCache* cache = &batch.cache
-    cdef const Tables* tables = batch.tables
     cdef size_t i, piece, length, uncached = 0, long_count = 0
     cdef const uint8_t* text
     cdef Miss* miss
@@ -102,10 +134,7 @@ cdef size_t search_cache(Batch* batch, size_t missed) noexcept nogil:
             prefetch(index_slots(cache, miss.hashed))
             long_count += 1
         elif not recall_displaced(cache, make_key(text, length), &batch.values[piece]):
-            miss = &batch.uncached[uncached]
-            miss[0] = Miss(hash_bytes(text, length), piece, 0)
-            prefetch(&tables.slots[first_slot(tables, miss.hashed)])
-            uncached += 1
+            uncached = add_uncached(batch, uncached, piece, hash_bytes(text, length))
     for i in range(long_count):
         miss = &batch.long_pieces[i]
         miss.place = likely_record(cache, miss.hashed)
@@ -117,9 +146,7 @@ cdef size_t search_cache(Batch* batch, size_t missed) noexcept nogil:
         if not recall_long(
             cache, miss.place, piece_text(batch, piece), piece_length(batch, piece), &batch.values[piece]
         ):
-            prefetch(&tables.slots[first_slot(tables, miss.hashed)])
-            batch.uncached[uncached] = miss[0]
-            uncached += 1
+            uncached = add_uncached(batch, uncached, piece, miss.hashed)
     return uncached
 
 
@@ -228,11 +255,14 @@ cdef void merge_uncached(Batch* batch, size_t count) noexcept nogil:
 cdef inline void look_up(Batch* batch) noexcept nogil:
     """Sets the value of every piece that is not preset, or else the fault."""
     tend_cache(&batch.cache)
-    cdef size_t count = probe_cache(batch)
+    cdef size_t i, count = probe_cache(batch)
+    batch.repeat_count = 0
     if count:
         count = search_vocabulary(batch, search_cache(batch, count))
     if count:
         merge_uncached(batch, count)
+    for i in range(batch.repeat_count):
+        batch.values[batch.repeats[i].piece] = batch.values[batch.repeats[i].earlier]
 
 
 cdef inline uint32_t* write_ids(const Value* value, const Value* stop, uint32_t* out) noexcept nogil:
