@@ -303,8 +303,11 @@ cdef class Job:
         self.round.output.width = width
         self.run()
         self.ids.size = self.total * width
-        resize(&self.ids.buffer, self.ids.size)
-        return self.ids
+        if self.ids.buffer.capacity > KEPT_SCRATCH:
+            resize(&self.ids.buffer, self.ids.size)
+            return self.ids
+        # Shrinking a small block in place would have malloc map fresh pages for every call.
+        return copied_block(self.ids.buffer.data, self.ids.size)
 
 
 def encode_documents(

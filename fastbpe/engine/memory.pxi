@@ -71,6 +71,12 @@ cdef Block zeroed_block(size_t size):
     return block
 
 
+cdef Block copied_block(const void* data, size_t size):
+    cdef Block block = new_block(size)
+    memcpy(block.buffer.data, data, size)
+    return block
+
+
 cdef Block padded_copy(bytes data):
     cdef Block block = new_block(len(data) + PADDING)
     memcpy(block.buffer.data, PyBytes_AS_STRING(data), len(data))

@@ -37,11 +37,8 @@ cdef Block encode_to_block(Engine engine, Policy policy, string, list gaps):
         job.request.gaps = <PyObject*>gaps if gaps is not None else NULL
         return job.run_to_block(sizeof(uint32_t))
     cdef Worker* worker = encode_short(engine, policy, &text)
-    cdef Block ids
     try:
-        ids = new_block(worker.id_count * sizeof(uint32_t))
-        memcpy(ids.buffer.data, worker.ids.data, ids.size)
-        return ids
+        return copied_block(worker.ids.data, worker.id_count * sizeof(uint32_t))
     finally:
         engine.return_worker(worker)
 

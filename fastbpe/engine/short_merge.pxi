@@ -20,7 +20,7 @@ cdef struct Probe:
     uint64_t key
     const uint64_t* home
     uint32_t* candidate
-    size_t unused  # a power of two is cheaper to step by
+    uint64_t hashed
 
 
 cdef struct Lane:
@@ -116,7 +116,10 @@ cdef void merge_lanes(const Tables* tables, Lane* lanes, size_t count, size_t wi
             probe = merge_once(active[i], best[i], probe)
         remaining = probe - probes
         for i in range(remaining):
-            probes[i].home = pair_home(&pairs, hash_pair(&pairs, probes[i].key))
+            probes[i].hashed = hash_pair(&pairs, probes[i].key)
+            prefetch(&pairs.buckets[bucket_of(&pairs, probes[i].hashed)])
+        for i in range(remaining):
+            probes[i].home = pair_home(&pairs, probes[i].hashed)
             prefetch(probes[i].home)
         for i in range(remaining):
             finish_probe(&probes[i], probes[i].home)
