@@ -29,9 +29,10 @@ class Budget:
     def _fits(self, start: int, end: int, tokens: int) -> bool:
         return _core.count_tokens(self._engine, self._text[start:end], self._allowed, tokens) <= tokens
 
-    def _spans(self, start: int, end: int) -> memoryview:
-        """Each token's start and end, counted from `start`."""
-        spans = memoryview(_core.encode_with_spans(self._engine, self._text[start:end], self._allowed)[1]).cast("q")
+    def _spans(self, start: int, end: int, continues: bool = False) -> memoryview:
+        """Each token's start and end, counted from `start`. If the text `continues`, it gains no prefix space."""
+        _, block = _core.encode_with_spans(self._engine, self._text[start:end], self._allowed, continues)
+        spans = memoryview(block).cast("q")
         self._characters_per_token = (end - start + 5) / (len(spans) // 2 + 1)
         return spans
 
@@ -64,7 +65,7 @@ class Budget:
                 if exact is None:
                     exact = first if wanted - reach <= first else self._division(wanted - reach, wanted)
             start = max(first, wanted - self._margin) if exact is None else exact
-            spans = self._spans(start, end)
+            spans = self._spans(start, end, continues=start > first)
             enough = len(spans) > 2 * tokens and (exact is not None or start + spans[-2 * tokens - 2] >= wanted)
             if start == first or enough:
                 return start, spans

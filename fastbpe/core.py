@@ -9,15 +9,15 @@ import copyreg
 import functools
 import math
 import operator
+import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
-from fastbpe import _core, cpus, inputs, lazy, outputs, table_cache, unstable
+from fastbpe import _core, assembly, cpus, inputs, lazy, outputs, table_cache, unstable
 from fastbpe._core import raise_disallowed_special_token as raise_disallowed_special_token
 from fastbpe.budget import Budget
 from fastbpe.formats import pickled
 from fastbpe.spec import PackedTokens, Spec
-from fastbpe.splitting import splitter_for
 
 if TYPE_CHECKING:
     import numpy as np
@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 _CONTINUATION_BYTES = bytes(range(0x80, 0xC0))
+_NO_TOKENS = PackedTokens(b"", b"", b"")
 
 
 class Encoding(_core.EncodingBase):
@@ -46,6 +47,8 @@ class Encoding(_core.EncodingBase):
 
         `explicit_n_vocab`, if given, asserts that the ids are exactly 0 to that number less one.
         """
+        if not isinstance(pat_str, str):
+            raise TypeError(f"pat_str must be str, not {type(pat_str).__name__}.")
         self._load_spec(Spec(name, pat_str, PackedTokens.from_ranks(mergeable_ranks), special_tokens))
         self._mergeable_ranks = mergeable_ranks
         count = len(mergeable_ranks) + len(special_tokens)
@@ -64,14 +67,27 @@ class Encoding(_core.EncodingBase):
     def _load_spec(self, spec: Spec) -> None:
         if not isinstance(spec.special_tokens, Mapping):
             raise TypeError(f"special_tokens must be a dict of str to int, not {type(spec.special_tokens).__name__}.")
-        split = splitter_for(spec.pattern)
-        vocabulary = table_cache.vocabulary_for(spec.tokens)
-        self._set_engine(_core.Engine(vocabulary, dict(spec.special_tokens), split, cpus.default_threads))
+        self._set_engine(assembly.build_engine(spec))
+        self._spec = spec._replace(tokens=_NO_TOKENS)  # the engine has them, in less memory
         self.name = spec.name
-        self._pat_str = spec.pattern
-        self._special_tokens = spec.special_tokens
-        self._special_token_values = set(map(operator.index, spec.special_tokens.values()))
-        self.max_token_value = max((vocabulary.max_id, *self._special_token_values))
+        self._pat_str = spec.pattern if isinstance(spec.pattern, str) else None
+        self._special_tokens = spec.all_special_tokens()
+        self._special_token_values = set(map(operator.index, self._special_tokens.values()))
+        added = (token.id for token in spec.added_tokens)
+        self.max_token_value = max((self._bpe_engine.vocabulary.max_id, *self._special_token_values, *added))
+        self.bos_token_id = spec.bos_token_id
+        self.eos_token_id = self._special_tokens.get("<|endoftext|>") if spec.eos_token_id is None else spec.eos_token_id
+
+    def _to_spec(self) -> Spec:
+        added = {token.text for token in self._spec.added_tokens}
+        return self._spec._replace(
+            name=self.name,
+            pattern=self._spec.pattern if self._pat_str is None else self._pat_str,
+            tokens=table_cache.tokens_of(self._bpe_engine.vocabulary),
+            special_tokens={name: operator.index(id) for name, id in self._special_tokens.items() if name not in added},
+            bos_token_id=None if self.bos_token_id is None else operator.index(self.bos_token_id),
+            eos_token_id=None if self.eos_token_id is None else operator.index(self.eos_token_id),
+        )
 
     def __repr__(self) -> str:
         return f"<Encoding {self.name!r}>"
@@ -113,6 +129,7 @@ class Encoding(_core.EncodingBase):
         self, text: str, *, allowed_special: Allowed = frozenset(), disallowed_special: Disallowed = "all"
     ) -> tuple[list[int], list[list[int]]]:
         """Returns the tokens that more text cannot change, and the ways in which the rest can go on."""
+        unstable.require_plain(self, "encode_with_unstable")
         encode = _core.EncodingBase.encode
         tokens = encode(self, text, allowed_special=allowed_special, disallowed_special=disallowed_special)
         text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
@@ -127,6 +144,8 @@ class Encoding(_core.EncodingBase):
         token = self._bpe_engine.vocabulary.find(data)
         if token is None:
             token = self._special_tokens.get(data.decode(errors="surrogateescape"))
+        if token is None:
+            token = self._other_tokens.get(data)
         if token is None:
             raise KeyError(data)
         return token
@@ -223,7 +242,10 @@ class Encoding(_core.EncodingBase):
 
     def decode_with_offsets(self, tokens: Iterable[int]) -> tuple[str, list[int]]:
         """Returns the text, which must be valid UTF-8, and the first character that each token touches."""
+        tokens = list(tokens)
         pieces = self.decode_tokens_bytes(tokens)
+        if pieces and self._spec.decoding.strips_space:
+            pieces[0] = _core.EncodingBase.decode_bytes(self, tokens[:1])
         offsets, characters = [], 0
         for piece in pieces:
             offsets.append(characters - (b"\x80" <= piece < b"\xc0"))
@@ -249,7 +271,10 @@ class Encoding(_core.EncodingBase):
 
     @property
     def eot_token(self) -> int:
-        return self._special_tokens["<|endoftext|>"]
+        """`<|endoftext|>`, or in a model that has none, its EOS."""
+        if "<|endoftext|>" in self._special_tokens or self.eos_token_id is None:
+            return self._special_tokens["<|endoftext|>"]
+        return self.eos_token_id
 
     @lazy.cached
     def special_tokens_set(self) -> set[str]:
@@ -284,7 +309,8 @@ class Encoding(_core.EncodingBase):
         """Encodes without splitting or special tokens."""
         piece = _as_bytes(text_or_bytes)
         token = self._bpe_engine.vocabulary.find(piece)
-        return self._bpe_engine.vocabulary.merge(piece) if token is None else [token]
+        vocabulary = self._bpe_engine.vocabulary
+        return [token] if token is not None and vocabulary.whole_pieces else vocabulary.merge(piece)
 
     def _encode_bytes(self, text: bytes) -> list[int]:
         """Encodes bytes. From the first that is not UTF-8, all join the last piece."""
@@ -294,18 +320,26 @@ class Encoding(_core.EncodingBase):
             return _core.EncodingBase.encode_ordinary(self, text.decode())
         except UnicodeDecodeError as error:
             valid, invalid = text[: error.start].decode(), text[error.start :]
+        unstable.require_plain(self, "Encoding invalid UTF-8")
         stable, rest = unstable.split_off_unstable(self, _core.EncodingBase.encode_ordinary(self, valid), valid)
         return stable + self._encode_single_piece(rest + invalid)
 
-    # Pickling
+    # Saving and pickling
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes a tokenizer.json for `tokenizers` (`.json`) or a rank file for tiktoken (`.tiktoken`).
+
+        Raises ValueError where that format would give other ids.
+        """
+        with lazy.importing:
+            from fastbpe import saving
+        saving.save(self._to_spec(), self._bpe_engine.vocabulary, os.fsdecode(path))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return copyreg.__newobj__, (type(self),), self.__getstate__()  # type: ignore[attr-defined]
 
     def __getstate__(self) -> dict[str, Any]:
-        tokens = PackedTokens(*self._bpe_engine.vocabulary.packed())
-        special_tokens = {name: operator.index(token) for name, token in self._special_tokens.items()}
-        return pickled.to_state(Spec(self.name, self._pat_str, tokens, special_tokens))
+        return pickled.to_state(self._to_spec())
 
     def __setstate__(self, value: str | dict[str, Any]) -> None:
         """Also takes tiktoken's two forms: a registered name, or the constructor's arguments."""
@@ -328,6 +362,14 @@ class Encoding(_core.EncodingBase):
     @lazy.cached
     def _sorted_tokens(self) -> list[bytes]:
         return sorted(self._bpe_engine.vocabulary.ranks())
+
+    @lazy.cached
+    def _other_tokens(self) -> dict[bytes, int]:
+        """Those that merging does not know: added tokens, and bytes to fall back to."""
+        vocabulary = self._bpe_engine.vocabulary
+        tokens = table_cache.tokens_of(vocabulary).by_id() if vocabulary.by_character else {}
+        others = {text: token for token, text in tokens.items() if len(text) == 1}
+        return others | {token.text.encode(): token.id for token in self._spec.added_tokens}
 
     def _overrides(self, method: str) -> bool:
         """tiktoken's batch calls go through a method that a subclass or an instance has replaced."""

@@ -10,7 +10,7 @@ import os
 import weakref
 
 from fastbpe import _core, folders
-from fastbpe.spec import TokenSource
+from fastbpe.spec import MergeList, PackedTokens, TokenSource
 
 MIN_STORED_TOKENS = 10_000  # smaller vocabularies compile in a few milliseconds
 MAX_FILES = 16
@@ -38,7 +38,7 @@ def _read(digest: bytes) -> _core.Vocabulary | None:
 
 def _compile(tokens: TokenSource) -> _core.Vocabulary:
     packed = tokens.packed()
-    vocabulary = _core.compile_vocabulary(packed.text, packed.lengths, packed.ids, tokens.digest)
+    vocabulary = _core.compile_vocabulary(packed.text, packed.lengths, packed.ids, tokens.digest, packed.merge_list)
     if len(vocabulary) >= MIN_STORED_TOKENS:
         with contextlib.suppress(OSError):
             folders.write_atomically(_path(tokens.digest), memoryview(vocabulary), sync=False)
@@ -53,3 +53,11 @@ def vocabulary_for(tokens: TokenSource) -> _core.Vocabulary:
     vocabulary = _in_use.get(tokens.digest) or _read(tokens.digest) or _compile(tokens)
     _in_use[tokens.digest] = vocabulary
     return vocabulary
+
+
+def tokens_of(vocabulary: _core.Vocabulary) -> PackedTokens:
+    """The reverse of compiling. Merges that can never happen are gone."""
+    if not vocabulary.listed:
+        return PackedTokens(*vocabulary.packed())
+    merge_list = MergeList(vocabulary.merges(), vocabulary.uses(), vocabulary.by_character, vocabulary.whole_pieces)
+    return PackedTokens(*vocabulary.packed(), merge_list)

@@ -10,6 +10,12 @@ if TYPE_CHECKING:
     from fastbpe.core import Encoding
 
 
+def require_plain(encoding: Encoding, call: str) -> None:
+    """tiktoken defines these results only for what it can load."""
+    if encoding._bpe_engine.vocabulary.listed or encoding._bpe_engine.shapes_text:
+        raise ValueError(f"{call} is defined only for tiktoken's kind of encoding, which {encoding.name} is not.")
+
+
 def split_off_unstable(encoding: Encoding, tokens: list[int], last_segment: str) -> tuple[list[int], bytes]:
     """The tokens that more text cannot change, and the bytes of the rest.
 

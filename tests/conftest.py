@@ -21,7 +21,8 @@ def pytest_configure(config):
     for name in ("FASTBPE_DIR", "FASTBPE_KERNEL", "DATA_GYM_CACHE_DIR", "OMP_NUM_THREADS"):
         os.environ.pop(name, None)
     resources.use_offline_vocabularies()
-    os.environ["XDG_CACHE_HOME"] = scratch
+    os.environ.update(XDG_CACHE_HOME=scratch, HF_HOME=str(resources.DATA / "huggingface"))
+    os.environ.update(HF_HUB_DISABLE_TELEMETRY="1", TOKENIZERS_PARALLELISM="false")
 
 
 @pytest.fixture(params=_core.KERNELS)

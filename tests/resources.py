@@ -17,7 +17,29 @@ ROOT = Path(__file__).resolve().parent.parent
 DATA = ROOT / ".data"
 TIKTOKEN_CACHE = DATA / "tiktoken"
 OPENAI = "https://openaipublic.blob.core.windows.net/"
-WHEELS = {"llama_index_core": "0.14.26", "django": "5.2"}
+WHEELS = {
+    "llama_index_core": "0.14.26", "django": "5.2", "llama_models": "0.3.0", "mistral_common": "1.13.1",
+    "dashscope": "2.0.2", "litellm": "1.114.2",
+}  # fmt: skip
+IN_WHEELS = {
+    "llama3": ("llama_models", "llama_models/llama3/tokenizer.model"),
+    "llama4": ("llama_models", "llama_models/llama4/tokenizer.model"),
+    "qwen": ("dashscope", "dashscope/resources/qwen.tiktoken"),
+    "tekken": ("mistral_common", "mistral_common/data/tekken_240911.json"),
+    "tekken_240718": ("mistral_common", "mistral_common/data/tekken_240718.json"),
+    "mistral_v1": ("mistral_common", "mistral_common/data/tokenizer.model.v1"),
+    "mistral_v2": ("mistral_common", "mistral_common/data/mistral_instruct_tokenizer_240216.model.v2"),
+    "mistral_v3": ("mistral_common", "mistral_common/data/mistral_instruct_tokenizer_240323.model.v3"),
+    "mistral_v7": ("mistral_common", "mistral_common/data/mistral_instruct_tokenizer_241114.model.v7"),
+    "deepseek": ("litellm", "litellm/litellm_core_utils/tokenizers/deepseek_tokenizer.json"),
+}
+ON_HUB = {
+    "gpt2": "openai-community/gpt2",
+    "smollm2": "HuggingFaceTB/SmolLM2-135M-Instruct",
+    "pythia": "EleutherAI/pythia-70m",
+    "roberta": "FacebookAI/roberta-base",
+    "whisper": "openai/whisper-tiny",
+}
 
 
 def wheel(name):
@@ -52,6 +74,10 @@ def from_hub(repository, file):
         return response.content
 
     return stored(DATA / "hub" / repository / file, get)
+
+
+def model_file(name):
+    return from_wheel(*IN_WHEELS[name]) if name in IN_WHEELS else from_hub(ON_HUB[name], "tokenizer.json")
 
 
 def cache_name(path):

@@ -122,7 +122,7 @@ def test_the_work_follows_the_budget_and_not_the_text(filler, monkeypatch):
         assert 995 < encoding.count(kept) <= 1000
 
     sizes, encode = [], _core.encode_with_spans
-    monkeypatch.setattr(_core, "encode_with_spans", lambda e, part, a: sizes.append(len(part)) or encode(e, part, a))
+    monkeypatch.setattr(_core, "encode_with_spans", lambda e, part, *a: sizes.append(len(part)) or encode(e, part, *a))
     assert "".join(encoding.chunks(text[:200_000], 500)) == text[:200_000]
     assert sum(sizes) < 4 * 200_000
 

@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 import argparse
+import os
+import re
 from collections.abc import Callable
 from typing import TypeAlias
 
 from fastbpe.core import Encoding
 from fastbpe.model import encoding_name_for_model
+from fastbpe.open_models import from_file, from_pretrained
+from fastbpe.openai_encodings import DEFINITIONS
 from fastbpe.registry import get_encoding, list_encoding_names
 
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
@@ -21,7 +25,7 @@ def add_command(commands: Commands, run: Callable[[argparse.Namespace], None]) -
 
 
 def add_encoding(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("-e", "--encoding", default="gpt2", help="an encoding or an OpenAI model (default: gpt2)")
+    parser.add_argument("-e", "--encoding", default="gpt2", help="an encoding, an OpenAI model, a file, a folder or a Hub repository (default: gpt2)")
 
 
 def add_json(parser: argparse.ArgumentParser) -> None:
@@ -36,9 +40,14 @@ def encoding_name(name: str) -> str:
 
 
 def load_encoding(name: str) -> Encoding:
-    try:
+    """An encoding's name comes first, so a file or folder of that name needs "./" before it."""
+    if name not in DEFINITIONS and os.path.exists(name):
+        return from_pretrained(name) if os.path.isdir(name) else from_file(name)
+    if encoding_name(name) in DEFINITIONS or encoding_name(name) in list_encoding_names():
         return get_encoding(encoding_name(name))
-    except ValueError:
-        if encoding_name(name) in list_encoding_names():
-            raise
-    raise ValueError(f"Unknown encoding {name!r}. Use an OpenAI model, or one of: {', '.join(list_encoding_names())}.")
+    if re.fullmatch(r"\w[\w.-]*/[\w.-]+", name) and not name.endswith((".json", ".model", ".tiktoken", ".txt")):
+        return from_pretrained(name)
+    raise ValueError(
+        f"Unknown encoding {name!r}, and no such file or folder. Use an OpenAI model, a Hub repository such as "
+        f"owner/model, or one of: {', '.join(list_encoding_names())}."
+    )

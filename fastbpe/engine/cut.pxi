@@ -1,14 +1,6 @@
 # Places inside a piece that no token spans. No merge can cross one, so the parts on each side are
 # encoded alone. Parts repeat where whole sentences of Chinese or Japanese do not, so they cache.
 
-cdef inline bint is_continuation(uint8_t byte) noexcept nogil:
-    return <int8_t>byte < -64
-
-
-cdef inline size_t character_size(uint8_t lead) noexcept nogil:
-    return 1 + (lead >= 0xC0) + (lead >= 0xE0) + (lead >= 0xF0)
-
-
 cdef inline size_t joined_index(const uint8_t* pair, size_t size) noexcept nogil:
     """For two characters, of `size` bytes together."""
     return (load64(pair) << 64 - 8 * size) * 0x9E3779B97F4A7C15ULL >> 64 - JOINED_BITS
@@ -38,6 +30,16 @@ cdef void note_joins(Tables* tables, const uint8_t* token, size_t length) noexce
         else:
             tables.joined_bytes[load16(token + at - 1)] = 1
         previous = at
+
+
+cdef void note_kinds(Tables* tables, const uint8_t* token, size_t length) noexcept nogil:
+    """Records which kinds of character stand side by side in a token, which must be UTF-8."""
+    cdef size_t at = character_size(token[0]), left = kind_of(decode_character(token)), right
+    while at < length:
+        right = kind_of(decode_character(token + at))
+        tables.header.joined_kinds[left] |= 1 << right
+        left = right
+        at += character_size(token[at])
 
 
 cdef inline size_t can_cut(const Tables* tables, const uint8_t* place, size_t before, size_t after) noexcept nogil:

@@ -20,13 +20,29 @@ cdef inline Spelling spell(const Tables* tables, const SpecialTable* specials, u
     if index >= 0:
         spelling.text = specials.text + specials.offsets[index]
         spelling.length = specials.offsets[index + 1] - specials.offsets[index]
-        spelling.special = True
+        spelling.special = specials.special[index]
     return spelling
+
+
+cdef inline bint is_special(const SpecialTable* specials, uint32_t token) noexcept nogil:
+    cdef Py_ssize_t index = find_sorted(specials.sorted_ids, specials.distinct, token)
+    return index >= 0 and specials.special[index]
+
+
+cdef struct DecodeRules:
+    # Mirrors spec.Decoding.
+    bint strips_space
+    uint32_t keep_space[2]
+    bint replaces_each_byte
+    bint skips_end_characters
+    bint special_rows  # some special tokens are ordinary ones too
 
 
 cdef struct Decoder:
     const Tables* tables
     const SpecialTable* specials
+    const DecodeRules* rules
+    bint space_due  # nothing has come out yet, and a first space is to be stripped
     bint skip_special
     bint skip_unknown
     Buffer out
@@ -34,11 +50,48 @@ cdef struct Decoder:
     int64_t unknown  # the id that stopped it, or -1 if memory ran out
 
 
+cdef inline size_t direct_rows(const Decoder* decoder) noexcept nogil:
+    """Ids below this are rows that can be copied out as they are."""
+    if decoder.tables.sparse or decoder.space_due or (decoder.skip_special and decoder.rules.special_rows):
+        return 0
+    return decoder.tables.row_count
+
+
+cdef void end_character(Decoder* decoder) noexcept nogil:
+    """Spoils an unfinished character, so that no later byte can finish it."""
+    cdef size_t held = unfinished_size(decoder.out.data, decoder.size)
+    if held and not decoder.rules.replaces_each_byte:
+        decoder.size -= held - 1
+        held = 1
+    memset(decoder.out.data + decoder.size - held, 0xFF, held)
+
+
+cdef bint write_token(Decoder* decoder, uint32_t token, size_t spare) noexcept nogil:
+    """Any token, in any state. It leaves `spare` bytes of room."""
+    cdef Spelling spelling = spell(decoder.tables, decoder.specials, token)
+    cdef const DecodeRules* rules = decoder.rules
+    if spelling.text == NULL:
+        decoder.unknown = -1 if decoder.skip_unknown else <int64_t>token
+        return decoder.skip_unknown
+    if decoder.skip_special and (spelling.special or (rules.special_rows and is_special(decoder.specials, token))):
+        if rules.skips_end_characters:
+            end_character(decoder)
+        return True
+    if decoder.space_due and spelling.length:
+        decoder.space_due = False
+        if spelling.text[0] == c" " and token != rules.keep_space[0] and token != rules.keep_space[1]:
+            spelling.text += 1
+            spelling.length -= 1
+    if not reserve(&decoder.out, decoder.size + spelling.length + spare):
+        return False
+    memcpy(decoder.out.data + decoder.size, spelling.text, spelling.length)
+    decoder.size += spelling.length
+    return True
+
+
 cdef bint write_tokens(Decoder* decoder, const uint32_t* ids, size_t count) noexcept nogil:
     cdef const Row* rows = decoder.tables.rows
-    cdef size_t i, length, size = decoder.size
-    cdef size_t direct = 0 if decoder.tables.sparse else decoder.tables.row_count
-    cdef Spelling spelling
+    cdef size_t i, length, size = decoder.size, direct = direct_rows(decoder)
     decoder.unknown = -1
     if not reserve(&decoder.out, size + (count + 1) * sizeof(Row)):
         return False
@@ -51,18 +104,24 @@ cdef bint write_tokens(Decoder* decoder, const uint32_t* ids, size_t count) noex
             copy16(out + size, &rows[ids[i]])
             size += length
             continue
-        spelling = spell(decoder.tables, decoder.specials, ids[i])
-        if spelling.text == NULL and not decoder.skip_unknown:
-            decoder.unknown = ids[i]
+        decoder.size = size
+        if not write_token(decoder, ids[i], (count - i) * sizeof(Row)):
             return False
-        if spelling.text != NULL and not (spelling.special and decoder.skip_special):
-            if not reserve(&decoder.out, size + spelling.length + (count - i) * sizeof(Row)):
-                return False
-            out = decoder.out.data
-            memcpy(out + size, spelling.text, spelling.length)
-            size += spelling.length
+        out, size, direct = decoder.out.data, decoder.size, direct_rows(decoder)
     decoder.size = size
     return True
+
+
+cdef dict LOST_BYTES = dict.fromkeys(range(0xDC80, 0xDD00), REPLACEMENT)
+
+
+cdef inline str to_text(const DecodeRules* rules, const uint8_t* data, size_t size, const char* errors):
+    if not rules.replaces_each_byte or strcmp(errors, "replace"):
+        return PyUnicode_DecodeUTF8(<const char*>data, size, errors)
+    try:
+        return PyUnicode_DecodeUTF8(<const char*>data, size, NULL)
+    except UnicodeDecodeError:
+        return PyUnicode_DecodeUTF8(<const char*>data, size, "surrogateescape").translate(LOST_BYTES)
 
 
 cdef int raise_unknown_id(token) except -1:

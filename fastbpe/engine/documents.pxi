@@ -112,13 +112,26 @@ cdef inline uint32_t character_at(const Text* text, size_t at) noexcept nogil:
     return min(decode_character(copy), <uint32_t>0x10FFFF)
 
 
+cdef inline bint survives_shaping(const Shape* shape, uint32_t left, uint32_t right) noexcept nogil:
+    """Whether two characters stay as they are, side by side, whatever lies around them."""
+    if shape.mark and (left == SPACE_MARK or right == SPACE_MARK):
+        return False
+    return shape.form == NULL or not (
+        is_surrogate(left)
+        or flags_of(shape.form, left) & (CHANGES | JOINS)
+        or flags_of(shape.form, right) & (CHANGES | JOINS | COMPOSES)
+    )
+
+
 cdef inline bint can_divide(const Request* request, uint32_t left, uint32_t right) noexcept nogil:
-    if not always_splits(left, right):
+    if not always_splits(request.rules, left, right):
+        return False
+    if request.shape != NULL and not survives_shaping(request.shape, left, right):
         return False
     if request.actions == NULL:
         return True
     # A surrogate stands for some other character, which a special token could hold.
-    return left >> 11 != 0xD800 >> 11 and not test_bit(request.specials.neighbours, neighbour_index(left, right))
+    return not is_surrogate(left) and not test_bit(request.specials.neighbours, neighbour_index(left, right))
 
 
 cdef size_t next_division(const Request* request, const Text* text, size_t at, size_t stop) noexcept nogil:

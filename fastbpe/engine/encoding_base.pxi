@@ -34,7 +34,7 @@ cdef class EncodingBase:
 
     def _encode_to_block(self, string, allowed_special, disallowed_special):
         cdef Engine engine = engine_of(self)
-        return encode_to_block(engine, engine.specials.policy(allowed_special, disallowed_special), string, None)
+        return encode_to_block(engine, engine.specials.policy(allowed_special, disallowed_special), string)
 
     def count(self, text, *, limit=None, allowed_special=NO_SPECIALS):
         """Returns the number of ids in a text. Special tokens are plain text unless allowed.
@@ -64,6 +64,6 @@ cdef class EncodingBase:
             raise TypeError(f"errors must be str, not {type(errors).__name__}.")
         try:
             decode_ids(&decoder, tokens)
-            return PyUnicode_DecodeUTF8(<const char*>decoder.out.data, decoder.size, PyUnicode_AsUTF8(errors))
+            return to_text(decoder.rules, decoder.out.data, decoder.size, PyUnicode_AsUTF8(errors))
         finally:
             release(&decoder.out)

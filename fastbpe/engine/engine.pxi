@@ -6,7 +6,12 @@ cdef enum:
     DEFAULT_CACHE_BYTES = 32 << 20
 
 
-FAMILIES = {"gpt2": GPT2, "cl100k": CL100K, "o200k": O200K}
+FAMILIES = {
+    "gpt2": GPT2, "gpt2 with lone digits": GPT2_DIGITS, "cl100k": CL100K, "o200k": O200K, "kimi": KIMI,
+    "deepseek": DEEPSEEK, "words": WORDS,
+}
+MARKS = {"none": NO_MARK, "early": MARK_EARLY, "late": MARK_LATE}
+PREFIXES = {"never": NO_PREFIX, "first": FIRST_PREFIX, "always": EVERY_PREFIX}
 
 
 @cython.final
@@ -15,8 +20,12 @@ cdef class Engine:
     cdef readonly Vocabulary vocabulary
     cdef readonly str kernel
     cdef readonly size_t longest_token  # in bytes, special or not
+    cdef size_t token_reach  # the most code units that one token can stand for; 0 if there is no bound
     cdef SpecialTokens specials
+    cdef Normaliser normaliser
+    cdef Shape shape
     cdef Rules rules
+    cdef DecodeRules decode_rules
     cdef object splitter
     cdef object default_threads
     cdef Request request
@@ -26,26 +35,67 @@ cdef class Engine:
     cdef void* idle[MAX_THREADS]
     cdef size_t idle_slots
 
-    def __cinit__(self, Vocabulary vocabulary not None, dict special_tokens not None, split, default_threads):
-        """`split` is a family's rules, or a function from a str to runs of its pieces."""
+    def __cinit__(
+        self, Vocabulary vocabulary not None, SpecialTokens specials not None, Normaliser normaliser, shape, split,
+        decoding, default_threads,
+    ):
+        """See `assembly.build_engine`. `split` is a family's rules, or a function from a str to runs of pieces."""
         self.vocabulary = vocabulary
-        self.specials = SpecialTokens(special_tokens)
-        self.longest_token = max(vocabulary.tables.header.longest_token, self.specials.longest, <size_t>1)
+        self.specials = specials
+        self.normaliser = normaliser
+        self.longest_token = max(vocabulary.tables.header.longest_token, specials.longest, <size_t>1)
         self.kernel = chosen_kernel()
         self.default_threads = default_threads
         self.cache_limit = DEFAULT_CACHE_BYTES
         self.idle_slots = 2
         self.usable_threads()
         self.request = Request(
-            &vocabulary.tables, &kernels[<int>KERNELS.index(self.kernel)], NULL, NULL, NULL, NULL,
-            &self.specials.table, NULL, -1, -1,
+            &vocabulary.tables, &kernels[<int>KERNELS.index(self.kernel)], NULL, NULL, NULL, NULL, NULL,
+            &specials.table, NULL, -1, -1, False,
         )
+        self.set_shape(shape)
+        self.set_split(split)
+        self.set_decoding(decoding)
+
+    cdef int set_shape(self, shape) except -1:
+        self.shape = Shape(NULL, shape.prepend, MARKS[shape.space_mark], PREFIXES[shape.prefix])
+        if self.normaliser is not None:
+            self.shape.form = &self.normaliser.form
+        if (
+            self.shape.form != NULL or self.shape.prepend or self.shape.mark or self.shape.prefix
+            or self.specials.any_flags or self.specials.table.late.nodes != NULL
+        ):
+            self.request.shape = &self.shape
+        if not self.vocabulary.tables.drops_bytes and not self.specials.any_flags & (LSTRIP | RSTRIP):
+            # Up to four characters compose to one; U+2581 loses two of its three bytes.
+            self.token_reach = self.longest_token * (16 if self.shape.form else 3 if self.shape.mark else 1)
+        return 0
+
+    cdef int set_split(self, split) except -1:
         if callable(split):
             self.splitter = split
             self.request.splitter = <PyObject*>split
-        else:
-            self.rules = Rules(FAMILIES[split.family], split.max_digits, split.whole_end_space, split.contractions)
-            self.request.rules = &self.rules
+            return 0
+        self.rules.family, self.rules.max_digits = FAMILIES[split.family], split.max_digits
+        self.rules.whole_end_space, self.rules.contractions = split.whole_end_space, split.contractions
+        self.rules.marks_are_letters = split.marks_are_letters
+        memcpy(self.rules.joined, self.vocabulary.tables.header.joined_kinds, KINDS)
+        for kind in range(KINDS if split.before_blanks else 0):
+            self.rules.joined[<size_t>kind] &= ~(1 << KIND_BLANK)
+        self.request.rules = &self.rules
+        return 0
+
+    cdef int set_decoding(self, decoding) except -1:
+        cdef DecodeRules* rules = &self.decode_rules
+        cdef const SpecialTable* specials = &self.specials.table
+        cdef size_t i
+        rules.strips_space = decoding.strips_space
+        rules.keep_space[0], rules.keep_space[1] = [*decoding.keep_space, NO_ID, NO_ID][:2]
+        rules.replaces_each_byte = self.vocabulary.by_character
+        rules.skips_end_characters = decoding.skips_end_characters
+        for i in range(specials.distinct):
+            rules.special_rows |= specials.special[i] and row_of(self.request.tables, specials.sorted_ids[i]) >= 0
+        return 0
 
     def __dealloc__(self):
         self.drop_idle_workers()
@@ -90,6 +140,8 @@ cdef class Engine:
             return
         worker.batch.watch = NULL
         trim(&worker.text)
+        if self.request.shape != NULL:
+            trim_shaper(&worker.shaper)
         trim(&worker.ids)
         trim(&worker.batch.spill)
         trim(&worker.batch.heap)
@@ -106,7 +158,10 @@ cdef class Engine:
         return request
 
     cdef inline Decoder decoder(self, bint skip_special) noexcept:
-        return Decoder(self.request.tables, self.request.specials, skip_special, False, Buffer(NULL, 0), 0, -1)
+        return Decoder(
+            self.request.tables, self.request.specials, &self.decode_rules, self.decode_rules.strips_space,
+            skip_special, False, Buffer(NULL, 0), 0, -1,
+        )
 
     cdef int raise_fault(self, Fault fault, const Span* span, bint single) except -1:
         cdef str where = "" if single or span == NULL else f" in document {span.document}"
@@ -125,6 +180,11 @@ cdef class Engine:
                 "for damaged text, pass data.decode(errors='replace')."
             )
         raise MemoryError(f"Ran out of memory while encoding{where}. Pass less text at a time.")
+
+    @property
+    def shapes_text(self):
+        """Whether anything but the plain search for special tokens comes before the split."""
+        return self.request.shape != NULL
 
     def has_id(self, token):
         return 0 <= token <= NO_ID and spell(self.request.tables, self.request.specials, token).text != NULL
@@ -185,7 +245,7 @@ cdef class Engine:
         cdef size_t at = 0
         while request.actions != NULL and match.token >= 0:
             at = match.end
-            match = find_special(request.specials, request.actions, data, at, len(data), NULL)
+            match = find_special(&request.specials.early, request.actions, data, at, len(data), NULL)
         return data[at:].decode()
 
 

@@ -164,7 +164,7 @@ cdef class Job:
         release(&self.hands)
 
     cdef Py_ssize_t plan_round(self) except -1:
-        """Returns the most ids that the round can give."""
+        """Returns the most ids that the round can give, unless normalising lengthens its text."""
         cdef size_t limit = min(self.thread_count * ROUND_TASKS_PER_THREAD, <size_t>MAX_ROUND_TASKS)
         cdef size_t span_count = 0, task_count = 0, filled = TASK_UNITS, most = 0, end
         cdef Text text
@@ -187,14 +187,13 @@ cdef class Job:
             span_count += 1
             tasks[task_count - 1].span_count += 1
             filled += span.text.length + SPAN_COST
-            most += min(most_bytes(&span.text), <size_t>MAX_STAGED) + 2
+            most += min(most_bytes(&span.text), <size_t>MAX_STAGED) + 3
             self.units_done += span.text.length
             self.document += span.closes
             self.start = 0 if span.closes else end
         self.round.spans = <Span*>self.spans.data
         self.round.tasks = tasks
         self.round.task_count = task_count
-        self.round.claimed = 0
         return most
 
     cdef inline size_t span_end(self, const Text* text, size_t wanted) noexcept:
@@ -226,6 +225,9 @@ cdef class Job:
         """False if memory ran out."""
         cdef Hand* hands = <Hand*>self.hands.data
         cdef size_t i, count = min(self.thread_count, self.round.task_count), running = 0
+        self.round.claimed = 0
+        for i in range(self.round.task_count):
+            self.round.tasks[i].done = 0
         for i in range(count):
             if hands[i].worker == NULL:
                 hands[i].worker = self.engine.take_worker()
@@ -277,23 +279,30 @@ cdef class Job:
         self.round.spans[span].start += self.documents.origin
         return self.engine.raise_fault(task.fault, &self.round.spans[span], self.documents.single)
 
-    cdef int run(self) except -1:
-        cdef size_t most
+    cdef int finish_round(self, size_t most) except -1:
+        cdef size_t before = self.total
         cdef bint ran
+        if self.ids is not None:
+            self.grow_output(most)
+        with nogil:
+            ran = self.run_round()
+        if not ran:
+            self.engine.raise_fault(Fault(NO_MEMORY, 0, 0), NULL, True)
+        if self.errors:
+            raise self.errors.pop()
+        if self.round.failed:
+            self.raise_first_fault()
+        PyErr_CheckSignals()
+        if self.ids is not None and self.total > self.round.output.capacity:
+            # More ids than bytes is so rare that doing the round again is cheaper than planning for it.
+            most, self.total = self.total - before, before
+            self.finish_round(most)
+        return 0
+
+    cdef int run(self) except -1:
         try:
             while self.document < self.documents.count:
-                most = self.plan_round()
-                if self.ids is not None:
-                    self.grow_output(most)
-                with nogil:
-                    ran = self.run_round()
-                if not ran:
-                    self.engine.raise_fault(Fault(NO_MEMORY, 0, 0), NULL, True)
-                if self.errors:
-                    raise self.errors.pop()
-                if self.round.failed:
-                    self.raise_first_fault()
-                PyErr_CheckSignals()
+                self.finish_round(self.plan_round())
         finally:
             self.return_workers()
         return 0

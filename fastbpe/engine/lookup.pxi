@@ -166,6 +166,8 @@ cdef size_t search_vocabulary(Batch* batch, size_t uncached) noexcept nogil:
         miss = batch.uncached[i]
         text, length = piece_text(batch, miss.piece), piece_length(batch, miss.piece)
         slot = tables.slots[find_slot(tables, miss.place, text, length, miss.hashed)]
+        if unlikely(slot & UNREACHABLE) and not tables.header.whole_pieces:
+            slot = 0
         # A token that merges cannot reach means one thing as a piece and another as a part,
         # so it stays out of the cache. `place` now says whether to cache.
         miss.place = not slot & UNREACHABLE
@@ -201,37 +203,56 @@ cdef inline void settle(Batch* batch, const Miss* miss) noexcept nogil:
         remember(&batch.cache, piece_text(batch, miss.piece), piece_length(batch, miss.piece), miss.hashed, value)
 
 
+cdef bint merge_by_heap(Batch* batch, const Miss* miss) noexcept nogil:
+    cdef Py_ssize_t symbols = merge_long(
+        batch.tables, &batch.heap, piece_text(batch, miss.piece), piece_length(batch, miss.piece), FIRST_WINDOW,
+        spill_top(batch), batch.watch,
+    )
+    if symbols < 0:
+        batch.fault.kind = RAISED if symbols == WINDOWS_STOPPED else NO_MEMORY
+        return False
+    spill_ids(batch, miss, symbols)
+    settle(batch, miss)
+    return True
+
+
 cdef inline size_t merge_narrow(Batch* batch, size_t count, size_t width) noexcept nogil:
     """Merges the uncached pieces of up to `width` bytes, and leaves the others."""
+    cdef const Tables* tables = batch.tables
     cdef Miss taken[LANES]
     cdef Miss miss
-    cdef size_t i = 0, lane, lanes, left = 0, length
+    cdef size_t i = 0, lane, lanes, left = 0, length, symbols, kept
     while i < count:
         lanes = 0
         while i < count and lanes < LANES:
             miss = batch.uncached[i]
             i += 1
             length = piece_length(batch, miss.piece)
-            if length <= width:
-                fill_lane(batch.tables, &batch.lanes[lanes], piece_text(batch, miss.piece), length, width)
+            if length <= width and not loses_bytes(tables, piece_text(batch, miss.piece), length):
+                fill_lane(tables, &batch.lanes[lanes], piece_text(batch, miss.piece), length, width)
                 taken[lanes] = miss
                 lanes += 1
             else:
                 batch.uncached[left] = miss
                 left += 1
-        merge_lanes(batch.tables, batch.lanes, lanes, width)
+        merge_lanes(tables, batch.lanes, lanes, width)
+        kept = 0
         for lane in range(lanes):
-            length = piece_length(batch, taken[lane].piece)
-            spill_ids(batch, &taken[lane], read_lane(&batch.lanes[lane], length, spill_top(batch)))
+            symbols = read_lane(&batch.lanes[lane], piece_length(batch, taken[lane].piece), spill_top(batch))
+            if tables.tied and met_a_tie(tables, spill_top(batch), symbols):
+                merge_by_heap(batch, &taken[lane])
+                continue
+            spill_ids(batch, &taken[lane], symbols)
+            taken[kept] = taken[lane]
+            kept += 1
         # In a loop of its own, since a wide load of ids that were just stored one by one stalls.
-        for lane in range(lanes):
+        for lane in range(kept):
             settle(batch, &taken[lane])
     return left
 
 
 cdef void merge_uncached(Batch* batch, size_t count) noexcept nogil:
-    cdef size_t i, piece
-    cdef Py_ssize_t symbols
+    cdef size_t i
     if not reserve(&batch.spill, (<size_t>batch.bounds[batch.count] - batch.bounds[0] + 8) * sizeof(uint32_t)):
         batch.fault.kind = NO_MEMORY
         return
@@ -240,16 +261,8 @@ cdef void merge_uncached(Batch* batch, size_t count) noexcept nogil:
     count = merge_narrow(batch, count, 32)
     count = merge_narrow(batch, count, LANE_BYTES)
     for i in range(count):
-        piece = batch.uncached[i].piece
-        symbols = merge_long(
-            batch.tables, &batch.heap, piece_text(batch, piece), piece_length(batch, piece), FIRST_WINDOW,
-            spill_top(batch), batch.watch,
-        )
-        if symbols < 0:
-            batch.fault.kind = RAISED if symbols == WINDOWS_STOPPED else NO_MEMORY
+        if not merge_by_heap(batch, &batch.uncached[i]):
             return
-        spill_ids(batch, &batch.uncached[i], symbols)
-        settle(batch, &batch.uncached[i])
 
 
 cdef inline void look_up(Batch* batch) noexcept nogil:

@@ -15,8 +15,8 @@ from cpython.sequence cimport PySequence_Check
 from libc.stdint cimport (
     int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t, uintptr_t,
 )
-from libc.stdlib cimport free, realloc
-from libc.string cimport memchr, memcmp, memcpy, memset
+from libc.stdlib cimport free, qsort, realloc
+from libc.string cimport memchr, memcmp, memcpy, memset, strcmp
 from posix.unistd cimport getpid
 
 import os
@@ -90,6 +90,13 @@ cdef extern from "vector.h" nogil:
     uint32_t least "fb_least" (const uint32_t*, size_t)
     bint is_utf8 "fb_is_utf8" (const uint8_t*, size_t)
 
+    ctypedef struct Openings "fb_openings":
+        int count
+        uint8_t first[4]
+        uint8_t second[4]
+        uint8_t mask[4]
+    size_t find_opening "fb_find_opening" (const Openings*, const uint8_t*, size_t, size_t)
+
 cdef extern from "kernels.h" nogil:
     enum:
         UPPER "FB_UPPER"
@@ -99,15 +106,29 @@ cdef extern from "kernels.h" nogil:
         DIGIT "FB_DIGIT"
         SPACE "FB_SPACE"
         NEWLINE "FB_NEWLINE"
+        HAN "FB_HAN"
+        SYMBOL "FB_SYMBOL"
         GPT2 "FB_GPT2"
+        GPT2_DIGITS "FB_GPT2_DIGITS"
         CL100K "FB_CL100K"
         O200K "FB_O200K"
+        KIMI "FB_KIMI"
+        DEEPSEEK "FB_DEEPSEEK"
+        WORDS "FB_WORDS"
+        KIND_LETTER "FB_KIND_LETTER"
+        KIND_DIGIT "FB_KIND_DIGIT"
+        KIND_BLANK "FB_KIND_BLANK"
+        KIND_SPACE "FB_KIND_SPACE"
+        KIND_OTHER "FB_KIND_OTHER"
+        KINDS "FB_KINDS"
 
     ctypedef struct Rules "fb_rules":
         int family
         int max_digits
         bint whole_end_space
         bint contractions
+        bint marks_are_letters
+        uint8_t joined[KINDS]
 
     ctypedef struct Kernel "fb_kernel":
         const char* name

@@ -1,75 +1,117 @@
-# Where each token lies in the caller's text.
+# Where each token lies in the caller's text. The text is shaped again, keeping each byte's origin,
+# and the tokens are laid along the result.
 
 cdef struct Layout:
     const uint32_t* ids
     size_t count
     const uint32_t* gaps  # the start and end of each stretch that the pattern skipped, and then NO_ID
     int64_t* spans
+    size_t placed
 
 
-cdef void find_byte_spans(const Request* request, const uint8_t* text, size_t size, Layout layout) noexcept nogil:
-    cdef const uint32_t* gaps = layout.gaps
-    cdef int64_t* spans = layout.spans
-    cdef Match special = Match(size, size, -1)
-    cdef size_t i, at = 0
-    if request.actions != NULL:
-        special = find_special(request.specials, request.actions, text, 0, size, NULL)
-    for i in range(layout.count):
-        while unlikely(at == gaps[0]) and gaps[0] != NO_ID:
-            at = gaps[1]
-            gaps += 2
-        spans[2 * i] = at
-        if unlikely(at == special.start):
-            # Found again, since one id can stand for several texts.
-            at = special.end
-            special = find_special(request.specials, request.actions, text, at, size, NULL)
-        else:
-            at += spell(request.tables, request.specials, layout.ids[i]).length
-        spans[2 * i + 1] = at
-
-
-cdef void count_in_characters(const Text* text, const uint8_t* utf8, int64_t* spans, size_t count) noexcept nogil:
-    """Widens spans of bytes to the characters that they touch."""
-    cdef size_t i, byte = 0, unit = 0, size, units
-    for i in range(2 * count):
-        while byte < spans[i]:
-            size = character_size(utf8[byte])
-            # Two surrogates in the str make one character.
-            units = 1 + (size == 4 and unit_at(text, unit) < 0x10000)
-            if byte + size > spans[i]:
-                spans[i] = unit + (units if i % 2 else 0)
-                break
-            byte += size
-            unit += units
-        else:
-            spans[i] = unit
-
-
-cdef void find_spans(const Request* request, const Text* text, uint8_t* scratch, Layout layout) noexcept nogil:
+cdef bint trace_text(const Kernel* kernel, const Text* text, Draft* draft) noexcept nogil:
+    """Writes the text as UTF-8, with each byte's character as its origin."""
+    cdef size_t size = most_bytes(text), at = 0, i
+    cdef uint32_t unit = 0, units
+    if not reserve(&draft.text, size + PADDING) or not reserve(&draft.origins, (size + 4) * sizeof(Origin)):
+        return False
+    cdef Origin* origins = <Origin*>draft.origins.data
+    draft.size = copy_text(kernel, text, draft.text.data)
     if text.form == ASCII:
-        find_byte_spans(request, text.data, text.length, layout)
-    else:
-        find_byte_spans(request, scratch, transcode(request.kernel, text, scratch) - scratch, layout)
-        count_in_characters(text, scratch, layout.spans, layout.count)
+        for unit in range(draft.size):
+            origins[unit] = Origin(unit, unit + 1)
+        return True
+    while at < draft.size:
+        size = character_size(draft.text.data[at])
+        # Two surrogates in the str make one character.
+        units = 1 + (size == 4 and unit_at(text, unit) < 0x10000)
+        for i in range(4):
+            origins[at + i] = Origin(unit, unit + units)
+        at += size
+        unit += units
+    return True
 
 
-def encode_with_spans(Engine engine not None, string, allowed_special):
-    """Returns uint32 ids, and for each the int64 start and end of the characters that it touches."""
+cdef void place_tokens(const Request* request, const Shaper* shaper, int64_t base, Layout* layout) noexcept nogil:
+    cdef const Tables* tables = request.tables
+    cdef const uint8_t* text = shaper.out.text.data
+    cdef const Origin* origins = <Origin*>shaper.out.origins.data
+    cdef const Found* found = <Found*>shaper.found.data
+    cdef size_t at = TEXT_START, size = shaper.out.size, next_found = 0, length
+    cdef Origin origin
+    while layout.placed < layout.count:
+        # Found again, since one id can stand for several texts.
+        if next_found < shaper.found_count and found[next_found].match.start <= at:
+            origin, at = found[next_found].origin, found[next_found].match.end
+            next_found += 1
+        elif at >= size:
+            return
+        elif unlikely(at - TEXT_START == layout.gaps[0]):
+            at = TEXT_START + layout.gaps[1]
+            layout.gaps += 2
+            continue
+        elif is_dropped(tables, text[at]):
+            at += 1
+            continue
+        else:
+            origin.start = origins[at].start
+            length = spell(tables, request.specials, layout.ids[layout.placed]).length
+            while tables.drops_bytes and length and at < size:
+                length -= not is_dropped(tables, text[at])
+                at += 1
+            at = min(at + length, size)
+            origin.end = origins[at - 1].end
+        layout.spans[2 * layout.placed] = base + origin.start
+        layout.spans[2 * layout.placed + 1] = base + origin.end
+        layout.placed += 1
+
+
+cdef bint find_spans(const Request* request, const Shape* shape, const Text* text, Layout layout) noexcept nogil:
+    """A stretch at a time, since origins take eight times the room of text."""
+    cdef Shaper shaper
+    cdef Draft traced
+    cdef Text stretch
+    cdef size_t start = 0, end
+    cdef bint done = True, continues = request.continues
+    memset(&shaper, 0, sizeof(Shaper))
+    memset(&traced, 0, sizeof(Draft))
+    while done and start < text.length:
+        end = next_division(request, text, min(start + TASK_UNITS // 8, text.length), text.length)
+        stretch = slice_text(text, start, end)
+        done = start_shaper(&shaper, request, NULL) and trace_text(request.kernel, &stretch, &traced)
+        shaper.shape, shaper.found_count = shape, 0
+        done = done and shape_text(&shaper, content_of(&traced, True), False, not continues, continues)
+        if done:
+            place_tokens(request, &shaper, start, &layout)
+        start, continues = end, True
+    release_shaper(&shaper)
+    release_draft(&traced)
+    return done
+
+
+def encode_with_spans(Engine engine not None, string, allowed_special, bint continues=False):
+    """Returns uint32 ids, and for each the int64 start and end of the characters that it touches.
+
+    `continues` if the string was divided from a longer text.
+    """
     cdef Policy policy = engine.specials.lenient(allowed_special)
     cdef Request request = engine.request_for(policy)
     cdef Text text
     cdef list skipped = []
+    cdef bint done
     require_str(string, &text)
-    cdef Block ids = encode_to_block(engine, policy, string, skipped)
+    request.continues = continues
+    cdef Block ids = encode_to_block(engine, policy, string, skipped, continues)
     cdef size_t count = ids.size // sizeof(uint32_t)
     cdef Block spans = new_block(2 * count * sizeof(int64_t)), gaps = uint32_block([*skipped, NO_ID])
-    cdef Block scratch = new_block(0 if text.form == ASCII else most_bytes(&text) + PADDING)
     cdef Layout layout = Layout(
-        <uint32_t*>ids.buffer.data, count, <uint32_t*>gaps.buffer.data, <int64_t*>spans.buffer.data
+        <uint32_t*>ids.buffer.data, count, <uint32_t*>gaps.buffer.data, <int64_t*>spans.buffer.data, 0
     )
     if text.length <= SHORT_TEXT:
-        find_spans(&request, &text, scratch.buffer.data, layout)
+        done = find_spans(&request, &engine.shape, &text, layout)
     else:
         with nogil:
-            find_spans(&request, &text, scratch.buffer.data, layout)
+            done = find_spans(&request, &engine.shape, &text, layout)
+    if not done:
+        raise MemoryError("Could not allocate memory for the offsets. Pass less text at a time.")
     return ids, spans

@@ -11,10 +11,10 @@ cdef inline bint is_short(Engine engine, const Text* text) noexcept:
     return text.length <= SHORT_TEXT and engine.request.rules != NULL
 
 
-cdef Worker* encode_short(Engine engine, Policy policy, const Text* text) except NULL:
+cdef Worker* encode_short(Engine engine, Policy policy, const Text* text, bint continues) except NULL:
     """Returns a worker that holds the ids."""
     cdef Request request = engine.request_for(policy)
-    cdef Span span = Span(text[0], 0, 0, True, 0)
+    cdef Span span = Span(text[0], 0, continues, True, 0)
     cdef Worker* worker = engine.take_worker()
     if worker != NULL and encode_spans(worker, &request, &span, 1):
         return worker
@@ -23,20 +23,22 @@ cdef Worker* encode_short(Engine engine, Policy policy, const Text* text) except
     engine.raise_fault(fault, &span, True)
 
 
-cdef Job job_for_stretch(Engine engine, Policy policy, source, size_t start, size_t end):
-    return Job(engine, StretchDocument(source, start, end), policy, None if end - start >= PARALLEL_TEXT else 1)
+cdef Job job_for_stretch(Engine engine, Policy policy, source, size_t start, size_t end, bint continues):
+    cdef Job job = Job(engine, StretchDocument(source, start, end), policy, None if end - start >= PARALLEL_TEXT else 1)
+    job.request.continues = continues
+    return job
 
 
-cdef Block encode_to_block(Engine engine, Policy policy, string, list gaps):
+cdef Block encode_to_block(Engine engine, Policy policy, string, list gaps=None, bint continues=False):
     cdef Text text
     cdef Job job
     require_str(string, &text)
     policy.refuse_foreign(string)
     if not is_short(engine, &text):
-        job = job_for_stretch(engine, policy, string, 0, text.length)
+        job = job_for_stretch(engine, policy, string, 0, text.length, continues)
         job.request.gaps = <PyObject*>gaps if gaps is not None else NULL
         return job.run_to_block(sizeof(uint32_t))
-    cdef Worker* worker = encode_short(engine, policy, &text)
+    cdef Worker* worker = encode_short(engine, policy, &text, continues)
     try:
         return copied_block(worker.ids.data, worker.id_count * sizeof(uint32_t))
     finally:
@@ -47,9 +49,9 @@ cdef list encode_to_list(Engine engine, Policy policy, string):
     cdef Text text
     require_str(string, &text)
     if not is_short(engine, &text):
-        return block_to_list(encode_to_block(engine, policy, string, None))
+        return block_to_list(encode_to_block(engine, policy, string))
     policy.refuse_foreign(string)
-    cdef Worker* worker = encode_short(engine, policy, &text)
+    cdef Worker* worker = encode_short(engine, policy, &text, False)
     try:
         return to_list(<uint32_t*>worker.ids.data, worker.id_count)
     finally:
@@ -63,11 +65,11 @@ cdef Py_ssize_t count_stretch(
     cdef Worker* worker
     cdef size_t count
     if is_short(engine, &stretch) and (text.form != UTF8 or start == 0):
-        worker = encode_short(engine, policy, &stretch)
+        worker = encode_short(engine, policy, &stretch, start > 0)
         count = worker.id_count
         engine.return_worker(worker)
         return count
-    cdef Job job = job_for_stretch(engine, policy, source, start, end)
+    cdef Job job = job_for_stretch(engine, policy, source, start, end, start > 0)
     job.run()
     return job.total
 
@@ -86,10 +88,10 @@ cpdef count_tokens(Engine engine, source, allowed_special, limit):
         raise ValueError(f"limit cannot be negative, and is {limit}.")
 
     cdef Request request = engine.request_for(policy)
-    cdef size_t most = min(limit, 4 * text.length), count = 0, start = 0, end, hopeless
+    cdef size_t most = min(limit, 1 << 40), count = 0, start = 0, end, hopeless
     while start < text.length and count <= most:
-        # Each code unit has a byte, so this many cannot fit in the tokens that are left.
-        hopeless = start + (most - count) * engine.longest_token + 1
+        # This much cannot fit in the tokens that are left.
+        hopeless = (start + (most - count) * engine.token_reach if engine.token_reach else text.length) + 1
         end = min(start + 4 * (most - count) + 32, text.length)
         if request.rules == NULL:
             end = text.length

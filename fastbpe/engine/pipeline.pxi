@@ -1,4 +1,4 @@
-# The one way from text to ids: copy, find special tokens, split, cut, look up, write.
+# The one way from text to ids: copy, find special tokens, normalise, split, cut, look up, write.
 
 cdef enum:
     FLUSH_PIECES = 2048  # with SPLIT_BYTES, this must leave a batch 80 spare places
@@ -13,10 +13,12 @@ cdef struct Request:
     PyObject* splitter
     PyObject* errors  # a list that takes an exception from Python code
     PyObject* gaps  # a list that takes the start and end, in bytes, of what the splitter skips; or NULL
+    const Shape* shape  # or NULL, if the text is split as it stands
     const SpecialTable* specials
     const uint8_t* actions  # or NULL, if special tokens are plain text
     int64_t bos  # or -1, as is eos
     int64_t eos
+    bint continues  # the text was divided from a longer one, whose start it is not
 
 
 cdef struct Span:
@@ -35,6 +37,7 @@ cdef struct Preset:
 
 cdef struct Worker:
     Buffer text
+    Shaper shaper
     Buffer ids
     size_t id_count
     Span* spans
@@ -66,6 +69,7 @@ cdef void free_worker(Worker* worker) noexcept nogil:
     if worker != NULL:
         close_cache(&worker.batch.cache)
         release(&worker.text)
+        release_shaper(&worker.shaper)
         release(&worker.ids)
         release(&worker.batch.spill)
         release(&worker.batch.heap)
@@ -134,6 +138,9 @@ cdef bint add_preset(Worker* worker, size_t end, Value value) noexcept nogil:
 cdef inline bint add_parts(Worker* worker, size_t start, size_t end) noexcept nogil:
     cdef Batch* batch = &worker.batch
     cdef size_t at = start, stop, count
+    # Dropping a byte brings others together.
+    if loses_bytes(batch.tables, batch.text + start, end - start):
+        return add_piece(worker, end)
     while True:
         stop = min(at + SPLIT_BYTES, end)
         count = find_cuts(batch.tables, batch.text, at, stop, batch.bounds + batch.count + 1)
@@ -144,9 +151,7 @@ cdef inline bint add_parts(Worker* worker, size_t start, size_t end) noexcept no
             return add_piece(worker, end)
         if not make_room(worker):
             return False
-        at = stop - 1
-        while is_continuation(batch.text[at]):
-            at -= 1
+        at = previous_character(batch.text, stop)
 
 
 cdef bint add_and_cut(Worker* worker, const uint32_t* ends, size_t count) noexcept nogil:
@@ -222,36 +227,78 @@ cdef inline size_t skip_characters(const uint8_t* text, size_t at, size_t count)
     return at
 
 
-cdef inline bint add_text(Worker* worker, const Request* request, size_t at, size_t end) noexcept nogil:
-    cdef Match match = Match(end, end, -1)
-    while at < end:
-        if request.actions != NULL:
-            match = find_special(request.specials, request.actions, worker.batch.text, at, end, worker.batch.watch)
-            if match.token >= 0 and request.actions[match.token] == REFUSE:
-                return fail(worker, REFUSED_SPECIAL, match.token)
-        if request.rules != NULL:
-            if not split_natively(worker, request, at, match.start):
-                return False
-        elif not split_by_regex(worker, request, at, match.start):
+cdef inline bint add_until(Worker* worker, const Request* request, size_t at, Match match) noexcept nogil:
+    """Adds the text from `at` up to a match, and then its token, if it has one."""
+    if match.token >= 0 and request.actions[match.token] == REFUSE:
+        return fail(worker, REFUSED_SPECIAL, match.token)
+    if request.rules != NULL:
+        if not split_natively(worker, request, at, match.start):
             return False
-        if match.token >= 0 and not add_preset(worker, match.end, value_of_id(request.specials.ids[match.token])):
+    elif not split_by_regex(worker, request, at, match.start):
+        return False
+    return match.token < 0 or add_preset(worker, match.end, value_of_id(request.specials.ids[match.token]))
+
+
+cdef inline bint add_plain(Worker* worker, const Request* request, const Span* span) noexcept nogil:
+    cdef size_t at = worker.batch.bounds[worker.batch.count], end
+    cdef Py_ssize_t size = copy_text(request.kernel, &span.text, worker.text.data + at)
+    cdef Match match
+    if size < 0:
+        return fail(worker, INVALID_UTF8, 0)
+    end = at + size
+    if end > MAX_STAGED:
+        return fail(worker, TOO_LONG, 0)
+    while at < end:
+        match = find_special(&request.specials.early, request.actions, worker.batch.text, at, end, worker.batch.watch)
+        if not add_until(worker, request, at, match):
             return False
         at = match.end
     return True
 
 
-cdef inline bint add_span(Worker* worker, const Request* request, const Span* span) noexcept nogil:
-    cdef size_t start = worker.batch.bounds[worker.batch.count]
-    cdef Py_ssize_t size = copy_text(request.kernel, &span.text, worker.text.data + start)
-    if size < 0:
-        return fail(worker, INVALID_UTF8, 0)
-    if start + size > MAX_STAGED:
+cdef inline bint start_shaper(Shaper* shaper, const Request* request, Watch* watch) noexcept nogil:
+    shaper.shape, shaper.specials, shaper.actions = request.shape, request.specials, request.actions
+    shaper.watch = watch
+    shaper.out.size = 0
+    return extend(&shaper.out, <const uint8_t*>no_ids, TEXT_START, False)
+
+
+cdef bint add_shaped(Worker* worker, const Request* request, const Span* span) noexcept nogil:
+    cdef Shaper* shaper = &worker.shaper
+    cdef Source source = Source(span.text.data, span.text.length, NULL)
+    cdef size_t i, at = shaper.out.size
+    cdef bint continues = span.start or request.continues
+    cdef Py_ssize_t size
+    cdef Match match
+    if span.text.form != ASCII:
+        size = copy_text(request.kernel, &span.text, worker.text.data + TEXT_START)
+        if size < 0:
+            return fail(worker, INVALID_UTF8, 0)
+        source = Source(worker.text.data + TEXT_START, size, NULL)
+    shaper.found_count = 0
+    if not shape_text(shaper, source, False, not continues, continues):
+        return fail(worker, NO_MEMORY, 0)
+    if shaper.out.size > MAX_STAGED:
         return fail(worker, TOO_LONG, 0)
-    if request.bos >= 0 and span.start == 0 and not add_preset(worker, start, value_of_id(request.bos)):
+    worker.batch.text = shaper.out.text.data
+    for i in range(shaper.found_count):
+        match = (<Found*>shaper.found.data)[i].match
+        if not add_until(worker, request, at, match):
+            return False
+        at = match.end
+    return add_until(worker, request, at, Match(shaper.out.size, shaper.out.size, -1))
+
+
+cdef inline bint add_marker(Worker* worker, int64_t token) noexcept nogil:
+    return token < 0 or add_preset(worker, worker.batch.bounds[worker.batch.count], value_of_id(token))
+
+
+cdef inline bint add_span(Worker* worker, const Request* request, const Span* span) noexcept nogil:
+    if span.start == 0 and not add_marker(worker, request.bos):
         return False
-    if not add_text(worker, request, start, start + size):
+    if not (add_plain(worker, request, span) if request.shape == NULL else add_shaped(worker, request, span)):
         return False
-    if request.eos >= 0 and span.closes and not add_preset(worker, start + size, value_of_id(request.eos)):
+    if span.closes and not add_marker(worker, request.eos):
         return False
     worker.ended_at[worker.ended_count] = worker.batch.count
     worker.ended_count += 1
@@ -275,6 +322,10 @@ cdef bint encode_spans(Worker* worker, const Request* request, Span* spans, size
         return fail(worker, NO_MEMORY, 0)
     memset(worker.text.data, 0, TEXT_START)
     worker.batch.text = worker.text.data
+    if request.shape != NULL:
+        if not start_shaper(&worker.shaper, request, worker.batch.watch):
+            return fail(worker, NO_MEMORY, 0)
+        worker.batch.text = worker.shaper.out.text.data
     worker.batch.bounds[0] = TEXT_START
     for i in range(count):
         if not add_span(worker, request, &spans[i]):

@@ -5,18 +5,39 @@ cdef struct Scanner:
     const Rules* rules
     const uint8_t* text
     size_t end
+    bint in_cjk  # DeepSeek: the piece lies in a run that its second split sets apart
 
 
 cdef enum:
     SPLIT_BYTES = 2048
-    OTHER = 64  # in `class_at`, for a character with no other flag
+    OTHER = 256  # in `class_at`, for a character that is no letter, mark, digit or white space
 
 
-cdef inline uint8_t class_at(const Scanner* s, size_t at) noexcept nogil:
-    """0 at the end of the text."""
+cdef inline bint is_deepseek_cjk(uint32_t point) noexcept nogil:
+    return 0x3040 <= point <= 0x30FF or 0x4E00 <= point <= 0x9FA5
+
+
+cdef inline bint is_lone_digit(uint32_t point) noexcept nogil:
+    # The two ranges are new in Unicode 17, by which tokenizers splits digits.
+    return classes[point] & DIGIT or 0x11DE0 <= point <= 0x11DE9 or 0x16FF4 <= point <= 0x16FF6
+
+
+cdef inline uint32_t class_at(const Scanner* s, size_t at) noexcept nogil:
+    """0 at the end of the text, or of the stretch that an earlier split leaves to the pattern."""
     if at >= s.end:
         return 0
-    return classes[decode_character(s.text + at)] or OTHER
+    cdef uint32_t point = decode_character(s.text + at), found = classes[point]
+    if not found & (LETTER | MARK | DIGIT | SPACE):
+        found |= OTHER
+    if s.rules.marks_are_letters and found & MARK:
+        return LETTER
+    if s.rules.family == KIMI and found & HAN:
+        return HAN if found & LETTER else HAN | OTHER if found & MARK else found
+    if s.rules.family == GPT2_DIGITS and is_lone_digit(point):
+        return 0
+    if s.rules.family == DEEPSEEK and (found & DIGIT or is_deepseek_cjk(point) != s.in_cjk):
+        return 0
+    return found
 
 
 cdef inline size_t step(const Scanner* s, size_t at) noexcept nogil:
@@ -49,7 +70,7 @@ cdef inline size_t skip_alike(const Scanner* s, size_t at) noexcept nogil:
     return step(s, at)
 
 
-cdef inline size_t skip(const Scanner* s, size_t at, uint8_t wanted) noexcept nogil:
+cdef inline size_t skip(const Scanner* s, size_t at, uint32_t wanted) noexcept nogil:
     while class_at(s, at) & wanted:
         at = skip_alike(s, at)
     return at
@@ -74,9 +95,9 @@ cdef size_t scan_space(const Scanner* s, size_t start) noexcept nogil:
             last = at - 1
         if class_at(s, last) & NEWLINE:
             after_newline = at
-    if after_newline and s.rules.family != GPT2 and not (at == s.end and s.rules.whole_end_space):
+    if after_newline and s.rules.family > GPT2_DIGITS and not (at == s.end and s.rules.whole_end_space):
         return after_newline
-    return at if at == s.end or last == start else last
+    return at if last == start or not class_at(s, at) else last
 
 
 cdef size_t scan_rest(const Scanner* s, size_t start) noexcept nogil:
@@ -100,7 +121,7 @@ cdef size_t scan_gpt2(const Scanner* s, size_t start) noexcept nogil:
     if contraction_at(s, start, False):
         return start + contraction_at(s, start, False)
     cdef size_t at = start + (s.text[start] == c" ")
-    cdef uint8_t found = class_at(s, at)
+    cdef uint32_t found = class_at(s, at)
     if found & LETTER:
         return skip(s, at, LETTER)
     if found & DIGIT:
@@ -121,7 +142,7 @@ cdef size_t scan_o200k(const Scanner* s, size_t start) noexcept nogil:
     # A mark could be the prefix too, but as a letter it gives the same piece.
     cdef size_t at = start if class_at(s, start) & MARK else after_prefix(s, start)
     cdef size_t after_caseless = 0
-    cdef uint8_t found = class_at(s, at)
+    cdef uint32_t found = class_at(s, at)
     if not found & (LETTER | MARK):
         return scan_rest(s, start)
     # upper* lower+, giving back to the last caseless letter if need be; or else upper+
@@ -137,13 +158,65 @@ cdef size_t scan_o200k(const Scanner* s, size_t start) noexcept nogil:
     return at + (contraction_at(s, at, True) if s.rules.contractions else 0)
 
 
+cdef inline bint is_ascii_letter(const Scanner* s, size_t at) noexcept nogil:
+    return at < s.end and s.text[at] < 0x80 and classes[s.text[at]] & LETTER
+
+
+cdef size_t match_deepseek(const Scanner* s, size_t start) noexcept nogil:
+    """`start` if the third pattern does not match there."""
+    cdef uint32_t found = class_at(s, start)
+    cdef size_t at = step(s, start)
+    if found & SYMBOL and s.text[start] < 0x80 and is_ascii_letter(s, at):
+        while is_ascii_letter(s, at):
+            at += 1
+        return at
+    if found & (LETTER | MARK) or (not found & (NEWLINE | SYMBOL) and class_at(s, at) & (LETTER | MARK)):
+        return skip(s, at, LETTER | MARK)
+    if found & SYMBOL or (s.text[start] == c" " and class_at(s, at) & SYMBOL):
+        return skip(s, skip(s, at, SYMBOL), NEWLINE)
+    return scan_space(s, start) if found & SPACE else start
+
+
+cdef size_t scan_deepseek(Scanner* s, size_t start) noexcept nogil:
+    cdef size_t at = start
+    s.in_cjk = is_deepseek_cjk(decode_character(s.text + start))
+    if not class_at(s, start):
+        for _ in range(3):
+            if at < s.end and classes[decode_character(s.text + at)] & DIGIT:
+                at = step(s, at)
+        return at
+    at = match_deepseek(s, start)
+    if at == start:
+        # What the pattern skips is a piece too.
+        while class_at(s, at) & (OTHER | SYMBOL) == OTHER and not class_at(s, step(s, at)) & (LETTER | MARK):
+            at = step(s, at)
+    return at
+
+
+cdef size_t scan_words(const Scanner* s, size_t at) noexcept nogil:
+    cdef size_t kind, followers = 0xFF
+    while at < s.end:
+        kind = kind_of(decode_character(s.text + at))
+        if not followers >> kind & 1:
+            break
+        followers = s.rules.joined[kind]
+        at = step(s, at)
+    return at
+
+
 cdef size_t scan_piece(const Rules* rules, const uint8_t* text, size_t start, size_t end) noexcept nogil:
     """Where the piece that starts at `start` ends."""
-    cdef Scanner scanner = Scanner(rules, text, end)
-    if rules.family == GPT2:
-        return scan_gpt2(&scanner, start)
+    cdef Scanner scanner = Scanner(rules, text, end, False)
+    if rules.family == GPT2 or rules.family == GPT2_DIGITS:
+        return scan_gpt2(&scanner, start) if class_at(&scanner, start) else step(&scanner, start)
     if rules.family == CL100K:
         return scan_cl100k(&scanner, start)
+    if rules.family == DEEPSEEK:
+        return scan_deepseek(&scanner, start)
+    if rules.family == WORDS:
+        return scan_words(&scanner, start)
+    if rules.family == KIMI and class_at(&scanner, start) & HAN:
+        return skip(&scanner, start, HAN)
     return scan_o200k(&scanner, start)
 
 
@@ -164,13 +237,19 @@ cdef inline size_t split_some(
     return count
 
 
-cdef inline bint always_splits(uint32_t left, uint32_t right) noexcept nogil:
-    """Whether every family ends a piece between two characters, whatever lies around them, and
-    splits the text on each side as it would alone."""
+cdef inline bint always_splits(const Rules* rules, uint32_t left, uint32_t right) noexcept nogil:
+    """Whether a piece ends between two characters, whatever lies around them, and the text on each
+    side splits as it would alone. The left one is never white space."""
     cdef uint8_t before = classes[left], after = classes[right]
-    if right == c" ":
-        return not before & SPACE
-    if before & DIGIT:
-        return not after & DIGIT and right >> 11 != 0xD800 >> 11
     # A surrogate may be half of a letter.
-    return before & LETTER and not after & (LETTER | MARK) and right != c"'" and right >> 11 != 0xD800 >> 11
+    if before & SPACE or is_surrogate(right):
+        return False
+    if rules.family == WORDS:
+        return not is_surrogate(left) and not rules.joined[kind_of(left)] >> kind_of(right) & 1
+    if right == c" ":
+        return True
+    if rules.family == KIMI and before & after & HAN:
+        return False
+    if before & DIGIT:
+        return not after & DIGIT
+    return before & LETTER and not after & (LETTER | MARK) and right != c"'"

@@ -33,15 +33,30 @@ cdef inline uint32_t candidate(uint32_t merged, uint32_t node) noexcept nogil:
     return CANDIDATE_BIAS | merged << POSITION_BITS | node
 
 
+cdef void link_characters(const Tables* tables, Lane* lane, const uint8_t* text, size_t length) noexcept nogil:
+    cdef size_t node = 1, before = 0, after
+    cdef uint32_t symbol
+    while node <= length:
+        after = node + first_symbol(tables, text + node - 1, length + 1 - node, &symbol)
+        lane.nodes[node] = LaneNode(symbol, before, after)
+        if before:
+            lane.candidates[before] = candidate(first_pair(tables, lane.nodes[before].symbol, symbol), before)
+        before = node
+        node = after
+
+
 cdef inline void fill_lane(
     const Tables* tables, Lane* lane, const uint8_t* text, size_t length, size_t width
 ) noexcept nogil:
     cdef size_t at
     for at in range(width):
         lane.candidates[at + 1] = NO_CANDIDATE
-    for at in range(length):
-        lane.nodes[at + 1] = LaneNode(text[at], at, at + 2)
-        lane.candidates[at + 1] = candidate(tables.byte_pairs[load16(text + at)], at + 1)
+    if tables.character_count:
+        link_characters(tables, lane, text, length)
+    else:
+        for at in range(length):
+            lane.nodes[at + 1] = LaneNode(text[at], at, at + 2)
+            lane.candidates[at + 1] = candidate(tables.byte_pairs[load16(text + at)], at + 1)
     lane.candidates[length] = NO_CANDIDATE
     lane.nodes[0].symbol = NO_SYMBOL
     lane.nodes[length + 1].symbol = NO_SYMBOL
@@ -132,3 +147,12 @@ cdef inline size_t read_lane(const Lane* lane, size_t length, uint32_t* symbols)
         count += 1
         at = lane.nodes[at].next
     return count
+
+
+cdef inline bint met_a_tie(const Tables* tables, const uint32_t* symbols, size_t count) noexcept nogil:
+    """A lane breaks ties by symbol, not by place, so its result stands only if it made no tied merge."""
+    cdef uint32_t flags = 0
+    cdef size_t i
+    for i in range(count):
+        flags |= tables.priorities[symbols[i]]
+    return flags & TIED != 0

@@ -1,93 +1,8 @@
-# Finding special tokens in text, and what each call does with them.
+# An encoding's special and added tokens, and what each call does with them.
 
 cdef enum:
-    AS_TEXT = 0
-    ALLOW = 1
-    REFUSE = 2
     MAX_SPECIAL_BYTES = 1024  # a search costs up to this many steps for each byte of text
     MAX_POLICIES = 64
-
-
-cdef struct TrieNode:
-    uint32_t child  # 0 for none, as is sibling
-    uint32_t sibling
-    int32_t token  # the index of the special token that ends here, or -1
-    uint8_t byte
-
-
-cdef struct SpecialTable:
-    TrieNode* nodes
-    uint32_t roots[256]  # by first byte
-    int only_first_byte  # or -1 if they start with several
-    uint8_t neighbours[1 << 13]  # a bit set: the low bytes of two adjacent characters
-    const uint32_t* ids  # by index
-    # For decoding: the distinct ids in order, and where each one's text starts.
-    size_t distinct
-    const uint32_t* sorted_ids
-    const uint32_t* offsets
-    const uint8_t* text
-
-
-cdef struct Match:
-    size_t start
-    size_t end
-    int32_t token
-
-
-cdef inline int32_t longest_at(
-    const SpecialTable* table, const uint8_t* actions, const uint8_t* text, size_t at, size_t end, size_t* found_end
-) noexcept nogil:
-    """A refused token that starts at `at`, or else the longest allowed one, or -1."""
-    cdef const TrieNode* nodes = table.nodes
-    cdef uint32_t node = table.roots[text[at]]
-    cdef int32_t found = -1
-    while node:
-        at += 1
-        if nodes[node].token >= 0 and actions[nodes[node].token] != AS_TEXT:
-            found = nodes[node].token
-            found_end[0] = at
-            if actions[found] == REFUSE:
-                break
-        node = nodes[node].child if at < end else 0
-        while node and nodes[node].byte != text[at]:
-            node = nodes[node].sibling
-    return found
-
-
-cdef inline size_t next_possible(const SpecialTable* table, const uint8_t* text, size_t at, size_t end) noexcept nogil:
-    cdef const uint8_t* found
-    if table.only_first_byte >= 0:
-        found = <const uint8_t*>memchr(text + at, table.only_first_byte, end - at)
-        return found - text if found else end
-    while at < end and not table.roots[text[at]]:
-        at += 1
-    return at
-
-
-cdef Match find_special(
-    const SpecialTable* table, const uint8_t* actions, const uint8_t* text, size_t at, size_t end, Watch* watch
-) noexcept nogil:
-    """The first token that is allowed or refused. With none, or if stopped, token is -1 and start is `end`."""
-    cdef Match match = Match(end, end, -1)
-    cdef size_t inner_end, tries = 0
-    cdef int32_t inner
-    at = next_possible(table, text, at, end)
-    while at < end:
-        match.token = longest_at(table, actions, text, at, end, &match.end)
-        if match.token >= 0:
-            match.start = at
-            # As in tiktoken, a refused token counts even if it starts inside an allowed one.
-            while actions[match.token] == ALLOW and at + 1 < match.end:
-                at += 1
-                inner = longest_at(table, actions, text, at, end, &inner_end)
-                if inner >= 0 and actions[inner] == REFUSE:
-                    match.token = inner
-            break
-        tries += 1
-        if tries % 4096 == 0 and should_stop(watch):
-            break
-        at = next_possible(table, text, at + 1, end)
-    return match
 
 
 @cython.binding(True)  # public, so it has a signature
@@ -122,53 +37,78 @@ cdef str ALL = "all"
 
 
 @cython.final
-@cython.internal
 cdef class SpecialTokens:
     cdef SpecialTable table
-    cdef tuple names
-    cdef tuple arrays  # keeps the table's memory alive
+    cdef tuple names  # by index; None for a token that is not special, which always matches
+    cdef list arrays  # keeps the table's memory alive
     cdef dict policies
     cdef size_t longest  # in bytes
+    cdef uint8_t any_flags
     cdef Policy plain, strict
 
-    def __cinit__(self, dict tokens not None):
-        self.names = tuple(tokens)
+    def __cinit__(self, list tokens not None, word_edges, bint prefix_follows):
+        """Takes `assembly.Matched` tuples. `prefix_follows` if text after a token gains a space."""
+        self.names = tuple([token.name if token.special else None for token in tokens])
         self.policies = {}
-        cdef list encoded = [checked_special(name, token) for name, token in tokens.items()]
-        # Where two names share an id, decoding gives the first.
-        cdef dict texts = dict(zip(reversed(tokens.values()), reversed(encoded)))
-        cdef list ids = sorted(texts), offsets = [0]
-        for token in ids:
-            offsets.append(offsets[len(offsets) - 1] + len(texts[token]))
-        self.arrays = (
-            self.build_trie(encoded),
-            uint32_block(list(tokens.values())),
-            uint32_block(ids),
-            uint32_block(offsets),
-            padded_copy(b"".join([texts[token] for token in ids])),
+        self.arrays = []
+        cdef list encoded = [checked_special(token.text, token.id) for token in tokens]
+        cdef bytes flags = bytes(
+            [SINGLE_WORD * token.single_word | LSTRIP * token.lstrip | RSTRIP * token.rstrip for token in tokens]
         )
-        self.table.ids = <uint32_t*>(<Block>self.arrays[1]).buffer.data
-        self.table.sorted_ids = <uint32_t*>(<Block>self.arrays[2]).buffer.data
-        self.table.offsets = <uint32_t*>(<Block>self.arrays[3]).buffer.data
-        self.table.text = (<Block>self.arrays[4]).buffer.data
-        self.table.distinct = len(ids)
+        self.table.ids = <uint32_t*>self.keep(uint32_block([token.id for token in tokens]))
+        self.table.flags = self.keep(padded_copy(flags))
+        self.table.word_edges = <uint32_t*>self.keep(uint32_block(list(word_edges)))
+        self.table.word_edge_count = len(word_edges)
+        self.build_trie(&self.table.early, {i: text for i, text in enumerate(encoded) if not tokens[i].late})
+        self.build_trie(&self.table.late, {i: text for i, text in enumerate(encoded) if tokens[i].late})
+        self.index_for_decoding(tokens)
+        for token, token_flags in zip(tokens, flags):
+            self.any_flags |= token_flags
+            self.note_neighbours(token.text, token.single_word, prefix_follows or token_flags & ~LSTRIP)
         self.longest = max(map(len, encoded), default=0)
         self.plain = self.make_policy(NO_SPECIALS, NO_SPECIALS)
         self.strict = self.make_policy(NO_SPECIALS, ALL)
 
-    cdef Block build_trie(self, list encoded):
-        cdef Block block = new_block(sizeof(TrieNode) * (1 + sum(map(len, encoded))))
-        cdef TrieNode* nodes = <TrieNode*>block.buffer.data
+    cdef uint8_t* keep(self, Block block) except NULL:
+        self.arrays.append(block)
+        return block.buffer.data
+
+    cdef int index_for_decoding(self, list tokens) except -1:
+        # Where two names share an id, decoding gives the first.
+        cdef dict by_id = {token.id: token for token in reversed(tokens)}
+        cdef list ids = sorted(by_id), texts = [by_id[token].decoded.encode() for token in ids], offsets = [0]
+        for text in texts:
+            offsets.append(offsets[len(offsets) - 1] + len(text))
+        self.table.distinct = len(ids)
+        self.table.sorted_ids = <uint32_t*>self.keep(uint32_block(ids))
+        self.table.offsets = <uint32_t*>self.keep(uint32_block(offsets))
+        self.table.text = self.keep(padded_copy(b"".join(texts)))
+        self.table.special = self.keep(padded_copy(bytes([by_id[token].special for token in ids])))
+        return 0
+
+    cdef int note_neighbours(self, str text, bint looks_before, bint looks_after) except -1:
+        cdef Py_ssize_t at
+        cdef uint32_t other, first = ord(text[0]), last = ord(text[len(text) - 1])
+        for at in range(1, len(text)):
+            set_bit(self.table.neighbours, neighbour_index(ord(text[at - 1]), ord(text[at])))
+        for other in range(256 if looks_before else 0):
+            set_bit(self.table.neighbours, neighbour_index(other, first))
+        for other in range(256 if looks_after else 0):
+            set_bit(self.table.neighbours, neighbour_index(last, other))
+        return 0
+
+    cdef int build_trie(self, Trie* trie, dict texts) except -1:
+        if not texts:
+            return 0
+        cdef TrieNode* nodes = <TrieNode*>self.keep(new_block(sizeof(TrieNode) * (1 + sum(map(len, texts.values())))))
         cdef uint32_t used = 1, node = 0
         cdef uint32_t* link
         cdef uint8_t byte
         cdef bytes text
-        cdef str name
-        cdef Py_ssize_t index, at
-        for index in range(len(encoded)):
-            text = encoded[index]
-            name = text.decode()
-            link = &self.table.roots[<uint8_t>text[0]]
+        cdef dict seconds = {}
+        for index, text in texts.items():
+            seconds.setdefault(text[0], set()).add(text[1:2])
+            link = &trie.roots[<uint8_t>text[0]]
             for byte in text:
                 while link[0] and nodes[link[0]].byte != byte:
                     link = &nodes[link[0]].sibling
@@ -178,13 +118,17 @@ cdef class SpecialTokens:
                     used += 1
                 node = link[0]
                 link = &nodes[node].child
+            if nodes[node].token >= 0:
+                raise ValueError(f"Two added tokens are both {text.decode()!r} once normalised. Remove one.")
             nodes[node].token = index
-            for at in range(1, len(name)):
-                set_bit(self.table.neighbours, neighbour_index(ord(name[at - 1]), ord(name[at])))
-        first_bytes = {text[0] for text in encoded}
-        self.table.only_first_byte = first_bytes.pop() if len(first_bytes) == 1 else -1
-        self.table.nodes = nodes
-        return block
+        trie.nodes = nodes
+        trie.openings.count = len(seconds) if len(seconds) <= 4 else 0
+        for used, (first, choices) in enumerate((list(seconds.items()) * 4)[:4]):
+            text = min(choices) if len(choices) == 1 else b""
+            trie.openings.first[used] = first
+            trie.openings.second[used] = text[0] if text else 0
+            trie.openings.mask[used] = 0xFF if text else 0
+        return 0
 
     cdef inline Policy policy(self, allowed, disallowed):
         """For tiktoken's two arguments, with its meanings."""
@@ -211,7 +155,7 @@ cdef class SpecialTokens:
         return policy
 
     cdef Policy make_policy(self, allowed, disallowed):
-        cdef frozenset known = frozenset(self.names)
+        cdef frozenset known = frozenset(self.names) - {None}
         if allowed == ALL:
             allowed = known
         if disallowed == ALL:
@@ -220,7 +164,10 @@ cdef class SpecialTokens:
             if not isinstance(name, str):
                 raise TypeError(f"Special tokens are named by their text, as str, not by {name!r}.")
         cdef bytes actions = bytes(
-            [REFUSE if name in disallowed else ALLOW if name in allowed else AS_TEXT for name in self.names]
+            [
+                REFUSE if name in disallowed else ALLOW if name in allowed or name is None else AS_TEXT
+                for name in self.names
+            ]
         )
         cdef Policy policy = Policy.__new__(Policy)
         policy.actions = actions if any(actions) else None
@@ -228,10 +175,6 @@ cdef class SpecialTokens:
         for name in sorted(disallowed - known):
             policy.foreign.setdefault(name[:2], []).append(name)
         return policy
-
-
-cdef inline size_t neighbour_index(uint32_t left, uint32_t right) noexcept nogil:
-    return (left & 0xFF) << 8 | right & 0xFF
 
 
 cdef bytes checked_special(name, token):

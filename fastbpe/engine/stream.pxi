@@ -1,20 +1,5 @@
 # Decoding ids as they are generated.
 
-cdef inline size_t unfinished_size(const uint8_t* text, size_t size) noexcept nogil:
-    """How many of the last bytes could still become a character: 0 to 3."""
-    cdef size_t held = 1
-    while held <= min(size, <size_t>3) and is_continuation(text[size - held]):
-        held += 1
-    if held > min(size, <size_t>3):
-        return 0
-    cdef uint8_t lead = text[size - held]
-    if not 0xC2 <= lead <= 0xF4 or held >= character_size(lead):
-        return 0
-    cdef uint8_t lowest = 0xA0 if lead == 0xE0 else 0x90 if lead == 0xF0 else 0x80
-    cdef uint8_t highest = 0x9F if lead == 0xED else 0x8F if lead == 0xF4 else 0xBF
-    return held if held == 1 or lowest <= text[size - held + 1] <= highest else 0
-
-
 cdef inline bint is_ascii_row(const Row* row) noexcept nogil:
     cdef const Key* filling = &key_filling[row.length]
     return ((load64(row.text) ^ filling.low) | (load64(row.text + 8) ^ filling.high) << 8) & 0x8080808080808080ULL == 0
@@ -31,18 +16,18 @@ cdef class StreamDecoder:
     """Turns ids into text a step at a time. Made by `Encoding.stream_decoder`."""
 
     cdef Engine engine
-    cdef bint skip_special, skip_unknown
+    cdef Decoder decoder  # with no output of its own
     cdef uint8_t held[4]  # the start of a character
     cdef size_t held_size
 
     def __cinit__(self, Engine engine not None, bint skip_special, bint skip_unknown):
         self.engine = engine
-        self.skip_special = skip_special
-        self.skip_unknown = skip_unknown
+        self.decoder = engine.decoder(skip_special)
+        self.decoder.skip_unknown = skip_unknown
 
     cdef inline str emit(self, const uint8_t* text, size_t size):
         cdef size_t held = unfinished_size(text, size), i
-        cdef str finished = PyUnicode_DecodeUTF8(<const char*>text, size - held, "replace")
+        cdef str finished = to_text(self.decoder.rules, text, size - held, "replace")
         for i in range(held):
             self.held[i] = text[size - held + i]
         self.held_size = held
@@ -56,34 +41,35 @@ cdef class StreamDecoder:
         cdef const Tables* tables = self.engine.request.tables
         cdef size_t token = fb_small_int(<PyObject*>id_or_ids)
         cdef uint8_t text[4 + SHORT_ROW + 1]
-        if token < tables.row_count and not tables.sparse and tables.rows[token].length <= SHORT_ROW:
+        if token < direct_rows(&self.decoder) and tables.rows[token].length <= SHORT_ROW:
             if not self.held_size and is_ascii_row(&tables.rows[token]):
                 return ascii_text(&tables.rows[token])
             memcpy(text, self.held, 4)
             copy16(text + self.held_size, &tables.rows[token])
             return self.emit(text, self.held_size + tables.rows[token].length)
 
-        cdef Decoder decoder = self.engine.decoder(self.skip_special)
-        decoder.skip_unknown = self.skip_unknown
+        cdef Decoder decoder = self.decoder
         is_one = hasattr(id_or_ids, "__index__") and getattr(id_or_ids, "ndim", 0) == 0
         try:
             require(&decoder.out, 4)
             memcpy(decoder.out.data, self.held, 4)
             decoder.size = self.held_size
             decode_ids(&decoder, (id_or_ids,) if is_one else id_or_ids)
+            self.decoder.space_due = decoder.space_due
             return self.emit(decoder.out.data, decoder.size)
         finally:
             release(&decoder.out)
 
     def flush(self):
         """Ends the stream: returns U+FFFD if a character was left unfinished, and otherwise ""."""
-        cdef str text = PyUnicode_DecodeUTF8(<const char*>self.held, self.held_size, "replace")
+        cdef str text = to_text(self.decoder.rules, self.held, self.held_size, "replace")
         self.held_size = 0
         return text
 
     def copy(self):
         """Returns a stream in the same state, which goes its own way, as a beam does."""
-        cdef StreamDecoder twin = StreamDecoder(self.engine, self.skip_special, self.skip_unknown)
+        cdef StreamDecoder twin = StreamDecoder(self.engine, False, False)
+        twin.decoder = self.decoder
         twin.held = self.held
         twin.held_size = self.held_size
         return twin

@@ -3,10 +3,11 @@
 #
 # A token has a *row*, which is its id unless the ids are sparse. Merging works on *symbols*:
 # 0 to 255 are the bytes, and the rest are numbered in order of priority, so that the least
-# symbol is the merge to make next.
+# symbol is the merge to make next. In a rank file that is the order of the rows. A *listed*
+# vocabulary brings its own order of merges, and a table gives each symbol's id.
 
 cdef enum:
-    TABLE_VERSION = 1  # raise on any change to the layout, a hash function or their meaning
+    TABLE_VERSION = 2  # raise on any change to the layout, a hash function or their meaning
     SYMBOL_BITS = 21
     NO_SYMBOL = (1 << SYMBOL_BITS) - 1
     MAX_ROWS = 2_000_000
@@ -19,6 +20,11 @@ cdef enum:
     SLOT_TAG_SHIFT = SYMBOL_BITS + 1
     BUCKET_BITS = 2  # the pair table has four entries for each bucket
     JOINED_BITS = 20
+    TIED = 1 << SYMBOL_BITS  # in a priority: this merge, or one that it is built on, shares its priority
+    # The uses of a listed vocabulary's tokens
+    ORDINARY = 0
+    DECODE_ONLY = 1  # no text gives it
+    FALLBACK = 2  # a byte of a character that has no token
 
 cdef extern from *:
     const uint32_t NO_ID "UINT32_MAX"
@@ -43,6 +49,13 @@ cdef struct Header:
     uint32_t pair_bits
     uint32_t sparse
     uint64_t unreachable  # how many tokens have that flag
+    uint32_t symbol_count  # after the bytes; 0 if each is its id plus 256
+    uint32_t character_count  # 0 if merging starts from bytes, and otherwise the highest character's number + 1
+    uint8_t listed
+    uint8_t whole_pieces  # a piece that is a token gives that token, reachable or not
+    uint8_t drops_bytes  # a byte that has no token is left out before merging, where a rank file would fail
+    uint8_t tied
+    uint8_t joined_kinds[KINDS]  # as in Rules
 
 
 cdef struct PairTable:
@@ -58,10 +71,18 @@ cdef struct Tables:
     size_t row_count
     size_t slot_mask
     bint sparse
+    bint ids_by_table
+    bint tied
+    bint drops_bytes
+    size_t character_count
     Row* rows
+    uint32_t* row_ids  # if sparse
+    uint8_t* uses  # by row, if listed
     uint8_t* long_text
     uint32_t* slots  # open addressing, from a token's bytes to its row
-    uint32_t* ids  # by symbol: 256 bytes, NO_ID if the byte is no token, then the rows if sparse
+    uint32_t* ids  # by symbol; NO_ID for a byte that is no token
+    uint32_t* characters  # by code point outside ASCII: its symbol, or NO_SYMBOL if it falls back to bytes
+    uint32_t* priorities  # by symbol, if some are tied: the least symbol of the same priority, and the flag
     uint32_t* byte_pairs  # the merged symbol of two bytes, or NO_SYMBOL
     PairTable pairs
     uint8_t* joined_characters  # a bit set, by hash: some token holds these two side by side
@@ -85,13 +106,21 @@ cdef void lay_out(Tables* tables, const Header* header, void* memory) noexcept n
     tables.row_count = header.row_count
     tables.slot_mask = (<size_t>1 << header.slot_bits) - 1
     tables.sparse = header.sparse != 0
+    tables.ids_by_table = header.symbol_count or header.listed
+    tables.tied = header.tied != 0
+    tables.drops_bytes = header.drops_bytes != 0
+    tables.character_count = header.character_count
     tables.pairs.multiplier = header.pair_multiplier
     tables.pairs.shift = 64 - header.pair_bits
     carve(tables, sizeof(Header))
     tables.rows = <Row*>carve(tables, sizeof(Row) * header.row_count)
     tables.long_text = <uint8_t*>carve(tables, header.long_text_size)
     tables.slots = <uint32_t*>carve(tables, sizeof(uint32_t) << header.slot_bits)
-    tables.ids = <uint32_t*>carve(tables, sizeof(uint32_t) * (256 + tables.row_count * tables.sparse))
+    tables.row_ids = <uint32_t*>carve(tables, sizeof(uint32_t) * tables.row_count * tables.sparse)
+    tables.uses = <uint8_t*>carve(tables, tables.row_count if header.listed else 0)
+    tables.ids = <uint32_t*>carve(tables, sizeof(uint32_t) * (256 + header.symbol_count))
+    tables.characters = <uint32_t*>carve(tables, sizeof(uint32_t) * header.character_count)
+    tables.priorities = <uint32_t*>carve(tables, sizeof(uint32_t) * (256 + header.symbol_count) * tables.tied)
     tables.byte_pairs = <uint32_t*>carve(tables, sizeof(uint32_t) << 16)
     tables.pairs.entries = <uint64_t*>carve(tables, sizeof(uint64_t) << header.pair_bits)
     tables.pairs.buckets = <uint32_t*>carve(tables, sizeof(uint32_t) * bucket_count(&tables.pairs))
@@ -108,7 +137,7 @@ cdef inline const uint8_t* row_text(const Tables* tables, size_t row, size_t* le
     return entry.text
 
 
-cdef inline Py_ssize_t find_sorted(const uint32_t* values, size_t count, uint32_t value) noexcept nogil:
+cdef inline size_t count_below(const uint32_t* values, size_t count, uint32_t value) noexcept nogil:
     cdef size_t low = 0, high = count, middle
     while low < high:
         middle = (low + high) // 2
@@ -116,15 +145,24 @@ cdef inline Py_ssize_t find_sorted(const uint32_t* values, size_t count, uint32_
             low = middle + 1
         else:
             high = middle
-    return <Py_ssize_t>low if low < count and values[low] == value else -1
+    return low
+
+
+cdef inline Py_ssize_t find_sorted(const uint32_t* values, size_t count, uint32_t value) noexcept nogil:
+    cdef size_t at = count_below(values, count, value)
+    return <Py_ssize_t>at if at < count and values[at] == value else -1
 
 
 cdef inline Py_ssize_t row_of(const Tables* tables, uint32_t token) noexcept nogil:
     if tables.sparse:
-        return find_sorted(tables.ids + 256, tables.row_count, token)
+        return find_sorted(tables.row_ids, tables.row_count, token)
     if token < tables.row_count and tables.rows[token].length != EMPTY_ROW:
         return token
     return -1
+
+
+cdef inline bint is_ordinary(const Tables* tables, size_t row) noexcept nogil:
+    return tables.rows[row].length != EMPTY_ROW and not (tables.header.listed and tables.uses[row] != ORDINARY)
 
 
 cdef inline size_t slot_row(uint32_t slot) noexcept nogil:
@@ -132,7 +170,7 @@ cdef inline size_t slot_row(uint32_t slot) noexcept nogil:
 
 
 cdef inline uint32_t id_of_row(const Tables* tables, size_t row) noexcept nogil:
-    return tables.ids[256 + row] if tables.sparse else row
+    return tables.row_ids[row] if tables.sparse else row
 
 
 cdef inline uint32_t slot_id(const Tables* tables, uint32_t slot) noexcept nogil:

@@ -60,28 +60,6 @@ cdef inline uint32_t unit_at(const Text* text, size_t at) noexcept nogil:
     return text.data[at]
 
 
-cdef inline uint32_t decode_character(const uint8_t* p) noexcept nogil:
-    if p[0] < 0x80:
-        return p[0]
-    if p[0] < 0xE0:
-        return (p[0] & 0x1F) << 6 | p[1] & 0x3F
-    if p[0] < 0xF0:
-        return (p[0] & 0x0F) << 12 | (p[1] & 0x3F) << 6 | p[2] & 0x3F
-    return (p[0] & 0x07) << 18 | (p[1] & 0x3F) << 12 | (p[2] & 0x3F) << 6 | p[3] & 0x3F
-
-
-cdef inline uint8_t* write_character(uint8_t* out, uint32_t point) noexcept nogil:
-    if point < 0x80:
-        out[0] = point
-        return out + 1
-    cdef size_t size = 2 + (point >= 0x800) + (point >= 0x10000), i
-    for i in range(size - 1, 0, -1):
-        out[i] = 0x80 | point & 0x3F
-        point >>= 6
-    out[0] = <uint8_t>(0xFF00 >> size) | point
-    return out + size
-
-
 cdef uint8_t* transcode(const Kernel* kernel, const Text* text, uint8_t* out) noexcept nogil:
     """As tiktoken does, joins surrogate pairs and turns lone surrogates into U+FFFD."""
     cdef size_t at = 0, stop
@@ -93,7 +71,7 @@ cdef uint8_t* transcode(const Kernel* kernel, const Text* text, uint8_t* out) no
         while at < stop:
             point = unit_at(text, at)
             at += 1
-            if unlikely(point >> 11 == 0xD800 >> 11):
+            if unlikely(is_surrogate(point)):
                 if point < 0xDC00 and at < text.length and unit_at(text, at) >> 10 == 0xDC00 >> 10:
                     point = 0x10000 + ((point & 0x3FF) << 10 | unit_at(text, at) & 0x3FF)
                     at += 1

@@ -3,6 +3,12 @@
 TABLE_FORMAT = TABLE_VERSION
 
 
+cdef struct Merge:
+    uint32_t token
+    uint32_t split  # the bytes in its left half; 0 if any split will do
+    uint32_t priority
+
+
 cdef uint64_t checksum(const Tables* tables) noexcept nogil:
     """Finds damage, not forgery. Four chains keep the multiplier busy."""
     cdef const uint8_t* data = <const uint8_t*>tables.header
@@ -18,9 +24,13 @@ cdef uint64_t checksum(const Tables* tables) noexcept nogil:
     return mix(a, b, mix(c, d, tables.size))
 
 
+cdef inline size_t symbol_limit(const Tables* tables) noexcept nogil:
+    return 256 + (tables.header.symbol_count if tables.ids_by_table else tables.row_count)
+
+
 cdef bint is_in_bounds(const Tables* tables) noexcept nogil:
     """Whether every index in the tables is safe to follow, whatever wrote them."""
-    cdef size_t i, symbols = 256 + tables.row_count, empty_slots = 0
+    cdef size_t i, symbols = symbol_limit(tables), empty_slots = 0
     cdef uint32_t value
     cdef bint wrong = False
     cdef const Row* row
@@ -35,6 +45,8 @@ cdef bint is_in_bounds(const Tables* tables) noexcept nogil:
         wrong |= (value != 0) & (<uint32_t>((value & NO_SYMBOL) - 1) >= <uint32_t>tables.row_count)
     for i in range(1 << 16):
         wrong |= (tables.byte_pairs[i] >= <uint32_t>symbols) & (tables.byte_pairs[i] != NO_SYMBOL)
+    for i in range(tables.character_count):
+        wrong |= (tables.characters[i] >= <uint32_t>symbols) & (tables.characters[i] != NO_SYMBOL)
     for i in range(<size_t>1 << tables.header.pair_bits):
         wrong |= is_bad_pair(tables.pairs.entries[i], symbols)
     return empty_slots and not wrong
@@ -88,13 +100,29 @@ cdef class Vocabulary:
     def longest_token(self):
         return self.tables.header.longest_token
 
+    @property
+    def listed(self):
+        return self.tables.header.listed != 0
+
+    @property
+    def by_character(self):
+        return self.tables.character_count != 0
+
+    @property
+    def whole_pieces(self):
+        return self.tables.header.whole_pieces != 0
+
+    @property
+    def has_unreachable(self):
+        return self.tables.header.unreachable != 0
+
     def ranks(self):
-        """Every token and its id, in order of id."""
+        """Every ordinary token and its id, in order of id."""
         cdef size_t row, length
         cdef const uint8_t* text
         cdef dict ranks = {}
         for row in range(self.tables.row_count):
-            if self.tables.rows[row].length != EMPTY_ROW:
+            if is_ordinary(&self.tables, row):
                 text = row_text(&self.tables, row, &length)
                 ranks[text[:length]] = id_of_row(&self.tables, row)
         return ranks
@@ -117,6 +145,38 @@ cdef class Vocabulary:
         lengths.size = ids.size = 4 * count
         return bytes(text), bytes(lengths), bytes(ids)
 
+    def uses(self):
+        """A byte for each of those tokens."""
+        cdef size_t row
+        return bytes([
+            self.tables.uses[row] if self.tables.header.listed else ORDINARY
+            for row in range(self.tables.row_count) if self.tables.rows[row].length != EMPTY_ROW
+        ])
+
+    def merges(self):
+        """The merges that can happen, as `compile_vocabulary` takes them."""
+        cdef const Tables* tables = &self.tables
+        cdef Block splits_block = zeroed_block(sizeof(uint32_t) * symbol_limit(tables))
+        cdef Block merges = new_block(sizeof(Merge) * symbol_limit(tables))
+        cdef uint32_t* splits = <uint32_t*>splits_block.buffer.data
+        cdef uint32_t symbol, priority = 0, last = NO_SYMBOL
+        cdef size_t i, count = 0
+        for i in range(1 << 16):
+            if tables.byte_pairs[i] != NO_SYMBOL:
+                splits[tables.byte_pairs[i]] = 1
+        for i in range(<size_t>1 << tables.header.pair_bits):
+            symbol = tables.pairs.entries[i] & NO_SYMBOL
+            if symbol != NO_SYMBOL:
+                splits[symbol] = symbol_size(tables, tables.pairs.entries[i] >> 2 * SYMBOL_BITS)
+        for symbol in range(256, symbol_limit(tables)):
+            if splits[symbol]:
+                priority += priority_of(tables, symbol) != last
+                last = priority_of(tables, symbol)
+                (<Merge*>merges.buffer.data)[count] = Merge(id_of_symbol(tables, symbol), splits[symbol], priority)
+                count += 1
+        merges.size = sizeof(Merge) * count
+        return bytes(merges)
+
     def find(self, bytes token not None):
         """The token's id, or None."""
         cdef Block text = padded_copy(token)
@@ -137,7 +197,8 @@ cdef class Vocabulary:
         cdef list errors = []
         cdef size_t stopped = False
         cdef Watch watch = start_watch(&stopped, <PyObject*>errors)
-        window = max(window, <size_t>8)
+        # A window may end inside a character, which must lie in the eighth that is not trusted.
+        window = max(window, <size_t>(32 if self.tables.character_count else 8))
         if length <= FIRST_WINDOW:
             count = merge_long(&self.tables, &scratch.buffer, text.buffer.data, length, window, ids, NULL)
         else:
@@ -153,15 +214,27 @@ cdef class Vocabulary:
         return to_list(ids, count)
 
 
+cdef inline uint32_t id_of_symbol(const Tables* tables, uint32_t symbol) noexcept nogil:
+    # Arithmetic spares a read from far away.
+    cdef uint32_t token = tables.ids[symbol if tables.ids_by_table else symbol & 0xFF]
+    return token if tables.ids_by_table | (symbol < 256) else symbol - 256
+
+
+cdef size_t symbol_size(const Tables* tables, uint32_t symbol) noexcept nogil:
+    cdef Py_ssize_t row = row_of(tables, id_of_symbol(tables, symbol))
+    cdef size_t length = 1
+    if symbol >= 256 and row >= 0:
+        row_text(tables, row, &length)
+    return length
+
+
 cdef inline Py_ssize_t symbols_to_ids(const Tables* tables, uint32_t* values, size_t count) noexcept nogil:
     """In place. Returns a byte that is left over and has no token, or -1."""
     cdef size_t i
     cdef uint32_t token, symbol
     for i in range(count):
         symbol = values[i]
-        # Arithmetic spares a read from far away.
-        token = tables.ids[symbol if tables.sparse else symbol & 0xFF]
-        token = token if tables.sparse | (symbol < 256) else symbol - 256
+        token = id_of_symbol(tables, symbol)
         if unlikely(token == NO_ID):
             return symbol & 0xFF
         values[i] = token
@@ -179,6 +252,9 @@ def read_vocabulary(file, bytes digest not None):
         header.version != TABLE_VERSION
         or header.digest[:32] != digest
         or not 0 < header.row_count <= MAX_ROWS
+        or header.symbol_count > MAX_ROWS
+        or header.character_count > 0x110000
+        or (header.tied and not header.listed)
         or not 0 < header.slot_bits <= 26
         or not BUCKET_BITS < header.pair_bits <= 26
     ):

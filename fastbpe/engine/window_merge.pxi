@@ -55,13 +55,35 @@ cdef Py_ssize_t merge_in_windows(
         start += advance
 
 
+cdef inline bint is_dropped(const Tables* tables, uint8_t byte) noexcept nogil:
+    return tables.drops_bytes and tables.ids[byte] == NO_ID
+
+
+cdef inline bint loses_bytes(const Tables* tables, const uint8_t* text, size_t length) noexcept nogil:
+    cdef size_t at
+    cdef bint loses = False
+    for at in range(length if tables.drops_bytes else 0):
+        loses |= is_dropped(tables, text[at])
+    return loses
+
+
 cdef Py_ssize_t merge_long(
     const Tables* tables, Buffer* scratch, const uint8_t* text, size_t length, size_t window, uint32_t* symbols,
     Watch* watch
 ) noexcept nogil:
-    """Writes the symbols for one or more bytes. Returns their number, or one of the results above."""
-    cdef Py_ssize_t count = merge_in_windows(tables, scratch, text, length, window, symbols, watch)
+    """Writes the symbols for any bytes. Returns their number, or one of the results above."""
+    cdef Buffer kept = Buffer(NULL, 0)
+    cdef size_t at, size = 0
+    cdef Py_ssize_t count = WINDOW_DISAGREES
+    if loses_bytes(tables, text, length):
+        if not reserve(&kept, length):
+            return -1
+        for at in range(length):
+            kept.data[size] = text[at]
+            size += not is_dropped(tables, text[at])
+        text, length = kept.data, size
     while count == WINDOW_DISAGREES:
+        count = merge_in_windows(tables, scratch, text, length, window, symbols, watch) if length else 0
         window *= 8
-        count = merge_in_windows(tables, scratch, text, length, window, symbols, watch)
+    release(&kept)
     return count

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import hashlib
+import itertools
 from typing import Any
 
 from fastbpe import lazy
-from fastbpe.spec import PackedTokens, Spec
+from fastbpe.spec import AddedToken, Decoding, MergeList, PackedTokens, Shape, Spec, Split
 
 VERSION = 1
 
@@ -16,13 +17,22 @@ def to_state(spec: Spec) -> dict[str, Any]:
         import json
     # Few, fresh objects: pickle writes an object that it has met before differently.
     tokens = spec.tokens.packed()
+    listed = tokens.merge_list
+    parts = [tokens.text, tokens.lengths, tokens.ids, *((listed.merges, listed.uses) if listed else ())]
     header = {
         "name": spec.name,
-        "pattern": spec.pattern,
+        "pattern": spec.pattern if isinstance(spec.pattern, str) else [split._asdict() for split in spec.pattern],
         "special_tokens": spec.special_tokens,
-        "token_count": len(tokens.ids) // 4,
+        "added_tokens": [token._asdict() for token in spec.added_tokens],
+        "shape": spec.shape._asdict(),
+        "decoding": spec.decoding._asdict(),
+        "bos_token_id": spec.bos_token_id,
+        "eos_token_id": spec.eos_token_id,
+        "post_processor": spec.post_processor,
+        "merge_list": listed and {"by_character": listed.by_character, "whole_pieces": listed.whole_pieces},
+        "sizes": list(map(len, parts)),
     }
-    data = b"".join((json.dumps(header, default=str).encode(), b"\n", tokens.ids, tokens.lengths, tokens.text))
+    data = b"".join((json.dumps(header, default=str).encode(), b"\n", *parts))
     return {"fastbpe_format": VERSION, "data": data, "sha256": hashlib.sha256(data).hexdigest()}
 
 
@@ -38,6 +48,19 @@ def from_state(state: dict[str, Any]) -> Spec:
         raise ValueError("This pickled Encoding is damaged: its checksum is wrong. Pickle the Encoding again.")
     line, _, data = state["data"].partition(b"\n")
     header = json.loads(line)
-    size = 4 * header["token_count"]
-    tokens = PackedTokens(text=data[2 * size :], lengths=data[size : 2 * size], ids=data[:size])
-    return Spec(header["name"], header["pattern"], tokens, header["special_tokens"])
+    ends = itertools.accumulate(header["sizes"], initial=0)
+    text, lengths, ids, *listed = (data[start:end] for start, end in itertools.pairwise(ends))
+    merge_list = MergeList(listed[0], listed[1], **header["merge_list"]) if listed else None
+    pattern, decoding = header["pattern"], header["decoding"]
+    return Spec(
+        header["name"],
+        pattern if isinstance(pattern, str) else tuple(Split(**split) for split in pattern),
+        PackedTokens(text, lengths, ids, merge_list),
+        header["special_tokens"],
+        tuple(AddedToken(**token) for token in header["added_tokens"]),
+        Shape(**header["shape"]),
+        Decoding(**decoding | {"keep_space": tuple(decoding["keep_space"])}),
+        header["bos_token_id"],
+        header["eos_token_id"],
+        header["post_processor"],
+    )

@@ -24,6 +24,27 @@ def parse(data: bytes, source: str) -> dict[bytes, int]:
     return ranks
 
 
+def parse_strictly(data: bytes) -> dict[bytes, int]:
+    """Unlike tiktoken, passes over no stray character and no repeated token. The caller names the file."""
+    ranks: dict[bytes, int] = {}
+    for number, line in enumerate(data.splitlines(), 1):
+        if fields := line.split():
+            try:
+                spelling, rank = fields
+                token = binascii.a2b_base64(spelling)
+                # Whisper spells its empty token "=".
+                if not rank.isdigit() or binascii.b2a_base64(token).rstrip(b"=\n") != spelling.rstrip(b"="):
+                    raise ValueError
+                if ranks.setdefault(token, int(rank)) != int(rank):
+                    raise ValueError
+            except ValueError:
+                raise ValueError(
+                    f"line {number} is not a new token in base64 and its rank: {line[:80]!r}. "
+                    "The file is damaged or cut short; get it again."
+                ) from None
+    return ranks
+
+
 def serialize(ranks: Mapping[bytes, int]) -> bytes:
     return b"".join(
         b"%s %d\n" % (binascii.b2a_base64(token, newline=False), ranks[token])

@@ -11,7 +11,9 @@ typedef struct {
     uint64_t valid; /* inside the text; every other mask is a subset of it */
     uint64_t upper, lower, mark, digit, space, newline;
     uint64_t blank, apostrophe, slash; /* U+0020, ' and / */
-    uint64_t inner;                    /* UTF-8 continuation bytes */
+    uint64_t high, inner;              /* bytes outside ASCII, and continuation bytes */
+    uint64_t han, symbol;
+    uint64_t cjk, maybe_cjk; /* U+3040-30FF and U+4E00-9FFF; those that DeepSeek's range may or may not hold */
 } fb_masks;
 
 typedef struct {
@@ -42,9 +44,10 @@ FB_INLINE uint64_t fb_next_character(uint64_t heads, uint64_t inner) {
     return ((heads << 1) + inner) & ~inner;
 }
 
-/* `\s+(?!\S)` leaves the last white-space character before a word to the next piece. */
-FB_INLINE uint64_t fb_last_spaces(const fb_masks *m, uint64_t spaces) {
-    uint64_t last = spaces & ((m->valid & ~m->space) >> 1);
+/* `\s+(?!\S)` leaves the last white-space character before a word to the next piece. What an earlier
+ * split has set `apart` is, to the pattern, the end of the text. */
+FB_INLINE uint64_t fb_last_spaces(const fb_masks *m, uint64_t spaces, uint64_t apart) {
+    uint64_t last = spaces & ((m->valid & ~m->space & ~apart) >> 1);
     last = (last & ~m->inner) | ((last & m->inner) >> 1);
     return (last & ~m->inner) | ((last & m->inner) >> 1);
 }
@@ -65,8 +68,8 @@ FB_INLINE uint64_t fb_digit_starts(const fb_masks *m, int max_digits) {
     return starts;
 }
 
-/* Pieces of white space in the cl100k and o200k families. `space` lacks what punctuation took. */
-FB_INLINE uint64_t fb_space_starts(const fb_masks *m, uint64_t space, int whole_end_space) {
+/* Pieces of white space in the families after GPT-2. `space` lacks what punctuation took. */
+FB_INLINE uint64_t fb_space_starts(const fb_masks *m, uint64_t space, uint64_t apart, int whole_end_space) {
     uint64_t newline = m->newline & space, flat = space & ~newline;
     /* `\s*[\r\n]` runs to the last newline of a run. */
     uint64_t indents = flat & (newline << 1), more_newlines = (flat + indents) & newline;
@@ -75,7 +78,7 @@ FB_INLINE uint64_t fb_space_starts(const fb_masks *m, uint64_t space, int whole_
         uint64_t last = m->valid & ~(m->valid >> 1), solid = m->valid & ~space;
         if (last & space) indents &= solid ? ~(uint64_t)0 >> __builtin_clzll(solid) : 0;
     }
-    return fb_run_starts(space) | indents | fb_last_spaces(m, flat);
+    return fb_run_starts(space) | indents | fb_last_spaces(m, flat, apart);
 }
 
 /* Words take one character before them, if it starts a piece and is no newline or digit. */
@@ -95,29 +98,39 @@ FB_INLINE uint64_t fb_isolate_contractions(uint64_t starts, const fb_masks *m, c
     return starts;
 }
 
-FB_INLINE fb_boundaries fb_gpt2_boundaries(const fb_masks *m, const uint8_t *text, size_t available) {
+FB_INLINE fb_boundaries fb_gpt2_boundaries(const fb_masks *m, int lone_digits, const uint8_t *text,
+                                           size_t available) {
     uint64_t letter = m->upper | m->lower, other = m->valid & ~(letter | m->digit | m->space);
     uint64_t starts = fb_run_starts(letter) | fb_run_starts(m->digit) | fb_run_starts(other);
-    starts = (starts & ~(m->blank << 1)) | fb_run_starts(m->space) | fb_last_spaces(m, m->space);
-    return (fb_boundaries){fb_isolate_contractions(starts, m, text, available, 0), m->space, 0};
+    uint64_t apart = lone_digits ? m->digit : 0;
+    starts = (starts & ~(m->blank << 1)) | (apart & ~m->inner) | fb_run_starts(m->space) |
+             fb_last_spaces(m, m->space, apart);
+    /* The split into digits knows a newer Unicode, so an unassigned character may be one. */
+    uint64_t hard = lone_digits ? other & m->high & ~(m->symbol | m->mark) : 0;
+    return (fb_boundaries){fb_isolate_contractions(starts, m, text, available, 0), m->space, hard};
 }
 
 FB_INLINE fb_boundaries fb_cl100k_boundaries(const fb_masks *m, const fb_rules *rules,
                                              const uint8_t *text, size_t available) {
-    uint64_t letter = m->upper | m->lower, other = m->valid & ~(letter | m->digit | m->space);
+    uint64_t letter = m->upper | m->lower | (rules->marks_are_letters ? m->mark : 0);
+    uint64_t other = m->valid & ~(letter | m->digit | m->space);
     uint64_t tails = fb_fill_forward(m->newline & (other << 1), m->newline);
     uint64_t other_starts = fb_run_starts(other) & ~(m->blank << 1);
     uint64_t starts = other_starts | fb_word_starts(m, letter, other_starts) |
                       fb_digit_starts(m, rules->max_digits) |
-                      fb_space_starts(m, m->space & ~tails, rules->whole_end_space && available <= 64);
+                      fb_space_starts(m, m->space & ~tails, 0, rules->whole_end_space && available <= 64);
     return (fb_boundaries){fb_isolate_contractions(starts, m, text, available, 1), m->space, 0};
 }
 
-FB_INLINE fb_boundaries fb_o200k_boundaries(const fb_masks *m, const fb_rules *rules,
+FB_INLINE fb_boundaries fb_o200k_boundaries(const fb_masks *m, const fb_rules *rules, int kimi,
                                             const uint8_t *text, size_t available) {
     uint64_t letter = m->upper | m->lower | m->mark, other = m->valid & ~(letter | m->digit | m->space);
     /* After punctuation, a mark is a letter or more punctuation, depending on where that began. */
     uint64_t hard = m->mark & (other << 1), unsettled = m->space;
+    /* So, too, Han that is no letter joins either Han or its own class. */
+    uint64_t han = kimi ? m->han : 0;
+    hard |= han & ~m->upper;
+    letter &= ~han;
 
     /* A contraction belongs to the word before it, and then to no class. */
     for (uint64_t rest = rules->contractions ? m->apostrophe & (letter << 1) : 0; fb_unlikely(rest);
@@ -143,11 +156,50 @@ FB_INLINE fb_boundaries fb_o200k_boundaries(const fb_masks *m, const fb_rules *r
         }
     }
 
-    uint64_t tails = fb_fill_forward(m->newline & (other << 1), m->newline | m->slash);
+    uint64_t tails = fb_fill_forward(m->newline & (other << 1), m->newline | (kimi ? 0 : m->slash));
     uint64_t other_starts = fb_run_starts(other & ~tails) & ~(m->blank << 1);
-    uint64_t starts = other_starts | fb_word_starts(m, letter, other_starts) | case_starts |
-                      fb_digit_starts(m, rules->max_digits) | fb_space_starts(m, m->space & ~tails, 0);
+    uint64_t starts = other_starts | fb_word_starts(m, letter, other_starts) | case_starts | fb_run_starts(han) |
+                      fb_digit_starts(m, rules->max_digits) | fb_space_starts(m, m->space & ~tails, 0, 0);
     return (fb_boundaries){starts, unsettled, hard};
+}
+
+FB_INLINE fb_boundaries fb_deepseek_boundaries(const fb_masks *m) {
+    uint64_t letter = (m->upper | m->lower | m->mark) & ~m->cjk, ascii_letter = letter & ~m->high;
+    uint64_t unmatched = m->valid & ~(letter | m->cjk | m->digit | m->space | m->symbol);
+    uint64_t hard = unmatched | m->maybe_cjk | (m->cjk & ~m->upper);
+    uint64_t tails = fb_fill_forward(m->newline & (m->symbol << 1), m->newline);
+    uint64_t symbol_starts = fb_run_starts(m->symbol) & ~(m->blank << 1);
+    /* ASCII punctuation that starts a piece takes the ASCII letters after it, and no others. */
+    uint64_t taken = fb_fill_forward(((symbol_starts & ~m->high) << 1) & ascii_letter, ascii_letter);
+    uint64_t word_starts = fb_run_starts(letter & ~taken) & ~((m->space & ~m->newline) << 1);
+    uint64_t starts = symbol_starts | word_starts | fb_run_starts(m->cjk) | fb_digit_starts(m, 3) |
+                      fb_space_starts(m, m->space & ~tails, m->digit | m->cjk, 0);
+    return (fb_boundaries){starts, m->space, hard};
+}
+
+FB_INLINE fb_boundaries fb_words_boundaries(const fb_masks *m, const fb_rules *rules) {
+    uint64_t letter = m->upper | m->lower | m->mark, joined = m->inner;
+    uint64_t kinds[FB_KINDS] = {letter, m->digit, m->blank, m->space & ~m->blank, ~(letter | m->digit | m->space)};
+    for (int left = 0; left < FB_KINDS; left++) {
+        uint64_t followers = 0;
+        for (int right = 0; right < FB_KINDS; right++)
+            followers |= kinds[right] & -(uint64_t)(rules->joined[left] >> right & 1);
+        joined |= (kinds[left] << 1) & followers;
+    }
+    return (fb_boundaries){~joined, 0, 0};
+}
+
+FB_INLINE fb_boundaries fb_find_boundaries(int family, const fb_masks *m, const fb_rules *rules,
+                                           const uint8_t *text, size_t available) {
+    switch (family) {
+    case FB_GPT2:
+    case FB_GPT2_DIGITS: return fb_gpt2_boundaries(m, family == FB_GPT2_DIGITS, text, available);
+    case FB_CL100K: return fb_cl100k_boundaries(m, rules, text, available);
+    case FB_O200K:
+    case FB_KIMI: return fb_o200k_boundaries(m, rules, family == FB_KIMI, text, available);
+    case FB_DEEPSEEK: return fb_deepseek_boundaries(m);
+    default: return fb_words_boundaries(m, rules);
+    }
 }
 
 #endif

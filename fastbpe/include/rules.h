@@ -4,9 +4,11 @@
 
 #include "platform.h"
 
-/* A letter without case (Lm, Lo) is both UPPER and LOWER. A character with no flag is "other". */
+/* A letter without case (Lm, Lo) is both UPPER and LOWER. A character with none of these is "other". */
 enum { FB_UPPER = 1, FB_LOWER = 2, FB_MARK = 4, FB_DIGIT = 8, FB_SPACE = 16, FB_NEWLINE = 32 };
 enum { FB_LETTER = FB_UPPER | FB_LOWER };
+/* Beside those: the Han script, and punctuation and symbols as against controls and unassigned characters. */
+enum { FB_HAN = 64, FB_SYMBOL = 128 };
 
 #include "unicode_classes.h"
 
@@ -17,13 +19,25 @@ static void fb_fill_classes(void) {
         memset(fb_classes + fb_class_runs[i][0], fb_class_runs[i][2], fb_class_runs[i][1]);
 }
 
-enum { FB_GPT2, FB_CL100K, FB_O200K };
+enum {
+    FB_GPT2,
+    FB_GPT2_DIGITS, /* each digit alone, then GPT-2's pattern between them */
+    FB_CL100K,
+    FB_O200K,
+    FB_KIMI, /* o200k with runs of Han apart, and no slash after punctuation */
+    FB_DEEPSEEK,
+    FB_WORDS, /* no pattern: a piece ends between two kinds of character that no token joins */
+};
+
+enum { FB_KIND_LETTER, FB_KIND_DIGIT, FB_KIND_BLANK, FB_KIND_SPACE, FB_KIND_OTHER, FB_KINDS };
 
 typedef struct {
     int family;
-    int max_digits;      /* digits to a piece: 1 or 3; the GPT-2 family has no limit */
-    int whole_end_space; /* `\s++$`: white space that ends the text is one piece */
-    int contractions;    /* o200k family: a word takes 's, 'll and the like */
+    int max_digits;           /* digits to a piece: 1 or 3; FB_GPT2 has no limit */
+    int whole_end_space;      /* `\s++$`: white space that ends the text is one piece */
+    int contractions;         /* o200k family: a word takes 's, 'll and the like */
+    int marks_are_letters;    /* cl100k family */
+    uint8_t joined[FB_KINDS]; /* FB_WORDS: for each kind, a bit for each kind that follows it in some token */
 } fb_rules;
 
 /* Bytes in the contraction that starts at the apostrophe p[0], or 0. */

@@ -30,14 +30,16 @@ FB_TARGET FB_INLINE void FB_KERNEL(add_by_table)(fb_masks *m, const uint8_t *tex
     m->mark |= FB_BIT(FB_MARK);
     m->digit |= FB_BIT(FB_DIGIT);
     m->space |= FB_BIT(FB_SPACE);
+    m->han |= FB_BIT(FB_HAN);
+    m->symbol |= FB_BIT(FB_SYMBOL);
 }
 
 /* Adds the characters outside ASCII: the largest blocks of plain letters by their bytes, the rest by
  * table. Returns whether any has three bytes. */
-FB_TARGET FB_INLINE int FB_KERNEL(add_unicode)(fb_masks *m, FB_BLOCK v, const uint8_t *text, uint64_t high) {
-    uint64_t lead = high & FB_BIT(0x40), over_two = lead & FB_BIT(0x20), four = over_two & FB_BIT(0x10);
+FB_TARGET FB_INLINE int FB_KERNEL(add_unicode)(fb_masks *m, FB_BLOCK v, const uint8_t *text) {
+    uint64_t lead = m->high & FB_BIT(0x40), over_two = lead & FB_BIT(0x20), four = over_two & FB_BIT(0x10);
     uint64_t two = lead & ~over_two, three = over_two & ~four;
-    m->inner = high & ~lead;
+    m->inner = m->high & ~lead;
     /* A character that the block's end cuts is left to the table, so "whole" guards each test. */
     if (two) {
         uint64_t whole = ~(uint64_t)0 >> 1, d0 = FB_EQUAL(0xD0) & whole, from_b0 = FB_BETWEEN(0xB0, 0xBF) >> 1;
@@ -54,8 +56,11 @@ FB_TARGET FB_INLINE int FB_KERNEL(add_unicode)(fb_masks *m, FB_BLOCK v, const ui
                           (FB_EQUAL(0xED) & FB_BETWEEN(0x80, 0x9D) >> 1); /* U+AC00-D77F */
         /* U+3040-30FF, less those that end in the same byte as one that is no letter. */
         uint64_t doubtful = FB_EQUAL(0x80) | FB_BETWEEN(0x97, 0xA0) | FB_EQUAL(0xBB);
-        uint64_t kana = FB_EQUAL(0xE3) & FB_BETWEEN(0x81, 0x83) >> 1 & ~(doubtful >> 2);
-        uint64_t caseless = (han | hangul | kana) & whole;
+        uint64_t kana = FB_EQUAL(0xE3) & FB_BETWEEN(0x81, 0x83) >> 1;
+        uint64_t caseless = (han | hangul | (kana & ~(doubtful >> 2))) & whole;
+        m->han = (han & whole) * 7;
+        m->cjk = (han | kana) * 7;
+        m->maybe_cjk = (FB_EQUAL(0xE9) & FB_BETWEEN(0xBE, 0xBF) >> 1) | (three & ~whole);
         m->upper |= caseless * 7;
         m->lower |= caseless * 7;
         three &= ~caseless;
@@ -64,7 +69,7 @@ FB_TARGET FB_INLINE int FB_KERNEL(add_unicode)(fb_masks *m, FB_BLOCK v, const ui
     return over_two != four;
 }
 
-/* Returns whether the block has a character of three bytes. */
+/* Returns whether the block has a character of three bytes. The compiler drops the masks that a family ignores. */
 FB_TARGET FB_INLINE int FB_KERNEL(classify)(fb_masks *m, const uint8_t *text, size_t available) {
     static const uint64_t ones_then_zeros[16] = {-1, -1, -1, -1, -1, -1, -1, -1};
     FB_BLOCK v = FB_KERNEL(load)(text);
@@ -82,9 +87,10 @@ FB_TARGET FB_INLINE int FB_KERNEL(classify)(fb_masks *m, const uint8_t *text, si
     m->newline = FB_EQUAL('\n') | FB_EQUAL('\r');
     m->apostrophe = FB_EQUAL('\'');
     m->slash = FB_EQUAL('/');
-    m->mark = m->inner = 0;
-    uint64_t high = FB_BIT(0x80);
-    return high && FB_KERNEL(add_unicode)(m, v, text, high);
+    m->symbol = FB_BETWEEN('!', '~') & ~(m->upper | m->lower | m->digit);
+    m->mark = m->inner = m->han = m->cjk = m->maybe_cjk = 0;
+    m->high = FB_BIT(0x80);
+    return m->high && FB_KERNEL(add_unicode)(m, v, text);
 }
 
 FB_TARGET FB_INLINE size_t FB_KERNEL(split_family)(int family, const fb_rules *rules, const uint8_t *text,
@@ -96,9 +102,7 @@ FB_TARGET FB_INLINE size_t FB_KERNEL(split_family)(int family, const fb_rules *r
         size_t available = end - at;
         fb_masks m;
         if (FB_KERNEL(classify)(&m, block, available)) *saw_wide = 1;
-        fb_boundaries found = family == FB_GPT2     ? fb_gpt2_boundaries(&m, block, available)
-                              : family == FB_CL100K ? fb_cl100k_boundaries(&m, rules, block, available)
-                                                    : fb_o200k_boundaries(&m, rules, block, available);
+        fb_boundaries found = fb_find_boundaries(family, &m, rules, block, available);
         uint64_t starts = found.starts & m.valid & ~(uint64_t)1;
         if (available <= 64 && !found.hard) {
             out = FB_KERNEL(write_positions)(out, starts, at);
@@ -117,13 +121,20 @@ FB_TARGET FB_INLINE size_t FB_KERNEL(split_family)(int family, const fb_rules *r
 FB_TARGET static size_t FB_KERNEL(split)(const fb_rules *shared_rules, const uint8_t *text, size_t at,
                                          size_t stop, size_t end, uint32_t *ends, int *saw_wide) {
     fb_rules rules = *shared_rules;
+#define FB_CASE(family) case family: return FB_KERNEL(split_family)(family, &rules, text, at, stop, end, ends, saw_wide)
     switch (rules.family) {
-    case FB_GPT2: return FB_KERNEL(split_family)(FB_GPT2, &rules, text, at, stop, end, ends, saw_wide);
-    case FB_CL100K: return FB_KERNEL(split_family)(FB_CL100K, &rules, text, at, stop, end, ends, saw_wide);
-    default: return FB_KERNEL(split_family)(FB_O200K, &rules, text, at, stop, end, ends, saw_wide);
+        FB_CASE(FB_GPT2);
+        FB_CASE(FB_GPT2_DIGITS);
+        FB_CASE(FB_CL100K);
+        FB_CASE(FB_O200K);
+        FB_CASE(FB_KIMI);
+        FB_CASE(FB_DEEPSEEK);
+        FB_CASE(FB_WORDS);
     }
+    return 0;
 }
 
+#undef FB_CASE
 #undef FB_BLOCK
 #undef FB_EQUAL
 #undef FB_BETWEEN

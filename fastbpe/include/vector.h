@@ -27,6 +27,26 @@ FB_INLINE int fb_differ16(const void *a, const void *b) {
 #endif
 }
 
+typedef uint8_t fb_u8x16 __attribute__((vector_size(16), aligned(1), may_alias));
+
+/* Up to four ways for a string to start: a byte, and then a byte that must match under a mask. */
+typedef struct {
+    int count;
+    uint8_t first[4], second[4], mask[4];
+} fb_openings;
+
+/* Hurries from `at` to the first opening, or to within 16 bytes of `end`. It reads nothing past `end`. */
+FB_INLINE size_t fb_find_opening(const fb_openings *o, const uint8_t *text, size_t at, size_t end) {
+    for (; at + 17 <= end; at += 16) {
+        fb_u8x16 first = *(const fb_u8x16 *)(text + at), second = *(const fb_u8x16 *)(text + at + 1), found = {0};
+        for (int i = 0; i < 4; i++)
+            found |= (fb_u8x16)((first == o->first[i]) & ((second & o->mask[i]) == o->second[i]));
+        uint64_t low = fb_load64(&found), high = fb_load64((const char *)&found + 8);
+        if (low | high) return at + (low ? __builtin_ctzll(low) : 64 + __builtin_ctzll(high)) / 8;
+    }
+    return at;
+}
+
 #define FB_KEY_WEIGHTS 30637, -24611, 19451, 27449, -31729, 22853, -17981, 25919
 #define FB_KEY_MIXER 0x9E3779B1
 

@@ -5,14 +5,25 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 
 from fastbpe import lazy
-from fastbpe.splitting.patterns import NATIVE, SplitRules
+from fastbpe.spec import Split
+from fastbpe.splitting.patterns import BEFORE_BLANKS, NATIVE, NATIVE_CHAINS, SplitRules
 
 
-def splitter_for(pattern: str) -> SplitRules | Callable[[str], Iterator[list[int]]]:
-    if not isinstance(pattern, str):
-        raise TypeError(f"pat_str must be str, not {type(pattern).__name__}.")
-    if pattern in NATIVE:
-        return NATIVE[pattern]
+def splitter_for(
+    pattern: str | tuple[Split, ...], by_character: bool, marks_spaces: bool
+) -> SplitRules | Callable[[str], Iterator[list[int]]]:
+    """With `marks_spaces`, the patterns are meant for text in which each space is U+2581."""
+    if isinstance(pattern, str):
+        if pattern in NATIVE:
+            return NATIVE[pattern]
+        with lazy.importing:
+            from fastbpe.splitting.regex_splitter import RegexSplitter
+            from fastbpe.splitting.rust_syntax import Parser
+        return RegexSplitter(Parser(pattern))
+    if by_character and (not pattern or (marks_spaces and pattern == BEFORE_BLANKS)):
+        return SplitRules("words", before_blanks=bool(pattern))
+    if pattern in NATIVE_CHAINS and not marks_spaces:
+        return NATIVE_CHAINS[pattern]
     with lazy.importing:
-        from fastbpe.splitting.regex_splitter import RegexSplitter
-    return RegexSplitter(pattern)
+        from fastbpe.splitting.chain import ChainSplitter
+    return ChainSplitter(pattern, marks_spaces)

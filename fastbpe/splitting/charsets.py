@@ -116,6 +116,22 @@ def unicode_property(name: str) -> CharSet:
         raise KeyError(name) from None
 
 
+def is_category_or_script(name: str) -> bool:
+    """These names mean the same in every dialect, unlike those from POSIX."""
+    loose = regex.sub(r"[ _-]", "", name.lower())
+    if _CATEGORY_NAMES.get(loose, loose) in _categories():
+        return loose != "punct"
+    try:
+        return loose.isalpha() and bool(regex.compile(rf"\p{{Script={loose}}}"))
+    except regex.error:
+        return False
+
+
+def numerals() -> CharSet:
+    """What `tokenizers` splits off as digits. It goes by Unicode 17 there, which adds two ranges."""
+    return unicode_property("N") | CharSet.between(0x11DE0, 0x11DE9) | CharSet.between(0x16FF4, 0x16FF6)
+
+
 def white_space() -> CharSet:
     return unicode_property("Z") | CharSet.of("\t\n\v\f\r\x85")
 

@@ -38,8 +38,7 @@ def _alphabet(sets: list[CharSet]) -> tuple[str, list[CharSet]]:
 
 
 class RegexSplitter:
-    def __init__(self, pattern: str) -> None:
-        parsed = Parser(pattern)
+    def __init__(self, parsed: Parser) -> None:
         sets = {part.edges: part for part in parsed.parts if isinstance(part, CharSet)}
         self._table = None
         # A backreference compares the characters themselves.
@@ -53,7 +52,7 @@ class RegexSplitter:
         try:
             self._regex = regex.compile(f"((?>{source})){{1,{most}}}", regex.V0)
         except (regex.error, OverflowError) as error:
-            raise ValueError(f"Cannot use the split pattern {pattern!r}: {error.args[0]}.") from None
+            raise ValueError(f"Cannot use the split pattern {parsed.pattern!r}: {error.args[0]}.") from None
 
     def __call__(self, text: str) -> Iterator[list[int]]:
         """Yields runs of adjacent pieces, each as its start and then every end.

@@ -1,0 +1,215 @@
+# NFC and NFKC, by tables that Python makes for the version of Unicode that the model goes by.
+#
+# Nearly all text is normal already, so the work is to pass over it. Only a *cluster*, a character
+# and those that may join it, with something doubtful in it is decomposed and composed again.
+
+cdef enum:
+    NORMALISED_POINTS = 0x30000  # no higher character is affected
+    # Flags, above a character's combining class
+    CHANGES = 0x100  # may not be normal
+    JOINS = 0x200  # belongs to the cluster before it
+    COMPOSES = 0x400  # with some character after it
+    POINT_BITS = 21
+    # Hangul is composed by arithmetic.
+    SYLLABLES = 0xAC00
+    LEADS = 0x1100
+    VOWELS = 0x1161
+    TRAILS = 0x11A7  # one before the first, since a syllable may have none
+
+
+cdef struct Sequences:
+    # Code points in order, and for each a stretch of the pool.
+    const uint32_t* points
+    size_t count
+    const uint32_t* starts
+    const uint32_t* pool
+
+
+cdef struct NormalForm:
+    const uint16_t* flags  # by code point
+    Sequences decompositions  # in full
+    Sequences compositions  # pairs: a second character, and what the two make
+    uint8_t doubtful[256]  # by byte: it starts some character that changes or joins
+
+
+cdef inline uint32_t flags_of(const NormalForm* form, uint32_t point) noexcept nogil:
+    return form.flags[point] if point < NORMALISED_POINTS else 0
+
+
+cdef inline size_t sequence_of(const Sequences* table, uint32_t point, const uint32_t** found) noexcept nogil:
+    cdef Py_ssize_t at = find_sorted(table.points, table.count, point)
+    if at < 0:
+        return 0
+    found[0] = table.pool + table.starts[at]
+    return table.starts[at + 1] - table.starts[at]
+
+
+cdef uint32_t composite(const NormalForm* form, uint32_t first, uint32_t second) noexcept nogil:
+    """0 if there is none."""
+    cdef const uint32_t* pairs = NULL
+    cdef size_t i
+    if not flags_of(form, first) & COMPOSES:
+        return 0
+    if LEADS <= first < LEADS + 19:
+        return SYLLABLES + ((first - LEADS) * 21 + second - VOWELS) * 28 if VOWELS <= second < VOWELS + 21 else 0
+    if SYLLABLES <= first < SYLLABLES + 19 * 21 * 28:
+        return first + second - TRAILS if TRAILS < second < TRAILS + 28 else 0
+    for i in range(0, sequence_of(&form.compositions, first, &pairs), 2):
+        if pairs[i] == second:
+            return pairs[i + 1]
+    return 0
+
+
+cdef int compare_keys(const void* a, const void* b) noexcept nogil:
+    return (load64(a) > load64(b)) - (load64(a) < load64(b))
+
+
+cdef Py_ssize_t decompose(const NormalForm* form, Source cluster, Buffer* scratch) noexcept nogil:
+    """Writes keys in canonical order: combining class, place, code point. Returns how many, or -1."""
+    cdef size_t at = 0, count = 0, i, size, run = 0
+    cdef uint32_t point
+    cdef const uint32_t* points
+    cdef uint64_t* keys = NULL
+    while at < cluster.length:
+        point = decode_character(cluster.text + at)
+        at += character_size(cluster.text[at])
+        points = &point
+        size = sequence_of(&form.decompositions, point, &points) or 1
+        if not reserve(scratch, (count + size) * sizeof(uint64_t)):
+            return -1
+        keys = <uint64_t*>scratch.data
+        for i in range(size):
+            keys[count] = <uint64_t>(flags_of(form, points[i]) & 0xFF) << 56 | count << POINT_BITS | points[i]
+            count += 1
+    for i in range(count + 1):
+        if i == count or not keys[i] >> 56:
+            if i > run + 1:
+                qsort(keys + run, i - run, sizeof(uint64_t), compare_keys)
+            run = i + 1
+    return count
+
+
+cdef Py_ssize_t normalise_cluster(const NormalForm* form, Source cluster, Buffer* scratch) noexcept nogil:
+    """Writes UTF-8 to `scratch`. Returns its size, or -1."""
+    cdef Py_ssize_t i, count = decompose(form, cluster, scratch), kept = 0, starter = -1
+    cdef uint64_t* keys = <uint64_t*>scratch.data
+    cdef uint32_t point, combining, last_combining = 0, joined
+    cdef uint8_t* out = scratch.data
+    if count < 0:
+        return -1
+    for i in range(count):
+        point, combining = keys[i] & (1 << POINT_BITS) - 1, keys[i] >> 56
+        if starter >= 0 and (starter == kept - 1 or last_combining < combining):
+            joined = composite(form, keys[starter], point)
+            if joined:
+                keys[starter] = joined
+                continue
+        starter = starter if combining else kept
+        last_combining = combining
+        keys[kept] = point
+        kept += 1
+    # A key is wider than any character, so the text never overtakes the keys.
+    for i in range(kept):
+        out = write_character(out, keys[i])
+    return out - scratch.data
+
+
+cdef inline size_t next_doubtful(const NormalForm* form, Source source, size_t at) noexcept nogil:
+    """The first character from `at` on that changes or joins."""
+    cdef const uint8_t* text = source.text
+    cdef size_t i, stop
+    cdef uint8_t doubtful
+    while at < source.length:
+        while at + 16 <= source.length and not (load64(text + at) | load64(text + at + 8)) & 0x8080808080808080ULL:
+            at += 16
+        stop = min(at + 8, source.length)
+        doubtful = stop < at + 8
+        for i in range(0 if doubtful else 8):
+            doubtful |= form.doubtful[text[at + i]]
+        for i in range(at, stop if doubtful else 0):
+            if form.doubtful[text[i]] and flags_of(form, decode_character(text + i)) & (CHANGES | JOINS):
+                return i
+        at = stop
+    return at
+
+
+cdef bint append_normal(const NormalForm* form, Draft* draft, Source source, Buffer* scratch) noexcept nogil:
+    cdef size_t copied = 0, start, at = next_doubtful(form, source, 0)
+    cdef uint32_t flags, last_combining
+    cdef Py_ssize_t size
+    cdef bint changes
+    while at < source.length:
+        flags = flags_of(form, decode_character(source.text + at))
+        start = previous_character(source.text, at) if at and flags & JOINS else at
+        changes, last_combining = False, 0
+        while True:
+            changes |= (flags & CHANGES != 0) | (0 < flags & 0xFF < last_combining)
+            last_combining = flags & 0xFF
+            at += character_size(source.text[at])
+            flags = flags_of(form, decode_character(source.text + at)) if at < source.length else 0
+            if not flags & JOINS:
+                break
+        size = normalise_cluster(form, part_of(source, start, at), scratch) if changes else 0
+        if size < 0:
+            return False
+        if changes and (<size_t>size != at - start or memcmp(scratch.data, source.text + start, size)):
+            if not append(draft, part_of(source, copied, start)):
+                return False
+            if not append_instead(draft, part_of(source, start, at), scratch.data, size):
+                return False
+            copied = at
+        at = next_doubtful(form, source, at)
+    return append(draft, part_of(source, copied, source.length))
+
+
+@cython.final
+cdef class Normaliser:
+    """Made by `normal_forms.normaliser`."""
+
+    cdef NormalForm form
+    cdef list arrays
+
+    def __cinit__(self, dict combining, changing, joining, dict decompositions, dict compositions):
+        cdef Block block = zeroed_block(NORMALISED_POINTS * sizeof(uint16_t))
+        cdef uint16_t* flags = <uint16_t*>block.buffer.data
+        cdef uint8_t character[4]
+        cdef uint32_t point
+        self.arrays = [block]
+        self.form.flags = flags
+        if max(set(combining).union(changing, joining, compositions)) >= NORMALISED_POINTS:
+            raise ValueError("This Python's Unicode normalises characters that fastbpe does not know. Upgrade fastbpe.")
+        for point, value in combining.items():
+            flags[point] = value
+        for points, value in ((changing, CHANGES), (joining, JOINS)):
+            for point in points:
+                flags[point] |= value
+                write_character(character, point)
+                self.form.doubtful[character[0]] = True
+        for point in [*compositions, *range(LEADS, LEADS + 19), *range(SYLLABLES, SYLLABLES + 19 * 21 * 28, 28)]:
+            flags[point] |= COMPOSES
+        self.store(&self.form.decompositions, decompositions)
+        self.store(&self.form.compositions, compositions)
+
+    cdef int store(self, Sequences* table, dict sequences) except -1:
+        cdef list points = sorted(sequences), starts = [0], pool = []
+        for point in points:
+            pool += sequences[point]
+            starts.append(len(pool))
+        cdef Block block = uint32_block(points + starts + pool)
+        self.arrays.append(block)
+        table.points = <uint32_t*>block.buffer.data
+        table.count = len(points)
+        table.starts = table.points + table.count
+        table.pool = table.starts + table.count + 1
+        return 0
+
+    def __call__(self, str text not None):
+        cdef bytes data = text.encode()
+        cdef Block scratch = new_block(0)
+        cdef Draft draft = Draft(Buffer(NULL, 0), Buffer(NULL, 0), 0)
+        try:
+            if not append_normal(&self.form, &draft, Source(data, len(data), NULL), &scratch.buffer):
+                raise MemoryError("Could not allocate memory to normalise the text.")
+            return PyUnicode_DecodeUTF8(<const char*>draft.text.data, draft.size, NULL)
+        finally:
+            release_draft(&draft)

@@ -1,0 +1,162 @@
+# Finding special and added tokens in text.
+
+cdef enum:
+    # Actions
+    AS_TEXT = 0
+    ALLOW = 1
+    REFUSE = 2
+    # Flags
+    SINGLE_WORD = 1
+    LSTRIP = 2
+    RSTRIP = 4
+
+
+cdef struct TrieNode:
+    uint32_t child  # 0 for none, as is sibling
+    uint32_t sibling
+    int32_t token  # the index of the token that ends here, or -1
+    uint8_t byte
+
+
+cdef struct Trie:
+    TrieNode* nodes  # NULL if it has no token
+    uint32_t roots[256]  # by first byte
+    Openings openings  # with a count of 0 if there are too many
+
+
+cdef struct SpecialTable:
+    Trie early  # looked for in the caller's text
+    Trie late  # looked for between those, after normalising
+    const uint32_t* ids  # by index
+    const uint8_t* flags  # by index
+    const uint32_t* word_edges  # the code points at which \w starts or stops matching
+    size_t word_edge_count
+    uint8_t neighbours[1 << 13]  # a bit set: the low bytes of two characters that a text is not divided between
+    # For decoding: the distinct ids in order, where each one's text starts, and whether it is special.
+    size_t distinct
+    const uint32_t* sorted_ids
+    const uint32_t* offsets
+    const uint8_t* text
+    const uint8_t* special
+
+
+cdef struct Match:
+    size_t start
+    size_t end
+    int32_t token
+
+
+cdef inline size_t neighbour_index(uint32_t left, uint32_t right) noexcept nogil:
+    return (left & 0xFF) << 8 | right & 0xFF
+
+
+cdef inline int32_t longest_at(
+    const Trie* trie, const uint8_t* actions, const uint8_t* text, size_t at, size_t end, size_t* found_end
+) noexcept nogil:
+    """A refused token that starts at `at`, or else the longest allowed one, or -1."""
+    cdef const TrieNode* nodes = trie.nodes
+    cdef uint32_t node = trie.roots[text[at]]
+    cdef int32_t found = -1
+    while node:
+        at += 1
+        if nodes[node].token >= 0 and actions[nodes[node].token] != AS_TEXT:
+            found = nodes[node].token
+            found_end[0] = at
+            if actions[found] == REFUSE:
+                break
+        node = nodes[node].child if at < end else 0
+        while node and nodes[node].byte != text[at]:
+            node = nodes[node].sibling
+    return found
+
+
+cdef inline size_t next_possible(const Trie* trie, const uint8_t* text, size_t at, size_t end) noexcept nogil:
+    cdef const uint8_t* found
+    if trie.openings.count == 1 and trie.openings.first[0] != c" ":
+        found = <const uint8_t*>memchr(text + at, trie.openings.first[0], end - at)
+        return found - text if found else end
+    if trie.openings.count:
+        at = find_opening(&trie.openings, text, at, end)
+    while at < end and not trie.roots[text[at]]:
+        at += 1
+    return at
+
+
+cdef Match find_special(
+    const Trie* trie, const uint8_t* actions, const uint8_t* text, size_t at, size_t end, Watch* watch
+) noexcept nogil:
+    """The first token that is allowed or refused. With none, or if stopped, token is -1 and start is `end`."""
+    cdef Match match = Match(end, end, -1)
+    cdef size_t inner_end, tries = 0
+    cdef int32_t inner
+    if trie.nodes == NULL or actions == NULL:
+        return match
+    at = next_possible(trie, text, at, end)
+    while at < end:
+        match.token = longest_at(trie, actions, text, at, end, &match.end)
+        if match.token >= 0:
+            match.start = at
+            # As in tiktoken, a refused token counts even if it starts inside an allowed one.
+            while actions[match.token] == ALLOW and at + 1 < match.end:
+                at += 1
+                inner = longest_at(trie, actions, text, at, end, &inner_end)
+                if inner >= 0 and actions[inner] == REFUSE:
+                    match.token = inner
+            break
+        tries += 1
+        if tries % 4096 == 0 and should_stop(watch):
+            break
+        at = next_possible(trie, text, at + 1, end)
+    return match
+
+
+cdef struct Search:
+    # For tokens with flags, in text[0:end], as tokenizers finds them.
+    const SpecialTable* table
+    const Trie* trie
+    const uint8_t* actions
+    Watch* watch
+    const uint8_t* text
+    size_t end
+    bint blank_is_space  # not where it stands for U+2581
+    size_t at  # the end of the last match; the white space that it took can hold the next
+    size_t done  # the end of that white space
+    size_t spaces_end  # of the last run that was taken, so that none is read twice
+
+
+cdef inline bint is_word_at(const Search* search, size_t at) noexcept nogil:
+    cdef uint32_t point = decode_character(search.text + at)
+    return count_below(search.table.word_edges, search.table.word_edge_count, point + 1) & 1
+
+
+cdef inline bint is_space_at(const Search* search, size_t at) noexcept nogil:
+    return search.blank_is_space if search.text[at] == c" " else classes[decode_character(search.text + at)] & SPACE
+
+
+cdef Match next_token(Search* search) noexcept nogil:
+    """Like `find_special`, with the white space that the token takes. It never starts before `done`."""
+    cdef Match match
+    cdef uint8_t flags
+    while True:
+        match = find_special(search.trie, search.actions, search.text, search.at, search.end, search.watch)
+        if match.token < 0:
+            return match
+        search.at = match.end
+        flags = search.table.flags[match.token]
+        if not flags & SINGLE_WORD or not (
+            (match.start and is_word_at(search, previous_character(search.text, match.start)))
+            or (match.end < search.end and is_word_at(search, match.end))
+        ):
+            break
+    while flags & LSTRIP and match.start > search.done and is_space_at(
+        search, previous_character(search.text, match.start)
+    ):
+        match.start = previous_character(search.text, match.start)
+    if flags & RSTRIP:
+        match.end = max(match.end, search.spaces_end)
+        while match.end < search.end and is_space_at(search, match.end):
+            match.end += character_size(search.text[match.end])
+        search.spaces_end = match.end
+    match.start = min(max(match.start, search.done), match.end)
+    search.done = match.end
+    return match

@@ -1,0 +1,1 @@
+"""fastbpe inside other libraries. Nothing here is imported until it is asked for."""

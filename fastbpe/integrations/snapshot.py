@@ -1,0 +1,109 @@
+"""A `tokenizers.Tokenizer` as it was at one time, with the Encoding that stands for it."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+import tokenizers
+
+from fastbpe import assembly, lazy
+from fastbpe.core import Encoding
+from fastbpe.formats import fields, tokenizer_json
+from fastbpe.formats.merges import UTF8_BYTES
+
+if TYPE_CHECKING:
+    import numpy.typing as npt
+
+# Unicode's white space, and the byte-level spelling of a space.
+_SPACES = "".join(c for c in map(chr, range(0x3001)) if c.isspace() and not "\x1c" <= c <= "\x1f") + "\u0120"
+
+
+class Settings(NamedTuple):
+    """What one call to the backend goes by, beside the snapshot."""
+
+    add_special_tokens: bool
+    truncation: dict[str, Any] | None
+    padding: dict[str, Any] | None
+    post_processor: Any
+
+
+class Snapshot:
+    """It never changes, so copies of a tokenizer share it. Raises ValueError for an unsupported tokenizer."""
+
+    def __init__(self, backend: tokenizers.Tokenizer) -> None:
+        self._json = backend.to_str()
+        data = self._json.encode()
+        spec = tokenizer_json.to_spec("wrapped", fields.parse_json(data), data)
+        self.encoding = Encoding._from_spec(spec)
+        added = {token.content: id for id, token in backend.get_added_tokens_decoder().items()}
+        if added != {token.text: token.id for token in spec.added_tokens}:
+            fields.unsupported("a tokenizer whose added tokens change their ids when it is saved")
+        self._normalise = assembly.normaliser_for(spec.shape)
+        self._lock = threading.Lock()
+        # Those whose text in a result is not simply their own.
+        self.stretchy_ids = frozenset(
+            token.id
+            for token in spec.added_tokens
+            if token.lstrip or token.rstrip or assembly.matched(token, spec.shape, token.normalized).text != token.text
+        )
+        # Those that tokenizers decodes wrongly, which a wrapped tokenizer must go on doing.
+        self.misdecoded_ids = frozenset(
+            id
+            for id in added.values()
+            for skip in (False, True)
+            if tokenizers.Tokenizer.decode(backend, [id], skip) != self.encoding.decode([id], skip_special=skip)
+        )
+        self.decodes = backend.decoder is not None
+        self.by_character = self.encoding._bpe_engine.vocabulary.by_character
+
+    @lazy.cached
+    def _kept_bytes(self) -> bytes | None:
+        """None if no byte is dropped."""
+        find = self.encoding._bpe_engine.vocabulary.find
+        kept = bytes(byte for byte in UTF8_BYTES if self.by_character or find(bytes([byte])) is not None)
+        return kept if len(kept) < len(UTF8_BYTES) else None
+
+    def aligns_plainly(self, text: str) -> bool:
+        """tokenizers has its own ways with offsets once it has changed or dropped something."""
+        if self._kept_bytes is not None and text.encode().translate(None, self._kept_bytes):
+            return False
+        return self._normalise is None or self._normalise(text) == text
+
+    @lazy.cached
+    def _space_table(self) -> npt.NDArray[np.int64]:
+        """By id, the spaces at each end of the token."""
+        ranks = self.encoding._bpe_engine.vocabulary.ranks()
+        table = np.zeros((self.encoding.n_vocab, 2), np.int64)
+        table[list(ranks.values())] = [(len(t) - len(t.lstrip(b" ")), len(t) - len(t.rstrip(b" "))) for t in ranks]
+        for text, id, *_ in self.encoding._spec.added_tokens:
+            table[id] = len(text) - len(text.lstrip(_SPACES)), len(text) - len(text.rstrip(_SPACES))
+        return table
+
+    def trim(self, ids: Sequence[int], spans: npt.NDArray[np.int64], expects_prefix: bool) -> None:
+        """Takes each token's outer spaces off its span, as the byte-level post-processors do."""
+        leading, trailing = self._space_table[ids].T
+        starts, ends = spans.T
+        if expects_prefix:
+            leading[(leading == 1) & ((starts == 0) | (np.arange(len(ids)) == 0))] = 0
+        np.minimum(starts + leading, ends, out=starts)
+        np.maximum(ends - trailing, starts, out=ends, where=ends >= trailing)
+
+    @lazy.cached
+    def _twin(self) -> tokenizers.Tokenizer:
+        return tokenizers.Tokenizer.from_str(self._json)
+
+    def encode_slowly(self, text: str, settings: Settings) -> tokenizers.Encoding:
+        """What the backend would have returned at the time, whatever has been set on it since."""
+        with self._lock:
+            twin = self._twin
+            twin.no_truncation()
+            twin.no_padding()
+            twin.post_processor = settings.post_processor
+            if settings.truncation:
+                twin.enable_truncation(**settings.truncation)
+            if settings.padding:
+                twin.enable_padding(**settings.padding)
+            return twin.encode(text, add_special_tokens=settings.add_special_tokens)

@@ -1,0 +1,158 @@
+"""From a model's files to a Spec: telling the format by content, and reading the settings beside it."""
+
+from __future__ import annotations
+
+import codecs
+import os
+import re
+from collections.abc import Callable
+from typing import Any
+
+from fastbpe import folders, published
+from fastbpe.formats import fields, rank_file, sentencepiece_model, tekken, tokenizer_json, vocab_merges
+from fastbpe.spec import DeferredTokens, PackedTokens, Spec, Split
+from fastbpe.text_files import decode_text
+
+MAX_FILE_BYTES = 1 << 29
+SETTINGS = ("tokenizer_config.json", "special_tokens_map.json", "config.json")
+_PARTNERS = {"vocab.json": "merges.txt", "encoder.json": "vocab.bpe"}
+_CONVENTIONAL = {
+    "bos": ("<s>", "<bos>", "<|begin_of_text|>", "<\uff5cbegin\u2581of\u2581sentence\uff5c>"),
+    "eos": ("</s>", "<eos>", "<|end_of_text|>", "<\uff5cend\u2581of\u2581sentence\uff5c>", "<|endoftext|>"),
+}
+_RANK_LINE = re.compile(rb"\s*[A-Za-z0-9+/=]+[ \t]+[0-9]+[ \t]*(?:[\r\n]|\Z)")
+
+
+def _read(path: str) -> bytes:
+    with open(path, "rb") as file:
+        data = b"".join(block for _, block in zip(range(33), iter(lambda: file.read(1 << 24), b""), strict=False))
+    if len(data) > MAX_FILE_BYTES:
+        raise ValueError("it has over 512 MiB, which is the limit. Is it the model's weights?")
+    if data.startswith((codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)):
+        return decode_text(data, os.path.basename(path)).encode()
+    return data
+
+
+def _settings(folder: str, name: str) -> dict[str, Any]:
+    data = folders.read_if_present(os.path.join(folder, name))
+    try:
+        return {} if data is None else fields.parse_json(data)
+    except ValueError as error:
+        raise ValueError(f"in {name} beside it, {error}") from None
+
+
+def _partner(path: str, partners: dict[str, str]) -> str:
+    for own, other in partners.items():
+        if path.lower().endswith(own) and os.path.isfile(partner := path[: -len(own)] + other):
+            return partner
+    usual = os.path.join(os.path.dirname(path), next(iter(partners.values())))
+    if not os.path.isfile(usual):
+        raise ValueError(f"it is half of a tokenizer, and {usual} is missing. Put that file beside it.")
+    return usual
+
+
+def _marker(role: str, spec: Spec, folder: str | None, find: Callable[[str], int | None]) -> int | None:
+    """BOS or EOS: what the settings say, or else the file, or else the usual names."""
+    for name in SETTINGS if folder is not None else ():
+        settings = _settings(folder or "", name)
+        if f"{role}_token" in settings:
+            text = settings[f"{role}_token"]
+            text = text.get("content") if isinstance(text, dict) else text
+            return find(text) if isinstance(text, str) else None
+        if type(token := settings.get(f"{role}_token_id")) is int and token >= 0:
+            return token
+    specials = spec.all_special_tokens()
+    usual = next((specials[text] for text in _CONVENTIONAL[role] if text in specials), None)
+    own = spec.bos_token_id if role == "bos" else spec.eos_token_id
+    return usual if own is None else own
+
+
+def _with_markers(spec: Spec, vocab: dict[str, int], folder: str | None) -> Spec:
+    added = {token.text: token.id for token in spec.added_tokens} | spec.special_tokens
+    bos, eos = (_marker(role, spec, folder, lambda text: added.get(text, vocab.get(text))) for role in ("bos", "eos"))
+    return spec._replace(bos_token_id=bos, eos_token_id=eos)
+
+
+def check_nothing_added(name: str, size: int, folder: str) -> None:
+    """transformers keeps the tokens added to some formats in other files, which we do not apply."""
+    listed = fields.field(_settings(folder, SETTINGS[0]), "added_tokens_decoder", dict, {})
+    ids = [*_settings(folder, "added_tokens.json").values(), *(int(key) for key in listed if key.isdecimal())]
+    if any(type(token) is int and token >= size for token in ids):
+        raise ValueError(
+            f"{name} has added tokens in its settings, and no tokenizer.json. "
+            "Load it with transformers, and call save_pretrained to write one."
+        )
+
+
+class Reader:
+    """Reads one file. Errors name the fault, and the caller adds the file."""
+
+    def __init__(self, path: str, pattern: str | tuple[Split, ...] | None, specials: dict[str, int] | None) -> None:
+        self.path, self.pattern, self.specials = path, pattern, specials
+        self.folder, self.name = os.path.split(path)
+
+    def spec(self) -> Spec:
+        data = _read(self.path)
+        start = data[:4096].lstrip()
+        if start.startswith(b"version https://git-lfs"):
+            raise ValueError("it is a Git LFS pointer, not the file itself. Run `git lfs pull`.")
+        if sentencepiece_model.is_model(data):
+            return self._complete("a SentencePiece model", lambda: sentencepiece_model.to_spec(self.name, data))
+        if start.startswith(b"{"):
+            return self._from_json(data)
+        if _RANK_LINE.match(start) and not self.name.endswith(tuple(_PARTNERS.values())):
+            return self._from_ranks(data)
+        if start.startswith(b"#version") or self.name.endswith(tuple(_PARTNERS.values())):
+            vocab = _partner(self.path, {merges: vocab for vocab, merges in _PARTNERS.items()})
+            return self._from_pair(fields.parse_json(_read(vocab)), data)
+        what = f"it starts with {data[:24]!r}" if data else "it is empty"
+        raise ValueError(
+            f"{what}. Expected a tokenizer.json, a SentencePiece model, a tekken.json, a vocab.json or a rank file."
+        )
+
+    def _complete(self, kind: str, read: Callable[[], Spec]) -> Spec:
+        if self.pattern is not None or self.specials is not None:
+            raise ValueError(f"it is {kind}, which has its own pattern and special tokens. Leave those arguments out.")
+        return read()
+
+    def _from_json(self, data: bytes) -> Spec:
+        content = fields.parse_json(data)
+        if isinstance(content.get("model"), dict) or "added_tokens" in content or "pre_tokenizer" in content:
+            spec = self._complete("a tokenizer.json", lambda: tokenizer_json.to_spec(self.name, content, data))
+            return _with_markers(spec, content["model"]["vocab"], self.folder if self.name == "tokenizer.json" else None)
+        if isinstance(content.get("config"), dict):
+            return self._complete("a tekken.json", lambda: tekken.to_spec(self.name, content, data))
+        if not content or not isinstance(next(iter(content.values())), int) or len(content) < 200:
+            raise ValueError("it is JSON, but holds no vocabulary. Is there a tokenizer.json beside it?")
+        return self._from_pair(content, _read(_partner(self.path, _PARTNERS)))
+
+    def _from_pair(self, vocab: dict[str, Any], merges: bytes) -> Spec:
+        lines = [line for line in re.split("[\r\n]", decode_text(merges, "the merges")) if line]
+        config = _settings(self.folder, SETTINGS[0])
+        try:
+            spec = vocab_merges.to_spec(self.name, vocab, lines, config, self.pattern, self.specials)
+        except ValueError as error:
+            raise ValueError(f"in vocab.json and merges.txt, {error}") from None
+        return _with_markers(spec, vocab, self.folder)
+
+    def _from_ranks(self, data: bytes) -> Spec:
+        file = rank_file.RankFile(self.name, data)
+        if file.digest.hex() not in published.BY_DIGEST:
+            # A published file is still that file with other line ends.
+            lines = filter(None, map(bytes.strip, data.splitlines()))
+            file = rank_file.RankFile(self.name, b"\n".join([*lines, b""]))
+        if known := published.BY_DIGEST.get(file.digest.hex()):
+            spec = known(file)
+        elif self.pattern is None:
+            rank_file.parse_strictly(data)
+            raise ValueError(
+                "it is a rank file, which holds no split pattern, and it is not one of the published files (or is one "
+                "cut short). Pass pattern= to from_file: a regex, or a name such as 'o200k_base'."
+            )
+        else:
+            tokens = DeferredTokens([data], lambda: PackedTokens.from_ranks(rank_file.parse_strictly(data)))
+            spec = Spec(self.name, self.pattern, tokens, {})
+        if self.specials is not None:
+            spec = spec._replace(special_tokens=self.specials, added_tokens=(), bos_token_id=None, eos_token_id=None)
+            spec = _with_markers(spec, {}, None)
+        return spec._replace(pattern=self.pattern or spec.pattern)

@@ -1,0 +1,90 @@
+"""Loading the tokenizer of an open model, from a file, a folder or the Hugging Face Hub."""
+
+from __future__ import annotations
+
+import operator
+import os
+from collections.abc import Mapping
+
+from fastbpe import lazy
+from fastbpe.core import Encoding
+from fastbpe.splitting import patterns
+
+# In order of preference. The last two are rank files.
+FILE_NAMES = (
+    "tokenizer.json", "tekken.json", "tokenizer.model", "tokenizer.model.v7", "tokenizer.model.v3", "vocab.json",
+    "qwen.tiktoken", "tiktoken.model",
+)  # fmt: skip
+
+
+def _checked_specials(special_tokens: Mapping[str, int]) -> dict[str, int]:
+    if not isinstance(special_tokens, Mapping):
+        raise TypeError(f"special_tokens must be a dict of str to int, not {type(special_tokens).__name__}.")
+    return {name: operator.index(token) for name, token in special_tokens.items()}
+
+
+def from_file(
+    path: str | os.PathLike[str], *, pattern: str | None = None, special_tokens: Mapping[str, int] | None = None
+) -> Encoding:
+    """Loads a tokenizer.json, a SentencePiece model, a tekken.json, a vocab.json or a rank file.
+
+    The last two hold no pattern and no special tokens, so those can be given. `pattern` is a regex or
+    the name of a built-in one. A file that is damaged or unsupported raises ValueError.
+    """
+    with lazy.importing:
+        from fastbpe import model_files
+    path = os.fsdecode(path)
+    if os.path.isdir(path):
+        path = _in_folder(path)
+    specials = None if special_tokens is None else _checked_specials(special_tokens)
+    reader = model_files.Reader(path, None if pattern is None else patterns.resolve(pattern), specials)
+    try:
+        encoding = Encoding._from_spec(reader.spec())
+        for name, token in (specials or {}).items():
+            if (text := encoding._bpe_engine.token_bytes(token)) != name.encode() and text in encoding._mergeable_ranks:
+                raise ValueError(f"the special token {name!r} cannot have the id {token}, which {text!r} has.")
+    except UnicodeEncodeError as error:
+        raise ValueError(f"Cannot load {path}: {error.object!r:.60} holds a lone surrogate. It is damaged.") from None
+    except (ValueError, OverflowError) as error:
+        raise ValueError(f"Cannot load {path}: {error}") from None
+    return encoding
+
+
+def from_pretrained(repo_or_folder: str | os.PathLike[str], *, revision: str | None = None) -> Encoding:
+    """Loads the tokenizer of a model in a folder or on the Hugging Face Hub. No code of the model's is run."""
+    with lazy.importing:
+        from fastbpe import model_files
+    name = os.fsdecode(repo_or_folder)
+    if os.path.isfile(name):
+        raise NotADirectoryError(f"{name} is a file. Use from_file, or pass its folder.")
+    if os.path.isdir(name) and revision is not None:
+        raise ValueError(f"{name} is a folder, which has no revisions. Leave revision out.")
+    path = _in_folder(name) if os.path.isdir(name) else _on_hub(name, revision)
+    encoding = from_file(path)
+    encoding.name = name
+    if os.path.basename(path) != "tokenizer.json":
+        model_files.check_nothing_added(name, encoding.n_vocab, os.path.dirname(path))
+    return encoding
+
+
+def _no_tokenizer(place: str) -> FileNotFoundError:
+    return FileNotFoundError(f"{place} has none of {', '.join(FILE_NAMES)}. For another file, use from_file.")
+
+
+def _in_folder(folder: str) -> str:
+    for name in FILE_NAMES:
+        if os.path.lexists(path := os.path.join(folder, name)):
+            return path
+    raise _no_tokenizer(folder)
+
+
+def _on_hub(repository: str, revision: str | None) -> str:
+    with lazy.importing:
+        from fastbpe import hub, model_files
+    for name in FILE_NAMES:
+        if path := hub.fetch(repository, name, revision, needed=True):
+            partners = ["merges.txt"] * (name == "vocab.json") + ["added_tokens.json"] * (name != "tokenizer.json")
+            for other in [*model_files.SETTINGS, *partners]:
+                hub.fetch(repository, other, revision, needed=other in ("tokenizer_config.json", "merges.txt"))
+            return path
+    raise _no_tokenizer(repository)

@@ -1,0 +1,63 @@
+"""Saving a tokenizer for other libraries, or refusing where their format would change its ids."""
+
+from __future__ import annotations
+
+import os
+import struct
+
+from fastbpe import _core, folders, table_cache
+from fastbpe.formats import rank_file, tokenizer_json_writer
+from fastbpe.formats.merges import UTF8_BYTES
+from fastbpe.spec import ORDINARY, MergeList, PackedTokens, Shape, Spec
+
+
+def _missing_bytes(vocabulary: _core.Vocabulary) -> list[int]:
+    return [byte for byte in sorted(UTF8_BYTES) if vocabulary.find(bytes([byte])) is None]
+
+
+def _as_json(spec: Spec, vocabulary: _core.Vocabulary) -> bytes:
+    merge_list = spec.tokens.packed().merge_list
+    if merge_list is None:
+        if missing := _missing_bytes(vocabulary):
+            raise ValueError(f"it has no token for the byte 0x{missing[0]:02x}, which tokenizers would silently drop")
+        merge_list = MergeList(vocabulary.merges(), vocabulary.uses(), by_character=False, whole_pieces=True)
+    return tokenizer_json_writer.serialize(spec, merge_list)
+
+
+def _merges_as_ranks(vocabulary: _core.Vocabulary) -> bool:
+    ranked = table_cache.vocabulary_for(PackedTokens.from_ranks(vocabulary.ranks()))
+    own, by_rank = ([merge[:2] for merge in struct.iter_unpack("<3I", v.merges())] for v in (vocabulary, ranked))
+    return own == by_rank and (vocabulary.whole_pieces or not vocabulary.has_unreachable)
+
+
+def _as_ranks(spec: Spec, vocabulary: _core.Vocabulary) -> bytes:
+    added = spec.added_tokens
+    obstacles = {
+        "merges characters, not bytes": vocabulary.by_character,
+        "normalises text or adds spaces to it": spec.shape != Shape(),
+        "has no single split pattern": not isinstance(spec.pattern, str),
+        "has added tokens that are not plain special tokens": any(not t.special or any(t[-3:]) for t in added),
+        "has tokens that are not bytes": set(vocabulary.uses()) != {ORDINARY},
+        "drops some bytes": vocabulary.listed and bool(_missing_bytes(vocabulary)),
+    }
+    for obstacle, present in obstacles.items():
+        if present:
+            raise ValueError(f"it {obstacle}")
+    if vocabulary.listed and not _merges_as_ranks(vocabulary):
+        raise ValueError("its merges do not follow from its ids")
+    return rank_file.serialize(vocabulary.ranks())
+
+
+def save(spec: Spec, vocabulary: _core.Vocabulary, path: str) -> None:
+    extension = os.path.splitext(path)[1].lower()
+    if extension not in (".json", ".tiktoken"):
+        raise ValueError(f"Cannot tell what to save {path} as. End the name with .json or .tiktoken.")
+    try:
+        data = (_as_json if extension == ".json" else _as_ranks)(spec, vocabulary)
+    except ValueError as error:
+        kind, other = ("a tokenizer.json", "") if extension == ".json" else ("a rank file", "Try .json. ")
+        raise ValueError(
+            f"Cannot save {spec.name} as {kind} with the same ids: {str(error).rstrip('.')}. "
+            f"{other}A pickle holds any Encoding."
+        ) from None
+    folders.write_atomically(path, data)
