@@ -2,13 +2,18 @@ PYTHON ?= python3
 BIN := .venv/bin
 NATIVE := setup.py fastbpe/_core.pyx $(wildcard fastbpe/engine/* fastbpe/include/*)
 
-.PHONY: demo test lint bench bench-stages soak clean
+.PHONY: demo test test-large lint bench bench-stages soak clean
 
 demo: .venv/built
 	$(BIN)/python examples/demo.py
 
 test: .venv/built .venv/dev
 	$(BIN)/pytest -q
+
+# Against torch and vLLM, which are too large for CI.
+test-large: .venv-large/references
+	.venv-large/bin/pip install -q -e .
+	.venv-large/bin/pytest -q tests/large
 
 lint: .venv/built .venv/dev
 	$(BIN)/ruff check .
@@ -17,7 +22,7 @@ lint: .venv/built .venv/dev
 	$(BIN)/mypy
 
 # Options go in ARGS, as in: make bench ARGS="--corpus mine.jsonl"
-bench: .venv-bench/peers
+bench: .venv-bench/peers .venv/built .venv/dev
 	.venv-bench/bin/pip install -q --force-reinstall --no-deps .
 	.venv-bench/bin/python bench/run.py $(ARGS)
 
@@ -28,7 +33,7 @@ soak: .venv/built .venv/dev
 	$(BIN)/python bench/soak.py
 
 clean:
-	rm -rf .venv .venv-bench build *.egg-info fastbpe/*.so
+	rm -rf .venv .venv-bench .venv-large build *.egg-info fastbpe/*.so
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
@@ -46,4 +51,10 @@ $(BIN)/python:
 .venv-bench/peers: bench/requirements.txt
 	$(PYTHON) -m venv .venv-bench
 	.venv-bench/bin/pip install -q -r bench/requirements.txt
+	touch $@
+
+.venv-large/references: tests/large/requirements.txt
+	$(PYTHON) -m venv .venv-large
+	.venv-large/bin/pip install -q -r tests/large/requirements.txt
+	.venv-large/bin/pip install -q --no-deps vllm==0.35.0
 	touch $@

@@ -10,6 +10,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 FILES = Path(__file__).resolve().parent.parent / ".data" / "bench"
+# Each library loads these from the same tokenizer.json, or else uses a copy of its own.
+OPEN_MODELS = {"llama3": "Llama 3", "qwen": "Qwen 2", "deepseek": "DeepSeek", "mistral_v1": "Mistral v1"}
+QUICKTOK_NAMES = {"qwen": "qwen3"}
+
+
+def can_load(library: str, name: str) -> bool:
+    return name not in {"tiktoken": OPEN_MODELS, "quicktok": ("deepseek", "mistral_v1")}.get(library, ())
 
 
 class Calls(NamedTuple):
@@ -30,6 +37,15 @@ def _first_buffer(result: Any) -> Any:
 def fastbpe(name: str, cores: int) -> Calls:
     import fastbpe
 
+    if name in OPEN_MODELS:
+        # The peers that read tokenizer.json match its special tokens.
+        enc = fastbpe.from_file(FILES / f"{name}.json")
+        return Calls(
+            lambda text: enc.encode(text, allowed_special="all"),
+            enc.decode,
+            lambda texts: enc.encode_batch_to_numpy(texts, allowed_special="all"),
+            lambda batch: batch.ids,
+        )
     enc = fastbpe.get_encoding(name)
     return Calls(enc.encode, enc.decode, enc.encode_batch_to_numpy, lambda batch: batch.ids)
 
@@ -51,14 +67,20 @@ def tiktoken(name: str, cores: int) -> Calls:
 def fastokens(name: str, cores: int) -> Calls:
     import fastokens
 
-    enc = fastokens.Tokenizer.from_tiktoken(str(FILES / f"{name}.tiktoken"), encoding=name)
+    if name in OPEN_MODELS:
+        enc = fastokens.Tokenizer.from_file(str(FILES / f"{name}.json"))
+    else:
+        enc = fastokens.Tokenizer.from_tiktoken(str(FILES / f"{name}.tiktoken"), encoding=name)
     return Calls(lambda text: enc.encode(text).ids, enc.decode, enc.encode_batch_flat, _first_buffer)
 
 
 def gigatoken(name: str, cores: int) -> Calls:
     import gigatoken
 
-    enc = gigatoken.Tokenizer.from_tiktoken(FILES / f"{name}.tiktoken").backend
+    if name in OPEN_MODELS:
+        enc = gigatoken.Tokenizer.from_json((FILES / f"{name}.json").read_text()).backend
+    else:
+        enc = gigatoken.Tokenizer.from_tiktoken(FILES / f"{name}.tiktoken").backend
     return Calls(
         lambda text: enc.encode(text).tolist(),
         lambda ids: enc.decode(ids).decode(),
@@ -79,13 +101,16 @@ def tokenizers(name: str, cores: int) -> Calls:
 def quicktok(name: str, cores: int) -> Calls:
     import quicktok
 
-    enc = quicktok.get_encoding(name)
+    enc = quicktok.get_encoding(QUICKTOK_NAMES.get(name, name))
     return Calls(enc.encode_ordinary, enc.decode, lambda texts: enc.encode_batch(texts, cores), lambda pair: pair[0])
 
 
 def splintr(name: str, cores: int) -> Calls:
     import splintr
 
+    if name in OPEN_MODELS:
+        enc = splintr.from_json(str(FILES / f"{name}.json"))
+        return Calls(enc.encode, enc.decode, enc.encode_batch_flat, _first_buffer)
     enc = splintr.Tokenizer.from_pretrained(name)
     return Calls(enc.encode_ordinary, enc.decode, enc.encode_batch_flat, _first_buffer)
 

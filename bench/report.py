@@ -8,8 +8,10 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import NamedTuple
 
+from libraries import OPEN_MODELS
+
 DOCS = Path(__file__).resolve().parent.parent / "docs"
-ENCODINGS = ["o200k_base", "cl100k_base"]
+ENCODINGS = ["o200k_base", "cl100k_base", *OPEN_MODELS]
 DISTRIBUTIONS = {
     "fastbpe": "fastbpe-encoder", "fastokens": "fastokens", "gigatoken": "gigatoken", "quicktok": "quicktok-v1",
     "splintr": "splintr-rs", "tokenizers": "tokenizers", "tiktoken": "tiktoken",
@@ -34,6 +36,14 @@ class Result(NamedTuple):
         return _number(values[name]) if name in values else self.failures.get(name, "")
 
 
+class Wrapped(NamedTuple):
+    """Seconds for each call of a transformers tokenizer."""
+
+    encoding: str
+    stock: float
+    wrapped: float
+
+
 def _number(value: float) -> str:
     return f"{value:,.{0 if value >= 100 else 1 if value >= 10 else 2}f}"
 
@@ -55,17 +65,30 @@ def _machine() -> str:
     return f"{name}, {cpu.count('processor')} cores, {platform.machine()} Linux, Python {platform.python_version()}"
 
 
-def tables(results: list[Result], rounds: int) -> str:
+def tables(results: list[Result], wrapped: list[Wrapped], rounds: int) -> str:
     versions = ", ".join(f"{name} {version(name)}" for name in DISTRIBUTIONS.values())
     parts = [f"Medians of {rounds} runs on {_machine()}. {versions}."]
-    for encoding in dict.fromkeys(result.encoding for result in results):
-        mine = [result for result in results if result.encoding == encoding]
+    sections: dict[str, list[Result]] = {}
+    for result in results:
+        if model := OPEN_MODELS.get(result.encoding):
+            result = result._replace(title=f"{model}, {result.title}")
+        sections.setdefault("Open models" if model else result.encoding, []).append(result)
+    for heading, mine in sections.items():
         speed = [[f"{r.title} ({r.unit})", r.lead(), *(r.cell(n, r.figures) for n in DISTRIBUTIONS)] for r in mine]
         memory = [
             [r.title, *(f"{r.megabytes[n]:.0f}" if n in r.megabytes else "" for n in DISTRIBUTIONS)] for r in mine
         ]
-        parts += [f"### {encoding}", _table(["work", "lead", *DISTRIBUTIONS], speed)]
+        parts += [f"### {heading}", _table(["work", "lead", *DISTRIBUTIONS], speed)]
         parts += [_table(["peak memory (MB)", *DISTRIBUTIONS], memory)]
+    if wrapped:
+        rows = [
+            [OPEN_MODELS[w.encoding], f"{w.stock / w.wrapped:.1f}x", _number(w.wrapped * 1e6), _number(w.stock * 1e6)]
+            for w in wrapped
+        ]
+        parts += [
+            "### A wrapped transformers tokenizer",
+            _table(["8 KB prompt (us)", "lead", "wrapped", "stock"], rows),
+        ]
     return "\n\n".join(parts)
 
 
@@ -89,9 +112,9 @@ def draw_chart(results: list[Result], path: Path) -> None:
         figure.savefig(path, metadata={"Date": None} if path.suffix == ".svg" else None)
 
 
-def update_docs(results: list[Result], rounds: int) -> None:
+def update_docs(results: list[Result], text: str) -> None:
     page = DOCS / "performance.md"
     start, end = "<!-- written by make bench -->", "<!-- end -->"
     before, _, rest = page.read_text().partition(start)
-    page.write_text(f"{before}{start}\n{tables(results, rounds)}\n{end}{rest.partition(end)[2]}")
+    page.write_text(f"{before}{start}\n{text}\n{end}{rest.partition(end)[2]}")
     draw_chart(results, DOCS / "throughput.svg")

@@ -52,6 +52,14 @@ def _unsplittable(alphabet: str, megabytes: int) -> list[str]:
     return ["".join(random.Random(0).choices(alphabet, k=megabytes * 10**6 // len(alphabet[0].encode())))]
 
 
+def prompts(own_corpus: Path | None) -> list[str]:
+    return _slices(own_corpus or "english", 8192, 500)
+
+
+# What is measured on the open models too.
+OPEN_MODEL_ROWS = ("english", "code", "alphabets", "cjk", "corpus", "encode1024")
+
+
 def all_rows(own_corpus: Path | None) -> dict[str, Row]:
     titles = {"english": "English", "code": "code", "alphabets": "other alphabets", "cjk": "CJK"}
     main, name = (own_corpus, "your corpus") if own_corpus else ("english", "English")

@@ -13,8 +13,8 @@ import sys
 from pathlib import Path
 
 import report
-from libraries import FILES, LIBRARIES
-from rows import Row, all_rows, figure
+from libraries import FILES, LIBRARIES, OPEN_MODELS, can_load
+from rows import OPEN_MODEL_ROWS, Row, all_rows, figure, prompts
 
 sys.path.append(str(Path(__file__).resolve().parent.parent / "tests"))
 import resources
@@ -22,6 +22,7 @@ import resources
 TIME_LIMIT = 40
 # A peer this many times slower than the fastest peer cannot be the one to beat, so it runs only once.
 FAR_BEHIND = 2.5
+WITH_TRANSFORMERS = [str(resources.ROOT / ".venv/bin/python"), str(Path(__file__).with_name("with_transformers.py"))]
 
 
 def write_tokenizer_json(name: str) -> None:
@@ -48,16 +49,24 @@ def write_tokenizer_json(name: str) -> None:
 def prepare(name: str) -> None:
     import fastbpe
 
+    if name in OPEN_MODELS:
+        if not (FILES / f"{name}.json").exists():
+            subprocess.run([*WITH_TRANSFORMERS, "write", name, FILES / f"{name}.json"], check=True)
+        fastbpe.from_file(FILES / f"{name}.json")
+        return
     shutil.copy(resources.rank_file(name), FILES / f"{name}.tiktoken")
     if not (FILES / f"{name}.json").exists():
         write_tokenizer_json(name)
     fastbpe.get_encoding(name)  # warms the cache of compiled tables
 
 
+def pinned(cores: int) -> list[str]:
+    return ["taskset", "-c", ",".join(map(str, sorted(os.sched_getaffinity(0))[-cores:]))]
+
+
 def sample(library: str, encoding: str, row: Row, check: bool) -> dict[str, float] | str:
     """A measurement, or the reason that there is none."""
-    cores = ",".join(map(str, sorted(os.sched_getaffinity(0))[-row.cores :]))
-    command = ["taskset", "-c", cores, sys.executable, str(Path(__file__).with_name("sample.py"))]
+    command = [*pinned(row.cores), sys.executable, str(Path(__file__).with_name("sample.py"))]
     command += [library, encoding, row.job, str(row.cores), str(FILES / "inputs.pickle"), *["check"] * check]
     try:
         # NumPy's idle threads would spin on the cores being measured.
@@ -74,6 +83,7 @@ def sample(library: str, encoding: str, row: Row, check: bool) -> dict[str, floa
 def run_row(encoding: str, row: Row, libraries: list[str], rounds: int) -> report.Result:
     inputs = row.inputs(encoding)
     (FILES / "inputs.pickle").write_bytes(pickle.dumps(inputs))
+    libraries = [name for name in libraries if can_load(name, encoding)]
     samples: dict[str, list[dict[str, float]]] = {name: [] for name in libraries if row.peers or name == "fastbpe"}
     failures: dict[str, str] = {}
     expected = None
@@ -101,30 +111,46 @@ def run_row(encoding: str, row: Row, libraries: list[str], rounds: int) -> repor
     return report.Result(encoding, row.title, row.unit, seconds, figures, medians("megabytes"), failures)
 
 
+def run_wrapped(encoding: str, inputs: list[str], rounds: int) -> report.Wrapped:
+    (FILES / "inputs.pickle").write_bytes(pickle.dumps(inputs))
+    samples: dict[str, list[dict[str, float]]] = {"stock": [], "wrapped": []}
+    for kind in list(samples) * rounds:
+        command = [*pinned(1), *WITH_TRANSFORMERS, "call", FILES / f"{encoding}.json", kind, FILES / "inputs.pickle"]
+        samples[kind].append(json.loads(subprocess.run(command, capture_output=True, check=True).stdout))
+    if len({one["checksum"] for taken in samples.values() for one in taken}) > 1:
+        sys.exit(f"The wrapped tokenizer gave other ids for {encoding}.")
+    stock, wrapped = (statistics.median(one["seconds"] for one in taken) / len(inputs) for taken in samples.values())
+    return report.Wrapped(encoding, stock, wrapped)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--corpus", type=Path, help='your own JSONL, with a "text" field on each line')
     parser.add_argument("--encodings", nargs="+", default=report.ENCODINGS, choices=report.ENCODINGS)
     parser.add_argument("--libraries", nargs="+", default=list(LIBRARIES), choices=LIBRARIES)
-    parser.add_argument("--rows", nargs="+", choices=[*all_rows(None), "corpus"], help="default: all")
+    parser.add_argument("--rows", nargs="+", choices=[*all_rows(None), "corpus", "wrapped"], help="default: all")
     parser.add_argument("--rounds", type=int, default=5)
     arguments = parser.parse_args()
-    rows = [row for key, row in all_rows(arguments.corpus).items() if key in (arguments.rows or [key])]
+    rows = {key: row for key, row in all_rows(arguments.corpus).items() if key in (arguments.rows or [key])}
     libraries = [name for name in LIBRARIES if name in arguments.libraries]
 
     FILES.mkdir(parents=True, exist_ok=True)
     resources.use_offline_vocabularies()
     os.environ["XDG_CACHE_HOME"] = str(FILES)
-    results = []
+    results, wrapped = [], []
     for encoding in arguments.encodings:
         prepare(encoding)
-        for row in rows:
-            results.append(run_row(encoding, row, libraries, arguments.rounds))
-            print(report.progress_line(results[-1]), file=sys.stderr)
-    print(report.tables(results, arguments.rounds))
+        for key, row in rows.items():
+            if key in OPEN_MODEL_ROWS or encoding not in OPEN_MODELS:
+                results.append(run_row(encoding, row, libraries, arguments.rounds))
+                print(report.progress_line(results[-1]), file=sys.stderr)
+        if encoding in OPEN_MODELS and "wrapped" in (arguments.rows or ["wrapped"]):
+            wrapped.append(run_wrapped(encoding, prompts(arguments.corpus), arguments.rounds))
+    tables = report.tables(results, wrapped, arguments.rounds)
+    print(tables)
     # Only a whole run goes into the docs.
     if arguments == parser.parse_args([]):
-        report.update_docs(results, arguments.rounds)
+        report.update_docs(results, tables)
     if any("fastbpe" in result.failures for result in results):
         sys.exit("fastbpe failed a row.")
 

@@ -119,7 +119,9 @@ class Reader:
         content = fields.parse_json(data)
         if isinstance(content.get("model"), dict) or "added_tokens" in content or "pre_tokenizer" in content:
             spec = self._complete("a tokenizer.json", lambda: tokenizer_json.to_spec(self.name, content, data))
-            return _with_markers(spec, content["model"]["vocab"], self.folder if self.name == "tokenizer.json" else None)
+            return _with_markers(
+                spec, content["model"]["vocab"], self.folder if self.name == "tokenizer.json" else None
+            )
         if isinstance(content.get("config"), dict):
             return self._complete("a tekken.json", lambda: tekken.to_spec(self.name, content, data))
         if not content or not isinstance(next(iter(content.values())), int) or len(content) < 200:

@@ -135,7 +135,7 @@ class Shape(NamedTuple):
 
 class Decoding(NamedTuple):
     strips_space: bool = False  # from the start of the text
-    keep_space: tuple[int, ...] = ()  # up to two ids whose space is never stripped
+    keep_space: tuple[int, ...] = ()  # the ids whose space is never stripped
     skips_end_characters: bool = False  # bytes on the two sides of a skipped special token do not join
 
 

@@ -63,6 +63,10 @@ def path_of(name):
         from llama_models.llama3.tokenizer import Tokenizer
 
         return _saved(name, _converted_ranks("llama3", Tokenizer.pat_str))
+    if name == "qwen2_json":
+        from transformers.models.qwen2.tokenization_qwen2 import PRETOKENIZE_REGEX
+
+        return _saved(name, _converted_ranks("qwen", PRETOKENIZE_REGEX, {"type": "NFC"}))
     if name == "qwen3.5_json":
         from transformers.models.qwen3_5.tokenization_qwen3_5 import PRETOKENIZE_REGEX
 

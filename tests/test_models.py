@@ -86,7 +86,9 @@ def test_a_long_text_on_many_threads(name):
     text = text[:100_000] if name == "qwen" else text * 3
     expected = encode(text)
     for texts, threads in itertools.product(([text], [text.encode()]), (1, 3)):
-        assert encoding.encode_batch_to_numpy(texts, allowed_special=allowed, num_threads=threads).tolist() == [expected]
+        assert encoding.encode_batch_to_numpy(texts, allowed_special=allowed, num_threads=threads).tolist() == [
+            expected
+        ]
 
 
 @EVERY_KIND
@@ -120,7 +122,10 @@ def test_streams_with_byte_fallback(name):
     stream = encoding.stream_decoder()
     assert [stream.step(264), stream.step(287)] == ["a", " b"]
     stream = encoding.stream_decoder()
-    ids = [*(encoding.encode_single_token(bytes([byte])) for byte in b"\xc3\xa9\x80"), encoding.encode_single_token("a")]
+    ids = [
+        *(encoding.encode_single_token(bytes([byte])) for byte in b"\xc3\xa9\x80"),
+        encoding.encode_single_token("a"),
+    ]
     assert list(map(stream.step, ids)) == ["", "é", "\ufffd", "a"]
     assert encoding.decode([3 + 0xE4, 3 + 0xB8, ids[-1]]) == "\ufffd\ufffda"
     assert encoding.stream_decoder([1, 264]).step(287) == " b"
@@ -165,7 +170,14 @@ def test_budgets(name):
 @EVERY_KIND
 def test_long_runs(name):
     encoding, (encode, _, allowed) = ours(name), reference(name)
-    for text in (" " * 9001 + "x", "a" * 9001, "中丮" * 3000, "\x04a" * 3000, "e" + "\u0301\u0323" * 2000, "\u2581 " * 3000):
+    for text in (
+        " " * 9001 + "x",
+        "a" * 9001,
+        "中丮" * 3000,
+        "\x04a" * 3000,
+        "e" + "\u0301\u0323" * 2000,
+        "\u2581 " * 3000,
+    ):
         assert encoding.encode(text, allowed_special=allowed) == encode(text)
 
 

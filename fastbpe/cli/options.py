@@ -25,7 +25,12 @@ def add_command(commands: Commands, run: Callable[[argparse.Namespace], None]) -
 
 
 def add_encoding(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("-e", "--encoding", default="gpt2", help="an encoding, an OpenAI model, a file, a folder or a Hub repository (default: gpt2)")
+    parser.add_argument(
+        "-e",
+        "--encoding",
+        default="gpt2",
+        help="an encoding, an OpenAI model, a file, a folder or a Hub repository (default: gpt2)",
+    )
 
 
 def add_json(parser: argparse.ArgumentParser) -> None:

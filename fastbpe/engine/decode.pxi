@@ -32,7 +32,8 @@ cdef inline bint is_special(const SpecialTable* specials, uint32_t token) noexce
 cdef struct DecodeRules:
     # Mirrors spec.Decoding.
     bint strips_space
-    uint32_t keep_space[2]
+    const uint32_t* keep_space
+    size_t keep_space_count
     bint replaces_each_byte
     bint skips_end_characters
     bint special_rows  # some special tokens are ordinary ones too
@@ -79,7 +80,7 @@ cdef bint write_token(Decoder* decoder, uint32_t token, size_t spare) noexcept n
         return True
     if decoder.space_due and spelling.length:
         decoder.space_due = False
-        if spelling.text[0] == c" " and token != rules.keep_space[0] and token != rules.keep_space[1]:
+        if spelling.text[0] == c" " and find_sorted(rules.keep_space, rules.keep_space_count, token) < 0:
             spelling.text += 1
             spelling.length -= 1
     if not reserve(&decoder.out, decoder.size + spelling.length + spare):

@@ -30,11 +30,10 @@ cdef inline Source content_of(const Draft* draft, bint traced) noexcept nogil:
 
 
 cdef inline Origin origin_of(Source source) noexcept nogil:
-    """A source of no length must follow something."""
+    """The source must not be empty."""
     if source.origins == NULL:
         return Origin(0, 0)
-    cdef uint32_t end = source.origins[<Py_ssize_t>source.length - 1].end
-    return Origin(source.origins[0].start if source.length else end, end)
+    return Origin(source.origins[0].start, source.origins[source.length - 1].end)
 
 
 cdef inline bint extend(Draft* draft, const uint8_t* text, size_t size, bint traced) noexcept nogil:

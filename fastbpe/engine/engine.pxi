@@ -26,6 +26,7 @@ cdef class Engine:
     cdef Shape shape
     cdef Rules rules
     cdef DecodeRules decode_rules
+    cdef Block keep_space
     cdef object splitter
     cdef object default_threads
     cdef Request request
@@ -90,7 +91,8 @@ cdef class Engine:
         cdef const SpecialTable* specials = &self.specials.table
         cdef size_t i
         rules.strips_space = decoding.strips_space
-        rules.keep_space[0], rules.keep_space[1] = [*decoding.keep_space, NO_ID, NO_ID][:2]
+        self.keep_space = uint32_block(sorted(decoding.keep_space))
+        rules.keep_space, rules.keep_space_count = <uint32_t*>self.keep_space.buffer.data, len(decoding.keep_space)
         rules.replaces_each_byte = self.vocabulary.by_character
         rules.skips_end_characters = decoding.skips_end_characters
         for i in range(specials.distinct):

@@ -37,7 +37,8 @@ cdef void place_tokens(const Request* request, const Shaper* shaper, int64_t bas
     cdef const uint8_t* text = shaper.out.text.data
     cdef const Origin* origins = <Origin*>shaper.out.origins.data
     cdef const Found* found = <Found*>shaper.found.data
-    cdef size_t at = TEXT_START, size = shaper.out.size, next_found = 0, length
+    cdef size_t at = TEXT_START, size = shaper.out.size, next_found = 0, matched
+    cdef Spelling token
     cdef Origin origin
     while layout.placed < layout.count:
         # Found again, since one id can stand for several texts.
@@ -50,16 +51,17 @@ cdef void place_tokens(const Request* request, const Shaper* shaper, int64_t bas
             at = TEXT_START + layout.gaps[1]
             layout.gaps += 2
             continue
-        elif is_dropped(tables, text[at]):
-            at += 1
-            continue
         else:
-            origin.start = origins[at].start
-            length = spell(tables, request.specials, layout.ids[layout.placed]).length
-            while tables.drops_bytes and length and at < size:
-                length -= not is_dropped(tables, text[at])
+            token = spell(tables, request.specials, layout.ids[layout.placed])
+            # A token that is a whole piece may hold a byte that is otherwise dropped.
+            if is_dropped(tables, text[at]) and text[at] != token.text[0]:
                 at += 1
-            at = min(at + length, size)
+                continue
+            origin.start, matched = origins[at].start, 0
+            while tables.drops_bytes and matched < token.length and at < size:
+                matched += text[at] == token.text[matched]
+                at += 1
+            at = min(at + token.length - matched, size)
             origin.end = origins[at - 1].end
         layout.spans[2 * layout.placed] = base + origin.start
         layout.spans[2 * layout.placed + 1] = base + origin.end

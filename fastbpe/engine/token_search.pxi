@@ -133,8 +133,27 @@ cdef inline bint is_space_at(const Search* search, size_t at) noexcept nogil:
     return search.blank_is_space if search.text[at] == c" " else classes[decode_character(search.text + at)] & SPACE
 
 
+cdef inline bint is_in_a_word(const Search* search, Match match) noexcept nogil:
+    if match.start and is_word_at(search, previous_character(search.text, match.start)):
+        return True
+    return match.end < search.end and is_word_at(search, match.end)
+
+
+cdef inline Match with_spaces(Search* search, Match match, uint8_t flags) noexcept nogil:
+    if flags & LSTRIP:
+        match.start = max(match.start, search.done)
+        while match.start > search.done and is_space_at(search, previous_character(search.text, match.start)):
+            match.start = previous_character(search.text, match.start)
+    if flags & RSTRIP:
+        match.end = max(match.end, search.spaces_end)
+        while match.end < search.end and is_space_at(search, match.end):
+            match.end += character_size(search.text[match.end])
+        search.spaces_end = match.end
+    return match
+
+
 cdef Match next_token(Search* search) noexcept nogil:
-    """Like `find_special`, with the white space that the token takes. It never starts before `done`."""
+    """Like `find_special`, with the white space that the token takes. It may start before `done`."""
     cdef Match match
     cdef uint8_t flags
     while True:
@@ -143,20 +162,10 @@ cdef Match next_token(Search* search) noexcept nogil:
             return match
         search.at = match.end
         flags = search.table.flags[match.token]
-        if not flags & SINGLE_WORD or not (
-            (match.start and is_word_at(search, previous_character(search.text, match.start)))
-            or (match.end < search.end and is_word_at(search, match.end))
-        ):
-            break
-    while flags & LSTRIP and match.start > search.done and is_space_at(
-        search, previous_character(search.text, match.start)
-    ):
-        match.start = previous_character(search.text, match.start)
-    if flags & RSTRIP:
-        match.end = max(match.end, search.spaces_end)
-        while match.end < search.end and is_space_at(search, match.end):
-            match.end += character_size(search.text[match.end])
-        search.spaces_end = match.end
-    match.start = min(max(match.start, search.done), match.end)
-    search.done = match.end
-    return match
+        if flags & SINGLE_WORD and is_in_a_word(search, match):
+            continue
+        match = with_spaces(search, match, flags)
+        # Nothing is left of a token that strips left and lies in the space that another has taken.
+        if match.start < match.end:
+            search.done = match.end
+            return match

@@ -129,7 +129,9 @@ def read_decoding(tokenizer: dict[str, Any], preparation: Preparation) -> Decodi
     shape = preparation.shape
     if not steps:
         return Decoding(not preparation.byte_level and (shape.prepend or shape.prefix != "never"))
-    expected = ["ByteLevel"] if preparation.byte_level else ["Replace"] * (shape.space_mark != "none") + ["ByteFallback"]
+    expected = (
+        ["ByteLevel"] if preparation.byte_level else ["Replace"] * (shape.space_mark != "none") + ["ByteFallback"]
+    )
     kinds = [kind for kind, _ in steps]
     rest, last = kinds[len(expected) :], steps[-1][1]
     strips = rest == ["Fuse", "Strip"] and (last.get("content"), last.get("start"), last.get("stop")) == (" ", 1, 0)
@@ -147,39 +149,43 @@ class Frame(NamedTuple):
 
     before: list[int]
     after: list[int]
+    spellings: dict[int, Any]  # of those ids
     trims: list[bool]  # for each step that trims spaces from offsets, whether it expects a prefix space
     complete: bool  # it does nothing else
 
 
-def _pair_id(step: dict[str, Any], name: str) -> list[Any]:
-    return field(step, name, list)[1:2]  # type: ignore[no-any-return]
+def _spelled(frame: Frame, ids: list[Any], spellings: list[Any]) -> list[int]:
+    if not all(type(token) is int for token in ids):
+        damaged("the post-processor adds something that is no id")
+    frame.spellings.update(zip(ids, spellings, strict=False))
+    return ids
 
 
 def read_frame(tokenizer: dict[str, Any]) -> Frame:
-    frame = Frame([], [], [], True)
+    frame = Frame([], [], {}, [], True)
     for kind, step in steps_of(tokenizer, "post_processor"):
         if kind not in ("ByteLevel", "RobertaProcessing", "BertProcessing", "TemplateProcessing"):
             unsupported(f"the post-processor {kind}")
         complete = not (frame.before or frame.after)
         if step.get("trim_offsets"):
             frame.trims.append(field(step, "add_prefix_space", bool, True))
-        before: list[Any] = []
-        after: list[Any] = []
+        before: list[int] = []
+        after: list[int] = []
         if kind == "TemplateProcessing":
             side = before
             items = field(step, "single", list)
             for item in items:
                 if special := field(item, "SpecialToken", dict, None):
                     known = field(field(step, "special_tokens", dict), field(special, "id", str), dict)
-                    side += field(known, "ids", list)
+                    side += _spelled(frame, field(known, "ids", list), field(known, "tokens", list))
                 else:
                     side = after
             texts = [item.get("Sequence") for item in items if "Sequence" in item]
             typed = any(field(part, "type_id", int, 0) for item in items for part in item.values())
             complete &= texts == [{"id": "A", "type_id": 0}] and not typed
         elif kind != "ByteLevel":
-            before, after = _pair_id(step, "cls"), _pair_id(step, "sep")
-        if not all(type(token) is int for token in before + after):
-            damaged(f"the post-processor {kind} adds something that is no id")
-        frame = Frame(before + frame.before, frame.after + after, frame.trims, frame.complete and complete)
+            pairs = field(step, "cls", list), field(step, "sep", list)
+            before, after = (_spelled(frame, pair[1:2], pair[:1]) for pair in pairs)
+        complete &= frame.complete
+        frame = frame._replace(before=before + frame.before, after=frame.after + after, complete=complete)
     return frame

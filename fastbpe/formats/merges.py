@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from array import array
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 from fastbpe.formats import byte_level
@@ -32,10 +32,10 @@ def checked_pairs(merges: Iterable[Any], vocab: dict[str, int]) -> list[Sequence
     """Each merge is a pair, or a string with a space between the halves."""
     pairs = []
     for number, merge in enumerate(merges, 1):
+        if type(merge) is str and merge.startswith("#version"):
+            continue
         pair = merge.split(" ") if type(merge) is str else merge
         if type(pair) is not list or len(pair) != 2 or not type(pair[0]) is type(pair[1]) is str:
-            if type(merge) is str and merge.startswith("#version"):
-                continue
             damaged(f"merge {number} is not a pair of tokens: {merge!r:.60}")
         left, right = pair
         if left not in vocab or right not in vocab or left + right not in vocab:
@@ -60,7 +60,9 @@ def from_characters(token: str, marks_spaces: bool) -> tuple[bytes, int]:
     return token.replace(SPACE_MARK, " ").encode(), DECODE_ONLY if " " in token else ORDINARY
 
 
-def check_fallback(spelled: Iterable[tuple[bytes, int]]) -> None:
+def check_fallback(spelled: Collection[tuple[bytes, int]], marks_spaces: bool) -> None:
+    if marks_spaces and (b" ", ORDINARY) not in spelled:
+        unsupported(f"a vocabulary that writes spaces as {SPACE_MARK} and has no such token")
     missing = UTF8_BYTES - {text[0] for text, use in spelled if len(text) == 1 and use != DECODE_ONLY}
     if missing:
         unsupported(f"byte fallback without the token <0x{min(missing):02X}>")
@@ -87,7 +89,7 @@ def pack(
     if by_character:
         spelled = {token: from_characters(token, marks_spaces) for token in tokens}
         spelled |= {token: (bytes([byte]), FALLBACK) for token, byte in FALLBACK_BYTES.items() if token in vocab}
-        check_fallback(spelled.values())
+        check_fallback(spelled.values(), marks_spaces)
     else:
         spelled = {token: _from_bytes(token) for token in tokens}
 

@@ -118,7 +118,7 @@ def _pack(pieces: list[Piece], unknown_text: str) -> PackedTokens:
             spelled[token] = unknown_text.encode(), DECODE_ONLY
         elif kind == NORMAL or kind == UNUSED or (kind == USER_DEFINED and use == DECODE_ONLY):
             spelled[token] = data, use if kind == NORMAL else DECODE_ONLY
-    merges.check_fallback(spelled.values())
+    merges.check_fallback(spelled.values(), marks_spaces=True)
 
     ordered = [token for token, (_, use) in spelled.items() if use == ORDINARY and len(pieces[token].text) > 1]
     ordered.sort(key=lambda token: -pieces[token].score)
@@ -147,8 +147,9 @@ def to_spec(name: str, data: bytes) -> Spec:
         for token, (text, _, kind) in enumerate(pieces)
         if kind == USER_DEFINED and " " not in text
     )
+    # Only a space that is written as the mark is stripped.
     keep_space = tuple(
-        token for token, (text, _, kind) in enumerate(pieces) if kind == UNKNOWN or (kind, text) == (BYTE, "<0x20>")
+        token for token, (text, _, kind) in enumerate(pieces) if kind == UNKNOWN or text == "<0x20>" or text[0] == " "
     )
     prefix = bool(normalizer.read(DUMMY_PREFIX, True))
     return Spec(

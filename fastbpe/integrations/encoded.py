@@ -81,10 +81,10 @@ class Encoded:
 
     @_unless_replaced
     def tokens(self) -> Any:
-        if not self._call.snapshot.stretchy_ids.isdisjoint(self.ids):
+        if not self._call.snapshot.stretchy_ids.isdisjoint(self._ids):
             return self._original().tokens
-        spell = self._call.id_to_token
-        return self._framed(list(map(spell, self._ids)), spell, operator.itemgetter("pad_token"))
+        body = list(map(self._call.id_to_token, self._ids))
+        return self._framed(body, self._call.frame.spellings.get, operator.itemgetter("pad_token"))
 
     @_unless_replaced
     def offsets(self) -> Any:

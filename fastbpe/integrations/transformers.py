@@ -58,7 +58,7 @@ def unpickle_backend(saved: str) -> Tokenizer:
 
 def _state_of(step: Any) -> Any:
     try:
-        return step and step.__getstate__()
+        return None if step is None else step.__getstate__()
     except Exception:  # a step written in Python; tokenizers raises nothing narrower
         return "custom"
 

@@ -1,0 +1,123 @@
+"""Small tokenizer.json files, made at random."""
+
+import json
+
+from models import MARK
+
+import fastbpe
+from fastbpe.formats import byte_level as spelling
+from fastbpe.formats.json_steps import BEHAVIORS
+from fastbpe.splitting import patterns
+
+ALPHABET = ["a", "a", "b", " ", " ", "\n", "1", ".", "é", "e\u0301", "中", "ﬁ", MARK]
+BYTE_LEVEL = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": True, "use_regex": True}
+FALLBACK_DECODERS = [
+    {"type": "Replace", "pattern": {"String": MARK}, "content": " "},
+    {"type": "ByteFallback"},
+    {"type": "Fuse"},
+    {"type": "Strip", "content": " ", "start": 1, "stop": 0},
+]
+
+
+def load(content, folder, **options):
+    (folder / "toy.json").write_text(json.dumps(content))
+    return fastbpe.from_file(folder / "toy.json", **options)
+
+
+def plain_tokenizer(merges=(), **changes):
+    tokens = [*spelling.BYTE_OF_CHARACTER, *(left + right for left, right in merges)]
+    model = {"type": "BPE", "vocab": {token: id for id, token in enumerate(tokens)}, "merges": list(map(list, merges))}
+    content = {"version": "1.0", "added_tokens": [], "pre_tokenizer": BYTE_LEVEL, "decoder": BYTE_LEVEL, "model": model}
+    return content | changes
+
+
+def added_token(text, id=0, **flags):
+    usual = dict.fromkeys(("single_word", "lstrip", "rstrip", "normalized", "special"), False)
+    return {"id": id, "content": text} | usual | flags
+
+
+def random_words(rng, alphabet, count):
+    return ["".join(rng.choices(rng.sample(alphabet, 4), k=rng.choice([1, 2, 3, 6, 12, 40]))) for _ in range(count)]
+
+
+def random_merges(rng, symbols, count):
+    """Several may make one token, some are listed twice, and their order need not be that of training."""
+    tokens, merges = list(dict.fromkeys(symbols)), []
+    for _ in range(count):
+        left, right = (rng.choice(rng.choice([symbols, tokens])) for _ in range(2))
+        if len(left + right) < 12:
+            merges.append([left, right])
+            tokens += [left + right] * (left + right not in tokens)
+    if rng.random() < 0.5:
+        rng.shuffle(merges)
+    return tokens, merges
+
+
+def random_splits(rng):
+    def split():
+        pattern = rng.choice(
+            [{"String": "."}, {"String": " "}, *({"Regex": p} for p in (r"\s+", "a*", r"\p{L}", MARK))]
+        )
+        return {"type": "Split", "pattern": pattern, "behavior": rng.choice(BEHAVIORS), "invert": rng.random() < 0.3}
+
+    digits = {"type": "Digits", "individual_digits": rng.random() < 0.7}
+    llama = split() | {"pattern": {"Regex": patterns.LLAMA3}, "behavior": "Isolated", "invert": False}
+    return rng.choice([[], [], [], [digits], [llama], [split()], [split(), digits, split()]])
+
+
+def _byte_level_steps(rng):
+    splits = random_splits(rng)
+    last = BYTE_LEVEL | {"add_prefix_space": not splits and rng.random() < 0.5, "use_regex": rng.random() < 0.7}
+    return [{"type": "Prepend", "prepend": " "}] * (rng.random() < 0.1), [*splits, last], [BYTE_LEVEL]
+
+
+def _fallback_steps(rng):
+    scheme, split = rng.choice(["always", "first", "never"]), rng.random() < 0.3
+    metaspace = [{"type": "Metaspace", "replacement": MARK, "prepend_scheme": scheme, "split": split}]
+    replace = [{"type": "Replace", "pattern": {"String": " "}, "content": MARK}]
+    prepend = [{"type": "Prepend", "prepend": MARK}]
+    choices = [(prepend + replace, []), (replace, []), ([], metaspace), ([], metaspace), (replace, metaspace), ([], [])]
+    normalizers, first = rng.choice(choices)
+    decoders = FALLBACK_DECODERS[not (normalizers or first) : rng.choice([3, 4])]
+    return normalizers, first + random_splits(rng), decoders
+
+
+def random_tokenizer(rng, byte_level=None):
+    byte_level = rng.random() < 0.5 if byte_level is None else byte_level
+    normalizers, splits, decoders = _byte_level_steps(rng) if byte_level else _fallback_steps(rng)
+    normalizers[:0] = rng.choice([[], [], [{"type": "NFC"}], [{"type": "NFKC"}]])
+    characters = "".join(rng.sample(ALPHABET, 7))
+    space = MARK if any(step["type"] in ("Replace", "Metaspace") for step in normalizers + splits) else " "
+    characters += " "
+    symbols = list(spelling.to_text(characters.encode()) if byte_level else characters.replace(" ", space))
+    dropped = set(rng.sample(symbols, 1) if byte_level and rng.random() < 0.3 else [])
+    tokens, merges = random_merges(rng, [symbol for symbol in symbols if symbol not in dropped], 60)
+    if "a" in tokens:  # with a real space, which most models never meet
+        tokens, merges = [*tokens, " ", " a"], [[" ", "a"], *merges]
+    base = spelling.BYTE_OF_CHARACTER if byte_level else [f"<0x{byte:02X}>" for byte in range(256)]
+    unreachable = ["".join(rng.choices(symbols, k=2)) for _ in range(5)]
+    tokens = [token for token in dict.fromkeys([*base, *tokens, *unreachable]) if token not in dropped]
+    if rng.random() < 0.5:
+        rng.shuffle(tokens)
+
+    first = any(step.get("prepend_scheme") == "first" for step in splits) and len(normalizers) > 0
+    candidates = ["<s>", "<s>a", "s>", "  ", "\n", "ab", "b", "1.", "é!", f"{MARK}x", "ﬁn"]
+    added = [
+        added_token(text, **{flag: rng.random() < 0.3 for flag in ("single_word", "lstrip", "rstrip", "special")})
+        | {"normalized": not first and rng.random() < 0.5}
+        for text in rng.sample(candidates, rng.choice([0, 1, 2, 5]))
+    ]
+    return {
+        "version": "1.0",
+        "added_tokens": added,
+        "normalizer": {"type": "Sequence", "normalizers": normalizers},
+        "pre_tokenizer": {"type": "Sequence", "pretokenizers": splits},
+        "decoder": {"type": "Sequence", "decoders": decoders},
+        "model": {
+            "type": "BPE",
+            "vocab": {token: id for id, token in enumerate(tokens)},
+            "merges": merges,
+            "byte_fallback": not byte_level,
+            "ignore_merges": byte_level and rng.random() < 0.5,
+        },
+    }
