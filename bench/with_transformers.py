@@ -16,18 +16,18 @@ import zlib
 from pathlib import Path
 
 sys.path.append(str(Path(__file__).resolve().parent.parent / "tests"))
-import models
+import real_models
 import transformers
 
 from fastbpe.integrations.transformers import wrap
 
-SOURCES = {"llama3": "llama3_json", "qwen": "qwen2_json", "deepseek": "deepseek", "mistral_v1": "mistral_metaspace"}
+SOURCES = {"llama3": "llama3_json", "qwen": "qwen2_json", "deepseek": "deepseek", "mistral_v1": "mistral_normalizer"}
 
 
 def write(name: str, path: str) -> None:
     """The model as transformers converts it. With no post-processor, no library adds a BOS."""
     with tempfile.TemporaryDirectory() as os.environ["XDG_CACHE_HOME"]:
-        content = json.loads(models.path_of(SOURCES[name]).read_text())
+        content = json.loads(real_models.path_of(SOURCES[name]).read_text())
     Path(path).write_text(json.dumps(content | {"post_processor": None}))
 
 

@@ -113,7 +113,7 @@ class Budget:
                 return end
         raise ValueError(
             f"max_tokens is {self._max_tokens}, which is too small for the character {self._text[start]!r} at "
-            f"position {start}. A character can take up to 4 tokens."
+            f"position {start}. A character can take 4 tokens, and more if the model normalises it."
         )
 
     def chunks(self, overlap: int) -> Iterator[str]:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from fastbpe import download
+
 try:
     import huggingface_hub
     from huggingface_hub import errors
@@ -17,12 +19,12 @@ def fetch(repository: str, name: str, revision: str | None, *, needed: bool) -> 
     With no network, a file that was never looked for is an error if it is `needed`.
     """
     try:
-        return huggingface_hub.hf_hub_download(repository, name, revision=revision)
+        return huggingface_hub.hf_hub_download(repository, name, revision=revision, local_files_only=download.is_offline())
     except errors.LocalEntryNotFoundError as error:
         if needed and huggingface_hub.try_to_load_from_cache(repository, name, revision=revision) is None:
             raise OSError(
                 f"Could not fetch {name} of {repository}, and it is not in the Hub's cache. Check the name, the "
-                f"network and HF_HUB_OFFLINE, or pass a folder. ({error.__cause__ or error})"
+                f"network, HF_HUB_OFFLINE and FASTBPE_OFFLINE, or pass a folder. ({error.__cause__ or error})"
             ) from error
         return None
     except errors.EntryNotFoundError:

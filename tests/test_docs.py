@@ -18,7 +18,8 @@ def blocks(page, language):
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name)
 def test_python_examples(page):
-    assert run_python("\n".join([*blocks(page, "python"), "print('ran')"])) == "ran"
+    code = "\n".join([*blocks(page, "python"), "print('ran')"])
+    assert run_python(code, FASTBPE_OFFLINE="" if "from_pretrained" in code else "1") == "ran"
 
 
 def test_console_examples():

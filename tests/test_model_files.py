@@ -9,14 +9,14 @@ import shutil
 import subprocess
 import sys
 
-import models
 import pytest
+import real_models
 import resources
 import sentencepiece
 import tiktoken
 import tiktoken.load
 import tokenizers
-from models import MARK, ours, path_of, tricky_texts
+from real_models import MARK, ours, path_of, tricky_texts
 from sentencepiece import sentencepiece_model_pb2
 from support import BYTES, NAMES, assert_same, custom, random_ranks, run_python
 from toy_models import BYTE_LEVEL, added_token, load, plain_tokenizer, random_tokenizer
@@ -28,7 +28,7 @@ from fastbpe.splitting import patterns
 
 def sample_texts(encoding):
     real = [text[:3000] for kind in resources.TEXTS for text in resources.real_text(kind)[::25]]
-    return [*real, *tricky_texts(models.added_texts(encoding), 600), "a\n  ", "1234567"]
+    return [*real, *tricky_texts(real_models.added_texts(encoding), 600), "a\n  ", "1234567"]
 
 
 def assert_same_ids(encoding, encode):
@@ -85,7 +85,7 @@ def test_vocab_json_with_merges_txt(file, tmp_path):
 
 def test_the_pair_takes_added_tokens_and_its_pattern_from_the_settings(tmp_path):
     copy_pair("whisper", tmp_path, "tokenizer_config.json")
-    assert_same_ids(fastbpe.from_pretrained(tmp_path), models.reference("whisper").encode)
+    assert_same_ids(fastbpe.from_pretrained(tmp_path), real_models.reference("whisper").encode)
     (tmp_path / "tokenizer_config.json").write_text('{"tokenizer_class": "Qwen2Tokenizer"}')
     assert len(fastbpe.from_pretrained(tmp_path).encode("2020")) == 4
     (tmp_path / "tokenizer_config.json").write_text('{"tokenizer_class": "NovelTokenizer"}')
@@ -314,13 +314,13 @@ def test_any_change_to_a_sentencepiece_model_loads_or_is_a_value_error(tmp_path)
 
 
 @pytest.mark.parametrize(
-    "name", ["gpt2", "p50k_edit", "cl100k_base", "o200k_base", "llama3", "tekken", *models.KINDS[:6], "whisper"]
+    "name", ["gpt2", "p50k_edit", "cl100k_base", "o200k_base", "llama3", "tekken", *real_models.KINDS[:6], "whisper"]
 )
 def test_a_saved_tokenizer_json(name, tmp_path):
     encoding = fastbpe.get_encoding(name) if name in NAMES else ours(name)
     encoding.save(tmp_path / "saved.JSON")
     saved = tokenizers.Tokenizer.from_file(str(tmp_path / "saved.JSON"))
-    assert_same_ids(encoding, models.of_tokenizers(saved).encode)
+    assert_same_ids(encoding, real_models.of_tokenizers(saved).encode)
     again = fastbpe.from_file(tmp_path / "saved.JSON")
     assert again._bpe_engine.count_pieces(b"native") and again.n_vocab == encoding.n_vocab
     assert_same_ids(encoding, encoder_of(again))
@@ -345,7 +345,7 @@ def test_saving_random_ranks_with_a_pattern_that_skips_text(seed, tmp_path):
     encoding = custom(BYTES | ranks, r"[ab]+c?|\s", {"<end>": 1000})
     encoding.save(tmp_path / "saved.json")
     texts = ["".join(rng.choices([*"aabbc .", "<end>"], k=rng.randrange(20))) for _ in range(300)]
-    reference = models.of_tokenizers(tokenizers.Tokenizer.from_file(str(tmp_path / "saved.json")))
+    reference = real_models.of_tokenizers(tokenizers.Tokenizer.from_file(str(tmp_path / "saved.json")))
     assert_same(texts, map(encoder_of(encoding), texts), map(reference.encode, texts))
 
 
@@ -384,18 +384,23 @@ def test_save_refuses_small_differences_too(tmp_path):
 # Folders and the Hub
 
 
+@pytest.fixture
+def online(monkeypatch):
+    monkeypatch.delenv("FASTBPE_OFFLINE")
+
+
 @pytest.mark.parametrize("name", resources.ON_HUB)
-def test_from_the_hub(name):
+def test_from_the_hub(name, online):
     import transformers
 
     encoding = fastbpe.from_pretrained(resources.ON_HUB[name], revision="main")
     stock = transformers.AutoTokenizer.from_pretrained(resources.ON_HUB[name])
     assert (encoding.bos_token_id, encoding.eos_token_id) == (stock.bos_token_id, stock.eos_token_id)
     assert encoding.name == resources.ON_HUB[name]
-    assert_same_ids(encoding, models.reference(name).encode)
+    assert_same_ids(encoding, real_models.reference(name).encode)
 
 
-def test_the_hub_offline_and_without_its_library(tmp_path):
+def test_the_hub_offline_and_without_its_library(tmp_path, online):
     expected = fastbpe.from_pretrained("EleutherAI/pythia-70m").encode("hello")
     code = """
         import fastbpe
@@ -404,8 +409,9 @@ def test_the_hub_offline_and_without_its_library(tmp_path):
         except (OSError, ImportError) as error:
             print(error)
         """
-    assert run_python(code, HF_HUB_OFFLINE="1") == str(expected)
-    assert "not in the Hub's cache" in run_python(code, HF_HUB_OFFLINE="1", HF_HOME=str(tmp_path))
+    for offline in ({"HF_HUB_OFFLINE": "1"}, {"FASTBPE_OFFLINE": "1"}):
+        assert run_python(code, **offline) == str(expected)
+        assert "not in the Hub's cache" in run_python(code, **offline, HF_HOME=str(tmp_path))
     assert "needs huggingface_hub" in run_python("\n        import sys; sys.modules['huggingface_hub'] = None" + code)
     with pytest.raises(FileNotFoundError, match="neither a folder nor"):
         fastbpe.from_pretrained(tmp_path / "missing")
@@ -426,7 +432,7 @@ def test_a_folder_without_a_tokenizer(tmp_path):
         fastbpe.from_pretrained(tmp_path)
 
 
-def test_the_command_line_takes_a_file_a_folder_or_a_repository():
+def test_the_command_line_takes_a_file_a_folder_or_a_repository(online):
     for source in (path_of("smollm2"), path_of("smollm2").parent, resources.ON_HUB["smollm2"]):
         command = [sys.executable, "-m", "fastbpe", "encode", "Hello 42", "-e", str(source)]
         assert subprocess.check_output(command, text=True).split() == list(map(str, ours("smollm2").encode("Hello 42")))

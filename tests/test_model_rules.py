@@ -6,11 +6,11 @@ import pickle
 import random
 import unicodedata
 
-import models
 import pytest
+import real_models
 import sentencepiece
 import tokenizers
-from models import MARK, tricky_texts
+from real_models import MARK, tricky_texts
 from sentencepiece import sentencepiece_model_pb2
 from support import assert_same, random_texts
 from toy_models import ALPHABET, load, random_merges, random_tokenizer, random_words
@@ -42,7 +42,7 @@ def test_random_tokenizer_json(seed, tmp_path):
     for form in (encoding, pickle.loads(pickle.dumps(encoding)), fastbpe.from_file(tmp_path / "saved.json")):
         assert_same(expected, form.encode_batch(expected, allowed_special="all"), expected.values())
     for text, ids in expected.items():
-        models.assert_divisions_are_safe(encoding, text)
+        real_models.assert_divisions_are_safe(encoding, text)
         found, spans = encoding.encode_with_offsets(text, allowed_special="all")
         assert found == ids and (spans >= 0).all() and (spans <= len(text)).all()
         # An added token decodes to its own text, which in tokenizers it may not.
@@ -73,7 +73,7 @@ def test_random_sentencepiece_model(seed, tmp_path):
     for form in (encoding, pickle.loads(pickle.dumps(encoding))):
         assert_same(texts, form.encode_ordinary_batch(texts), map(reference.encode, texts))
     for text in texts[:50]:
-        models.assert_divisions_are_safe(encoding, text)
+        real_models.assert_divisions_are_safe(encoding, text)
         piece, merge = text.replace(MARK, " ").encode() * 4, encoding._bpe_engine.vocabulary.merge
         assert merge(piece, 32) == merge(piece, len(piece))
     notable = [0, 1, 2, *(3 + byte for byte in b" a\xc3\xa9\xe4\xb8\xad"), *range(259, len(proto.pieces))[:12]]
@@ -163,7 +163,8 @@ def test_every_character_splits_as_in_tokenizers(name, monkeypatch):
     "pattern",
     [
         patterns.CL100K, r"\s+$|\S+", r"^a|^\s|^", r"\d{1,3}+|\p{L}{0,2}+", r"(?i)[a-e]+|'s", r"(?i:'t|k)\h", r"a*",
-        r"[a-c&&[^b]]+", r"\p{Han}+|\p{^L}|\p{Cyrillic}", r".+?\n|\x{4e2d}|\u0301", r"(?<=a)b|(?=1)", r"\Aa|\s\z", r"[^\S\n]",
+        r"[a-c&&[^b]]+", r"\p{Han}+|\p{^L}|\p{Cyrillic}", r".+?\n|\x{4e2d}|\u0301", r"(?<=a)b|(?=1)",
+        r"\Aa|\s\z", r"[^\S\n]",
     ],
 )  # fmt: skip
 def test_other_patterns_mean_what_they_do_in_tokenizers(pattern, monkeypatch):
@@ -174,8 +175,8 @@ def test_other_patterns_mean_what_they_do_in_tokenizers(pattern, monkeypatch):
 
 @pytest.mark.parametrize(
     "pattern",
-    [r"\w+", r"\bx", r"(?m).", r"a(?i)b", r"(?i:ss)", r"(?i:é)", r"[[:alpha:]]", r"[a-z--b]", r"a{2}?", r"a{2,3}+", r"\pL",
-     r"\p{Alnum}", r"\xe9", r"(a)\1"],
+    [r"\w+", r"\bx", r"(?m).", r"a(?i)b", r"(?i:ss)", r"(?i:é)", r"[[:alpha:]]", r"[a-z--b]", r"a{2}?", r"a{2,3}+",
+     r"\pL", r"\p{Alnum}", r"\xe9", r"(a)\1"],
 )  # fmt: skip
 def test_patterns_that_oniguruma_reads_in_its_own_way_are_refused(pattern, monkeypatch):
     with pytest.raises(ValueError, match="Cannot use the split pattern"):

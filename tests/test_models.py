@@ -7,11 +7,11 @@ import pickle
 import random
 from unittest import mock
 
-import models
 import numpy as np
 import pytest
+import real_models
 import resources
-from models import KINDS, MODELS, added_texts, ours, reference, tricky_texts
+from real_models import KINDS, MODELS, added_texts, ours, reference, tricky_texts
 from support import assert_same, run_python
 
 import fastbpe
@@ -37,7 +37,7 @@ def test_ids_and_text(name):
 @EVERY_KIND
 def test_the_scalar_kernel(name):
     with mock.patch.dict(os.environ, FASTBPE_KERNEL="scalar"):
-        scalar = fastbpe.from_file(models.path_of(name))
+        scalar = fastbpe.from_file(real_models.path_of(name))
     texts = real_texts() + tricky_texts(added_texts(scalar), 2500)
     assert_same(texts, *(e.encode_batch(texts, allowed_special="all") for e in (scalar, ours(name))))
 
@@ -57,13 +57,13 @@ def test_random_ids_decode_as_in_the_reference(name):
         for skip in (False, True):
             text = encoding.decode(ids, skip_special=skip)
             # tokenizers replaces a whole run of fallback bytes if one is invalid.
-            if not (name.startswith("mistral") and name in models.JSON_MODELS and "\ufffd" in text):
+            if not (name.startswith("mistral") and name in real_models.JSON_MODELS and "\ufffd" in text):
                 assert decode(ids, skip) in (text, None), ids
 
 
 @pytest.mark.parametrize("name", ["llama3", "llama4"])
 def test_llama_special_tokens(name):
-    tokenizer = importlib.import_module(f"llama_models.{name}.tokenizer").Tokenizer(models.path_of(name))
+    tokenizer = importlib.import_module(f"llama_models.{name}.tokenizer").Tokenizer(real_models.path_of(name))
     assert ours(name)._special_tokens == tokenizer.special_tokens
     assert (ours(name).bos_token_id, ours(name).eos_token_id) == (tokenizer.bos_id, tokenizer.eos_id)
 
@@ -96,7 +96,7 @@ def test_every_division_is_safe(name):
     """A count with a limit goes through the text a division at a time."""
     encoding = ours(name)
     for text in tricky_texts(added_texts(encoding), 1500, seed=2):
-        models.assert_divisions_are_safe(encoding, text)
+        real_models.assert_divisions_are_safe(encoding, text)
     for text in tricky_texts(added_texts(encoding), 100, longest=150, seed=3):
         count = len(encoding.encode(text, allowed_special="all"))
         for limit, form in itertools.product({0, 5, count // 2, max(count - 1, 0), count}, (text, text.encode())):
@@ -192,7 +192,7 @@ def test_pickles(name, tmp_path):
     assert_same(texts, lists, encoding.encode_batch(texts, allowed_special="all"))
     assert twin.decode_batch(lists) == encoding.decode_batch(lists)
     (tmp_path / "pickle").write_bytes(data)
-    code = f"import pathlib, pickle; print(pickle.loads(pathlib.Path({str(tmp_path / 'pickle')!r}).read_bytes()).encode(' a'))"
+    code = f"import pickle\nwith open({str(tmp_path / 'pickle')!r}, 'rb') as f: print(pickle.load(f).encode(' a'))"
     assert run_python(code, XDG_CACHE_HOME=str(tmp_path)) == str(encoding.encode(" a"))
 
 

@@ -10,12 +10,12 @@ import weakref
 from concurrent.futures import ThreadPoolExecutor
 from unittest import mock
 
-import models
 import pytest
+import real_models
 import resources
 import tokenizers
 import transformers
-from models import tricky_texts
+from real_models import tricky_texts
 from toy_models import ALPHABET, random_tokenizer, random_words
 
 from fastbpe.integrations import snapshot
@@ -34,7 +34,7 @@ def load(name):
     if name in resources.ON_HUB:
         tokenizer = transformers.AutoTokenizer.from_pretrained(resources.ON_HUB[name])
     else:
-        tokenizer = transformers.TokenizersBackend(tokenizer_file=str(models.path_of(name)))
+        tokenizer = transformers.TokenizersBackend(tokenizer_file=str(real_models.path_of(name)))
     tokenizer.pad_token = tokenizer.pad_token or tokenizer.convert_ids_to_tokens(tokenizer.eos_token_id or 0)
     return tokenizer
 
@@ -74,7 +74,7 @@ def assert_alike(stock, fast, texts, rng):
 @EVERY_MODEL
 def test_calls(name):
     (stock, fast), rng = shared_pair(name), random.Random(0)
-    texts = tricky_texts(models.added_texts(models.ours(name)), 600)
+    texts = tricky_texts(real_models.added_texts(real_models.ours(name)), 600)
     texts += [text[:400] for kind in resources.TEXTS for text in resources.real_text(kind)[::10]]
     for _ in range(500):
         assert_alike(stock, fast, rng.choice([rng.choice(texts), rng.sample(texts, 3)]), rng)

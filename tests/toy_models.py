@@ -2,7 +2,7 @@
 
 import json
 
-from models import MARK
+from real_models import MARK
 
 import fastbpe
 from fastbpe.formats import byte_level as spelling

@@ -29,7 +29,8 @@ cdef struct NormalForm:
     const uint16_t* flags  # by code point
     Sequences decompositions  # in full
     Sequences compositions  # pairs: a second character, and what the two make
-    uint8_t doubtful[256]  # by byte: it starts some character that changes or joins
+    # By the first two bytes of a character that changes or joins, a bit for each eighth of the third's range.
+    uint8_t doubtful[1 << 16]
 
 
 cdef inline uint32_t flags_of(const NormalForm* form, uint32_t point) noexcept nogil:
@@ -118,16 +119,15 @@ cdef inline size_t next_doubtful(const NormalForm* form, Source source, size_t a
     """The first character from `at` on that changes or joins."""
     cdef const uint8_t* text = source.text
     cdef size_t i, stop
-    cdef uint8_t doubtful
+    cdef uint32_t doubtful
     while at < source.length:
-        while at + 16 <= source.length and not (load64(text + at) | load64(text + at + 8)) & 0x8080808080808080ULL:
-            at += 16
-        stop = min(at + 8, source.length)
-        doubtful = stop < at + 8
-        for i in range(0 if doubtful else 8):
-            doubtful |= form.doubtful[text[at + i]]
-        for i in range(at, stop if doubtful else 0):
-            if form.doubtful[text[i]] and flags_of(form, decode_character(text + i)) & (CHANGES | JOINS):
+        stop = min(at + 16, source.length)
+        doubtful = stop + 2 > source.length
+        if not doubtful and (load64(text + at) | load64(text + at + 8)) & 0x8080808080808080ULL:
+            for i in range(16):
+                doubtful |= form.doubtful[load16(text + at + i)] >> (text[at + i + 2] >> 3 & 7)
+        for i in range(at, stop if doubtful & 1 else 0):
+            if text[i] >= 0xC0 and flags_of(form, decode_character(text + i)) & (CHANGES | JOINS):
                 return i
         at = stop
     return at
@@ -174,6 +174,7 @@ cdef class Normaliser:
         cdef uint16_t* flags = <uint16_t*>block.buffer.data
         cdef uint8_t character[4]
         cdef uint32_t point
+        cdef bint is_three
         self.arrays = [block]
         self.form.flags = flags
         if max(set(combining).union(changing, joining, compositions)) >= NORMALISED_POINTS:
@@ -183,8 +184,8 @@ cdef class Normaliser:
         for points, value in ((changing, CHANGES), (joining, JOINS)):
             for point in points:
                 flags[point] |= value
-                write_character(character, point)
-                self.form.doubtful[character[0]] = True
+                is_three = write_character(character, point) - character == 3
+                self.form.doubtful[load16(character)] |= 1 << (character[2] >> 3 & 7) if is_three else 0xFF
         for point in [*compositions, *range(LEADS, LEADS + 19), *range(SYLLABLES, SYLLABLES + 19 * 21 * 28, 28)]:
             flags[point] |= COMPOSES
         self.store(&self.form.decompositions, decompositions)

@@ -40,15 +40,12 @@ cdef struct Shaper:
     Buffer scratch
 
 
-cdef Openings mark_opening = Openings(1, [0xE2] * 4, [0x96] * 4, [0xFF] * 4)
-
-
 cdef inline bint is_mark_at(Source source, size_t at) noexcept nogil:
     return source.text[at] == 0xE2 and decode_character(source.text + at) == SPACE_MARK
 
 
 cdef bint append_unmarked(Draft* draft, Source source) noexcept nogil:
-    cdef size_t copied = 0, at = find_opening(&mark_opening, source.text, 0, source.length)
+    cdef size_t copied = 0, at = find_byte(source.text, 0xE2, 0, source.length)
     while at < source.length:
         if is_mark_at(source, at):
             if not append(draft, part_of(source, copied, at)):
@@ -56,7 +53,7 @@ cdef bint append_unmarked(Draft* draft, Source source) noexcept nogil:
             copied = at + 3
             if not append_instead(draft, part_of(source, at, copied), b" ", 1):
                 return False
-        at = find_opening(&mark_opening, source.text, at + 1, source.length)
+        at = find_byte(source.text, 0xE2, at + 1, source.length)
     return append(draft, part_of(source, copied, source.length))
 
 

@@ -70,11 +70,14 @@ cdef inline int32_t longest_at(
     return found
 
 
+cdef inline size_t find_byte(const uint8_t* text, uint8_t byte, size_t at, size_t end) noexcept nogil:
+    cdef const uint8_t* found = <const uint8_t*>memchr(text + at, byte, end - at)
+    return found - text if found else end
+
+
 cdef inline size_t next_possible(const Trie* trie, const uint8_t* text, size_t at, size_t end) noexcept nogil:
-    cdef const uint8_t* found
     if trie.openings.count == 1 and trie.openings.first[0] != c" ":
-        found = <const uint8_t*>memchr(text + at, trie.openings.first[0], end - at)
-        return found - text if found else end
+        return find_byte(text, trie.openings.first[0], at, end)
     if trie.openings.count:
         at = find_opening(&trie.openings, text, at, end)
     while at < end and not trie.roots[text[at]]:

@@ -30,7 +30,7 @@ def check_vocab(vocab: dict[str, Any]) -> None:
 
 def checked_pairs(merges: Iterable[Any], vocab: dict[str, int]) -> list[Sequence[str]]:
     """Each merge is a pair, or a string with a space between the halves."""
-    pairs = []
+    pairs: list[Sequence[str]] = []
     for number, merge in enumerate(merges, 1):
         if type(merge) is str and merge.startswith("#version"):
             continue

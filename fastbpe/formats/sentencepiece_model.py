@@ -116,7 +116,7 @@ def _pack(pieces: list[Piece], unknown_text: str) -> PackedTokens:
             spelled[token] = bytes([merges.FALLBACK_BYTES[text]]), FALLBACK
         elif kind == UNKNOWN:
             spelled[token] = unknown_text.encode(), DECODE_ONLY
-        elif kind == NORMAL or kind == UNUSED or (kind == USER_DEFINED and use == DECODE_ONLY):
+        elif kind in (NORMAL, UNUSED) or (kind == USER_DEFINED and use == DECODE_ONLY):
             spelled[token] = data, use if kind == NORMAL else DECODE_ONLY
     merges.check_fallback(spelled.values(), marks_spaces=True)
 

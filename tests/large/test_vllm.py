@@ -5,8 +5,8 @@ import os
 import subprocess
 import sys
 
-import models
 import pytest
+import real_models
 import resources
 
 SERVER = """
@@ -63,13 +63,13 @@ def folders(tmp_path):
     import transformers
 
     for name in ("mistral_metaspace", "deepseek"):
-        transformers.TokenizersBackend(tokenizer_file=str(models.path_of(name))).save_pretrained(tmp_path / name)
+        transformers.TokenizersBackend(tokenizer_file=str(real_models.path_of(name))).save_pretrained(tmp_path / name)
     return list(map(str, tmp_path.iterdir()))
 
 
 def test_the_plugin_changes_nothing_but_who_does_the_work(folders):
     names = [resources.ON_HUB["smollm2"], *folders, "google-bert/bert-base-uncased"]
-    texts = models.tricky_texts(["<|im_end|>", "</s>", "<s>", "<｜User｜>"], 500)
+    texts = real_models.tricky_texts(["<|im_end|>", "</s>", "<s>", "<｜User｜>"], 500)
     texts += [text[:300] for kind in resources.TEXTS for text in resources.real_text(kind)[::20]]
     expected, stock, _ = serve(names, texts, "")
     results, used, log = serve(names, texts, "1")

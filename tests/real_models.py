@@ -133,8 +133,8 @@ KINDS = ["roberta", "smollm2", "pythia", "deepseek", "mistral_metaspace", "mistr
 # What normalising, dropped bytes and the space mark treat in their own ways.
 ODDITIES = [
     "e\u0301", "\u0301", "\u0323\u0307", "\u0307\u0323", "\u212b", "\u0958", "\u0344", "\u1112\u1161\u11ab", "\u1161",
-    "하\u11ab", "\u0338", "\u1df6\u0316", "\U00011935\U00011930", "ﬁ", "Ａ", "\ufdfa", "㍿", "ｶﾞ", "\xa0", "\xa8", MARK, MARK * 2,
-    "\x04", "\x1d", "\U00040000", " " * 2, " " * 17, "\n", "_", "<0x41>", "<", ">",
+    "하\u11ab", "\u0338", "\u1df6\u0316", "\U00011935\U00011930", "ﬁ", "Ａ", "\ufdfa", "㍿", "ｶﾞ", "\xa0", "\xa8",
+    MARK, MARK * 2, "\x04", "\x1d", "\U00040000", " " * 2, " " * 17, "\n", "_", "<0x41>", "<", ">",
 ]  # fmt: skip
 
 
