@@ -52,7 +52,9 @@ class Budget:
             exact = self._division(wanted, wanted + NEAR) or (length if wanted + NEAR >= length else None)
             end = exact or min(wanted + self._margin, length)
             spans = self._spans(start, end)
-            if end == length or (len(spans) > 2 * tokens and (exact or spans[2 * tokens + 1] <= size)):
+            # Tokens that are far from the window's end by their number will do too: many can share a span.
+            clear = len(spans) > 2 * tokens and (exact or spans[2 * tokens + 1] <= size)
+            if end == length or clear or len(spans) > 2 * (tokens + 4 * self._margin):
                 return spans
 
     def _last_tokens(self, first: int, end: int, tokens: int) -> tuple[int, memoryview]:
@@ -67,7 +69,7 @@ class Budget:
             start = max(first, wanted - self._margin) if exact is None else exact
             spans = self._spans(start, end, continues=start > first)
             enough = len(spans) > 2 * tokens and (exact is not None or start + spans[-2 * tokens - 2] >= wanted)
-            if start == first or enough:
+            if start == first or enough or len(spans) > 2 * (tokens + 4 * self._margin):
                 return start, spans
 
     def prefix_end(self, start: int) -> int:
@@ -107,7 +109,10 @@ class Budget:
             return end
         # Every boundary in reach is inside a character, yet some whole characters may fit.
         spans = self._first_tokens(start, self._max_tokens)
-        for end in range(start + spans[2 * self._max_tokens - 1], start, -1):
+        reach = spans[2 * self._max_tokens - 1]
+        while reach > 16 and not self._fits(start, start + reach, self._max_tokens):
+            reach -= reach // 8
+        for end in range(start + reach, start, -1):
             splits_pair = "\ud800" <= self._text[end - 1] < "\udc00" <= self._text[end : end + 1] < "\ue000"
             if not splits_pair and self._fits(start, end, self._max_tokens):
                 return end

@@ -76,9 +76,9 @@ class Encoding(_core.EncodingBase):
         added = (token.id for token in spec.added_tokens)
         self.max_token_value = max((self._bpe_engine.vocabulary.max_id, *self._special_token_values, *added))
         self.bos_token_id = spec.bos_token_id
-        self.eos_token_id = (
-            self._special_tokens.get("<|endoftext|>") if spec.eos_token_id is None else spec.eos_token_id
-        )
+        self.eos_token_id = spec.eos_token_id
+        if spec.eos_token_id is None and not spec.added_tokens:
+            self.eos_token_id = self._special_tokens.get("<|endoftext|>")
 
     def _to_spec(self) -> Spec:
         added = {token.text for token in self._spec.added_tokens}

@@ -19,7 +19,9 @@ def fetch(repository: str, name: str, revision: str | None, *, needed: bool) -> 
     With no network, a file that was never looked for is an error if it is `needed`.
     """
     try:
-        return huggingface_hub.hf_hub_download(repository, name, revision=revision, local_files_only=download.is_offline())
+        return huggingface_hub.hf_hub_download(
+            repository, name, revision=revision, local_files_only=download.is_offline()
+        )
     except errors.LocalEntryNotFoundError as error:
         if needed and huggingface_hub.try_to_load_from_cache(repository, name, revision=revision) is None:
             raise OSError(

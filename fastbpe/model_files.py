@@ -1,4 +1,4 @@
-"""From a model's files to a Spec: telling the format by content, and reading the settings beside it."""
+"""From a model's file to a Spec, telling the format by content."""
 
 from __future__ import annotations
 
@@ -8,18 +8,14 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from fastbpe import folders, published
+from fastbpe import published
 from fastbpe.formats import fields, rank_file, sentencepiece_model, tekken, tokenizer_json, vocab_merges
+from fastbpe.formats.settings import TOKENIZER, Settings
 from fastbpe.spec import DeferredTokens, PackedTokens, Spec, Split
 from fastbpe.text_files import decode_text
 
 MAX_FILE_BYTES = 1 << 29
-SETTINGS = ("tokenizer_config.json", "special_tokens_map.json", "config.json")
 _PARTNERS = {"vocab.json": "merges.txt", "encoder.json": "vocab.bpe"}
-_CONVENTIONAL = {
-    "bos": ("<s>", "<bos>", "<|begin_of_text|>", "<\uff5cbegin\u2581of\u2581sentence\uff5c>"),
-    "eos": ("</s>", "<eos>", "<|end_of_text|>", "<\uff5cend\u2581of\u2581sentence\uff5c>", "<|endoftext|>"),
-}
 _RANK_LINE = re.compile(rb"\s*[A-Za-z0-9+/=]+[ \t]+[0-9]+[ \t]*(?:[\r\n]|\Z)")
 
 
@@ -33,14 +29,6 @@ def _read(path: str) -> bytes:
     return data
 
 
-def _settings(folder: str, name: str) -> dict[str, Any]:
-    data = folders.read_if_present(os.path.join(folder, name))
-    try:
-        return {} if data is None else fields.parse_json(data)
-    except ValueError as error:
-        raise ValueError(f"in {name} beside it, {error}") from None
-
-
 def _partner(path: str, partners: dict[str, str]) -> str:
     for own, other in partners.items():
         if path.lower().endswith(own) and os.path.isfile(partner := path[: -len(own)] + other):
@@ -51,47 +39,38 @@ def _partner(path: str, partners: dict[str, str]) -> str:
     return usual
 
 
-def _marker(role: str, spec: Spec, folder: str | None, find: Callable[[str], int | None]) -> int | None:
-    """BOS or EOS: what the settings say, or else the file, or else the usual names."""
-    for name in SETTINGS if folder is not None else ():
-        settings = _settings(folder or "", name)
-        if f"{role}_token" in settings:
-            text = settings[f"{role}_token"]
-            text = text.get("content") if isinstance(text, dict) else text
-            return find(text) if isinstance(text, str) else None
-        if type(token := settings.get(f"{role}_token_id")) is int and token >= 0:
-            return token
-    specials = spec.all_special_tokens()
-    usual = next((specials[text] for text in _CONVENTIONAL[role] if text in specials), None)
-    own = spec.bos_token_id if role == "bos" else spec.eos_token_id
-    return usual if own is None else own
-
-
-def _with_markers(spec: Spec, vocab: dict[str, int], folder: str | None) -> Spec:
-    added = {token.text: token.id for token in spec.added_tokens} | spec.special_tokens
-    bos, eos = (_marker(role, spec, folder, lambda text: added.get(text, vocab.get(text))) for role in ("bos", "eos"))
-    return spec._replace(bos_token_id=bos, eos_token_id=eos)
-
-
-def check_nothing_added(name: str, size: int, folder: str) -> None:
-    """transformers keeps the tokens added to some formats in other files, which we do not apply."""
-    listed = fields.field(_settings(folder, SETTINGS[0]), "added_tokens_decoder", dict, {})
-    ids = [*_settings(folder, "added_tokens.json").values(), *(int(key) for key in listed if key.isdecimal())]
-    if any(type(token) is int and token >= size for token in ids):
-        raise ValueError(
-            f"{name} has added tokens in its settings, and no tokenizer.json. "
-            "Load it with transformers, and call save_pretrained to write one."
-        )
-
-
 class Reader:
     """Reads one file. Errors name the fault, and the caller adds the file."""
 
-    def __init__(self, path: str, pattern: str | tuple[Split, ...] | None, specials: dict[str, int] | None) -> None:
-        self.path, self.pattern, self.specials = path, pattern, specials
+    def __init__(
+        self, path: str, pattern: str | tuple[Split, ...] | None, specials: dict[str, int] | None, settings: Settings
+    ) -> None:
+        self.path, self.pattern, self.specials, self.settings = path, pattern, specials, settings
         self.folder, self.name = os.path.split(path)
+        self.vocab: dict[str, int] = {}  # if the file is one of strings
 
-    def spec(self) -> Spec:
+    def spec(self, whole_folder: bool) -> Spec:
+        spec = self._file_alone()
+        return self.settings.with_markers(self._with_added(spec) if whole_folder else spec, self.vocab)
+
+    def _with_added(self, spec: Spec) -> Spec:
+        """transformers also applies the tokens that only the settings have."""
+        known = {*spec.special_tokens, *(token.text for token in spec.added_tokens)}
+        added = [token for token in self.settings.added_tokens() if token.text not in known]
+        if self.vocab:
+            taken = {*self.vocab.values(), *(token.id for token in spec.added_tokens)}
+            added = [token for token in added if token.text not in self.vocab and token.id not in taken]
+            return spec._replace(added_tokens=(*spec.added_tokens, *added))
+        size = max([*spec.all_special_tokens().values(), *spec.tokens.packed().by_id()]) + 1 if added else 0
+        prefix = self.settings[TOKENIZER].get("add_prefix_space")
+        if any(token.id >= size for token in added) or prefix not in (None, spec.shape.prepend):
+            raise ValueError(
+                "the settings beside it add tokens or change the prefix space, which only transformers defines for "
+                "this format. Load it there, and call save_pretrained to write a tokenizer.json."
+            )
+        return spec
+
+    def _file_alone(self) -> Spec:
         data = _read(self.path)
         start = data[:4096].lstrip()
         if start.startswith(b"version https://git-lfs"):
@@ -119,9 +98,8 @@ class Reader:
         content = fields.parse_json(data)
         if isinstance(content.get("model"), dict) or "added_tokens" in content or "pre_tokenizer" in content:
             spec = self._complete("a tokenizer.json", lambda: tokenizer_json.to_spec(self.name, content, data))
-            return _with_markers(
-                spec, content["model"]["vocab"], self.folder if self.name == "tokenizer.json" else None
-            )
+            self.vocab = content["model"]["vocab"]
+            return spec
         if isinstance(content.get("config"), dict):
             return self._complete("a tekken.json", lambda: tekken.to_spec(self.name, content, data))
         if not content or not isinstance(next(iter(content.values())), int) or len(content) < 200:
@@ -130,12 +108,11 @@ class Reader:
 
     def _from_pair(self, vocab: dict[str, Any], merges: bytes) -> Spec:
         lines = [line for line in re.split("[\r\n]", decode_text(merges, "the merges")) if line]
-        config = _settings(self.folder, SETTINGS[0])
+        self.vocab, self.settings = vocab, Settings(self.folder)
         try:
-            spec = vocab_merges.to_spec(self.name, vocab, lines, config, self.pattern, self.specials)
+            return vocab_merges.to_spec(self.name, vocab, lines, self.settings, self.pattern, self.specials)
         except ValueError as error:
             raise ValueError(f"in vocab.json and merges.txt, {error}") from None
-        return _with_markers(spec, vocab, self.folder)
 
     def _from_ranks(self, data: bytes) -> Spec:
         file = rank_file.RankFile(self.name, data)
@@ -149,12 +126,11 @@ class Reader:
             rank_file.parse_strictly(data)
             raise ValueError(
                 "it is a rank file, which holds no split pattern, and it is not one of the published files (or is one "
-                "cut short). Pass pattern= to from_file: a regex, or a name such as 'o200k_base'."
+                "cut short). Pass pattern= to fastbpe.from_file: a regex, or a name such as 'o200k_base'."
             )
         else:
             tokens = DeferredTokens([data], lambda: PackedTokens.from_ranks(rank_file.parse_strictly(data)))
             spec = Spec(self.name, self.pattern, tokens, {})
         if self.specials is not None:
             spec = spec._replace(special_tokens=self.specials, added_tokens=(), bos_token_id=None, eos_token_id=None)
-            spec = _with_markers(spec, {}, None)
         return spec._replace(pattern=self.pattern or spec.pattern)

@@ -18,7 +18,8 @@ _HANGUL_VOWELS_AND_TRAILS = {*range(0x1161, 0x1176), *range(0x11A8, 0x11C3)}
 def _affected(python_unicode: bool) -> list[str]:
     """The characters that have a decomposition or a combining class."""
     if python_unicode:
-        return [c for c in map(chr, range(0x30000)) if unicodedata.combining(c) or unicodedata.decomposition(c)]
+        characters = map(chr, [*range(0xAC00), *range(0xD7A4, 0x30000)])  # Hangul syllables need no table
+        return [c for c in characters if unicodedata.combining(c) or unicodedata.decomposition(c)]
     with open(os.path.join(folders.PACKAGE_DATA, "unicode_9_normalised.txt"), encoding="ascii") as file:
         runs = [[int(number, 16) for number in run.split(":")] for run in file.read().partition("\n")[2].split()]
     return [chr(point) for start, size in runs for point in range(start, start + size)]

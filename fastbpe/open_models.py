@@ -12,8 +12,8 @@ from fastbpe.splitting import patterns
 
 # In order of preference. The last two are rank files.
 FILE_NAMES = (
-    "tokenizer.json", "tekken.json", "tokenizer.model", "tokenizer.model.v7", "tokenizer.model.v3", "vocab.json",
-    "qwen.tiktoken", "tiktoken.model",
+    "tokenizer.json", "tekken.json", "tokenizer.model", *(f"tokenizer.model.v{number}" for number in (7, 3, 2, 1)),
+    "vocab.json", "qwen.tiktoken", "tiktoken.model",
 )  # fmt: skip
 
 
@@ -31,15 +31,22 @@ def from_file(
     The last two hold no pattern and no special tokens, so those can be given. `pattern` is a regex or
     the name of a built-in one. A file that is damaged or unsupported raises ValueError.
     """
+    path = os.fsdecode(path)
+    specials = None if special_tokens is None else _checked_specials(special_tokens)
+    if os.path.isdir(path):
+        return _load(_in_folder(path), pattern, specials, whole_folder=True)
+    return _load(path, pattern, specials, whole_folder=False)
+
+
+def _load(path: str, pattern: str | None, specials: dict[str, int] | None, whole_folder: bool) -> Encoding:
     with lazy.importing:
         from fastbpe import model_files
-    path = os.fsdecode(path)
-    if os.path.isdir(path):
-        path = _in_folder(path)
-    specials = None if special_tokens is None else _checked_specials(special_tokens)
-    reader = model_files.Reader(path, None if pattern is None else patterns.resolve(pattern), specials)
+        from fastbpe.formats.settings import Settings
+    # Under another name, the file may not be the one that the settings are for.
+    settings = Settings(os.path.dirname(path) if os.path.basename(path) in FILE_NAMES else None)
+    reader = model_files.Reader(path, None if pattern is None else patterns.resolve(pattern), specials, settings)
     try:
-        encoding = Encoding._from_spec(reader.spec())
+        encoding = Encoding._from_spec(reader.spec(whole_folder))
         for name, token in (specials or {}).items():
             if (text := encoding._bpe_engine.token_bytes(token)) != name.encode() and text in encoding._mergeable_ranks:
                 raise ValueError(f"the special token {name!r} cannot have the id {token}, which {text!r} has.")
@@ -52,18 +59,14 @@ def from_file(
 
 def from_pretrained(repo_or_folder: str | os.PathLike[str], *, revision: str | None = None) -> Encoding:
     """Loads the tokenizer of a model in a folder or on the Hugging Face Hub. No code of the model's is run."""
-    with lazy.importing:
-        from fastbpe import model_files
     name = os.fsdecode(repo_or_folder)
     if os.path.isfile(name):
         raise NotADirectoryError(f"{name} is a file. Use from_file, or pass its folder.")
     if os.path.isdir(name) and revision is not None:
         raise ValueError(f"{name} is a folder, which has no revisions. Leave revision out.")
     path = _in_folder(name) if os.path.isdir(name) else _on_hub(name, revision)
-    encoding = from_file(path)
+    encoding = _load(path, None, None, whole_folder=True)
     encoding.name = name
-    if os.path.basename(path) != "tokenizer.json":
-        model_files.check_nothing_added(name, encoding.n_vocab, os.path.dirname(path))
     return encoding
 
 
@@ -80,11 +83,11 @@ def _in_folder(folder: str) -> str:
 
 def _on_hub(repository: str, revision: str | None) -> str:
     with lazy.importing:
-        from fastbpe import hub, model_files
+        from fastbpe import hub
+        from fastbpe.formats import settings
     for name in FILE_NAMES:
         if path := hub.fetch(repository, name, revision, needed=True):
-            partners = ["merges.txt"] * (name == "vocab.json") + ["added_tokens.json"] * (name != "tokenizer.json")
-            for other in [*model_files.SETTINGS, *partners]:
-                hub.fetch(repository, other, revision, needed=other in ("tokenizer_config.json", "merges.txt"))
+            for other in [*settings.FILE_NAMES, *["merges.txt"] * (name == "vocab.json")]:
+                hub.fetch(repository, other, revision, needed=other in (settings.TOKENIZER, "merges.txt"))
             return path
     raise _no_tokenizer(repository)

@@ -22,6 +22,7 @@ from support import BYTES, NAMES, assert_same, custom, random_ranks, run_python
 from toy_models import BYTE_LEVEL, added_token, load, plain_tokenizer, random_tokenizer
 
 import fastbpe
+from fastbpe import cli
 from fastbpe.formats import rank_file
 from fastbpe.splitting import patterns
 
@@ -88,8 +89,11 @@ def test_the_pair_takes_added_tokens_and_its_pattern_from_the_settings(tmp_path)
     assert_same_ids(fastbpe.from_pretrained(tmp_path), real_models.reference("whisper").encode)
     (tmp_path / "tokenizer_config.json").write_text('{"tokenizer_class": "Qwen2Tokenizer"}')
     assert len(fastbpe.from_pretrained(tmp_path).encode("2020")) == 4
+    (tmp_path / "tokenizer_config.json").unlink()
+    (tmp_path / "config.json").write_text('{"model_type": "qwen2"}')
+    assert len(fastbpe.from_pretrained(tmp_path).encode("2020")) == 4
     (tmp_path / "tokenizer_config.json").write_text('{"tokenizer_class": "NovelTokenizer"}')
-    with pytest.raises(ValueError, match=r"NovelTokenizer.*pattern="):
+    with pytest.raises(ValueError, match=r"the model is novel.*pattern="):
         fastbpe.from_pretrained(tmp_path)
 
 
@@ -164,6 +168,11 @@ def sequence(*steps):
         (with_model(continuing_subword_prefix="##"), "continuing_subword_prefix"),
         (with_model(vocab={"a": 0, "?": 1}, unk_token="?"), "unk_token"),
         (with_model(byte_fallback=True) | {"pre_tokenizer": None, "decoder": None}, "<0x00>"),
+        (
+            with_model(ignore_merges=True, vocab={"ab": 0})
+            | {"added_tokens": [added_token("ab", special=True, single_word=True)]},
+            "single_word",
+        ),
         (plain_tokenizer(pre_tokenizer=None), "byte_fallback"),
         (plain_tokenizer(normalizer={"type": "Lowercase"}), "Lowercase"),
         (plain_tokenizer(normalizer={"type": "Replace", "pattern": {"String": "a"}, "content": "b"}), "Replace"),
@@ -423,8 +432,52 @@ def test_a_folders_code_is_never_run(tmp_path):
     (tmp_path / "tokenizer_config.json").write_text('{"auto_map": {"AutoTokenizer": ["custom.Tokenizer", null]}}')
     assert fastbpe.from_pretrained(tmp_path).encode("a b") == [264, 287] and not (tmp_path / "ran").exists()
     (tmp_path / "added_tokens.json").write_text('{"<|im_end|>": 32000}')
-    with pytest.raises(ValueError, match="has added tokens in its settings"):
+    with pytest.raises(ValueError, match="settings beside it add tokens"):
         fastbpe.from_pretrained(tmp_path)
+
+
+@pytest.mark.parametrize("files", [("tokenizer.json",), ("vocab.json", "merges.txt")])
+@pytest.mark.parametrize("listing", ["tokenizer_config.json", "added_tokens.json"])
+def test_tokens_that_only_the_settings_add(files, listing, tmp_path):
+    for file in files:
+        shutil.copy(resources.from_hub(resources.ON_HUB["gpt2"], file), tmp_path)
+    config = {"tokenizer_class": "GPT2Tokenizer", "eos_token": "<|im_end|>"}
+    if listing == "added_tokens.json":
+        (tmp_path / listing).write_text('{"<|im_end|>": 50257}')
+    else:
+        config["added_tokens_decoder"] = {"50257": {"content": "<|im_end|>", "special": True}}
+    (tmp_path / "tokenizer_config.json").write_text(json.dumps(config))
+    encoding = fastbpe.from_pretrained(tmp_path)
+    assert encoding.encode("a<|im_end|>", allowed_special="all") == [64, 50257] == [64, encoding.eos_token_id]
+    assert encoding.decode([50257], skip_special=True) == ""
+
+
+def test_bos_and_eos_come_from_the_settings_in_every_format(tmp_path):
+    shutil.copy(path_of("llama3"), tmp_path / "tokenizer.model")
+    (tmp_path / "tokenizer_config.json").write_text('{"eos_token": {"content": "<|eot_id|>"}}')
+    (tmp_path / "config.json").write_text('{"bos_token_id": 999999}')
+    encoding = fastbpe.from_pretrained(tmp_path)
+    assert (encoding.bos_token_id, encoding.eos_token_id) == (128000, 128009)
+    shutil.copy(path_of("mistral_v1"), tmp_path / "tokenizer.model")
+    (tmp_path / "tokenizer_config.json").write_text('{"add_prefix_space": false}')
+    with pytest.raises(ValueError, match="change the prefix space"):
+        fastbpe.from_pretrained(tmp_path)
+
+
+def test_a_pair_that_tokenizers_trains(tmp_path):
+    trained = tokenizers.ByteLevelBPETokenizer()
+    trained.train_from_iterator(
+        resources.real_text("english"), 2000, special_tokens=["<s>", "int"], show_progress=False
+    )
+    trained.save_model(str(tmp_path))
+    reference = tokenizers.ByteLevelBPETokenizer(str(tmp_path / "vocab.json"), str(tmp_path / "merges.txt"))
+    reference.add_special_tokens(["<s>"])
+    assert_same_ids(fastbpe.from_pretrained(tmp_path), lambda text: reference.encode(text).ids)
+
+
+def test_a_mistyped_path_is_not_taken_for_a_model(capsys):
+    for name in ("gpt-4-local/tokenizer.json", "gpt-4-local.model", "gpt-4-local/a/b"):
+        assert cli.main(["encode", "Hi", "-e", name]) == 1 and "no such file" in capsys.readouterr().err
 
 
 def test_a_folder_without_a_tokenizer(tmp_path):

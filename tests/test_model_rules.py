@@ -13,7 +13,7 @@ import tokenizers
 from real_models import MARK, tricky_texts
 from sentencepiece import sentencepiece_model_pb2
 from support import assert_same, random_texts
-from toy_models import ALPHABET, load, random_merges, random_tokenizer, random_words
+from toy_models import ALPHABET, added_token, load, plain_tokenizer, random_merges, random_tokenizer, random_words
 
 import fastbpe
 from fastbpe import _core, normal_forms
@@ -114,6 +114,25 @@ def test_text_that_normalises_to_more_ids_than_it_has_bytes(tmp_path):
     encoding, reference = load(content, tmp_path), tokenizers.Tokenizer.from_str(json.dumps(content))
     texts = ["\ufdfa" * 500] * 300
     assert encoding.encode_batch_to_numpy(texts, num_threads=2).tolist() == [reference.encode(texts[0]).ids] * 300
+
+
+def test_no_division_falls_in_a_token_that_normalising_makes(tmp_path):
+    content = plain_tokenizer(normalizer={"type": "NFC"}, added_tokens=[added_token("1\u1eb9", normalized=True)])
+    text = "1\xe9\u0323 " * 20_000
+    assert load(content, tmp_path).encode(text) == tokenizers.Tokenizer.from_str(json.dumps(content)).encode(text).ids
+
+
+def test_many_tokens_that_take_the_same_white_space(tmp_path):
+    encoding = load(plain_tokenizer(added_tokens=[added_token("\n", rstrip=True)]), tmp_path)
+    assert encoding.encode_with_offsets("\n" * 1_000_000)[0] == [256] * 1_000_000
+
+
+def test_chunks_of_one_huge_cluster():
+    encoding, text = real_models.ours("qwen"), "e" + "\u0301\u0323" * 20_000
+    for overlap in (20, 0):
+        chunks = list(encoding.chunks(text, 200, overlap=overlap))
+        assert all(150 < encoding.count(chunk) <= 200 for chunk in chunks[:-1])
+    assert "".join(chunks) == text
 
 
 def pre_tokenizer(splits):

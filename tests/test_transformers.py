@@ -185,6 +185,9 @@ def test_changes_after_wrapping(name):
         tokenizer.backend_tokenizer.normalizer = tokenizers.normalizers.Lowercase()
     with pytest.warns(UserWarning, match="now runs without fastbpe.*Lowercase"):
         assert fast.encode("HELLO") == stock.encode("HELLO")
+    assert (
+        pickle.loads(pickle.dumps(fast)).encode("HELLO") == copy.deepcopy(fast).encode("HELLO") == stock.encode("HELLO")
+    )
 
 
 def test_copies_pickles_and_saved_files(tmp_path):
@@ -212,8 +215,10 @@ def test_the_backend_is_still_a_real_one():
 def test_threads():
     stock, fast = pair("smollm2")
     texts = resources.real_text("english")
-    with ThreadPoolExecutor(4) as pool:
+    assert stock.add_tokens(["the"]) == fast.add_tokens(["the"])
+    with ThreadPoolExecutor(4) as pool, mock.patch.object(integration, "Snapshot", wraps=snapshot.Snapshot) as taken:
         assert list(pool.map(fast.encode, texts)) == list(map(stock.encode, texts))
+    assert taken.call_count == 1
 
 
 def test_what_cannot_be_wrapped():

@@ -9,7 +9,7 @@ from fastbpe.formats import byte_level as spelling
 from fastbpe.formats.json_steps import BEHAVIORS
 from fastbpe.splitting import patterns
 
-ALPHABET = ["a", "a", "b", " ", " ", "\n", "1", ".", "é", "e\u0301", "中", "ﬁ", MARK]
+ALPHABET = ["a", "a", "b", " ", " ", "\n", "1", ".", "é", "e\u0301", "é\u0323", "中", "ﬁ", MARK]
 BYTE_LEVEL = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": True, "use_regex": True}
 FALLBACK_DECODERS = [
     {"type": "Replace", "pattern": {"String": MARK}, "content": " "},
@@ -101,7 +101,7 @@ def random_tokenizer(rng, byte_level=None):
         rng.shuffle(tokens)
 
     first = any(step.get("prepend_scheme") == "first" for step in splits) and len(normalizers) > 0
-    candidates = ["<s>", "<s>a", "s>", "  ", "\n", "ab", "b", "1.", "é!", f"{MARK}x", "ﬁn"]
+    candidates = ["<s>", "<s>a", "s>", "  ", "\n", "ab", "b", "1.", "é!", f"{MARK}x", "ﬁn", "1\u1eb9"]
     added = [
         added_token(text, **{flag: rng.random() < 0.3 for flag in ("single_word", "lstrip", "rstrip", "special")})
         | {"normalized": not first and rng.random() < 0.5}

@@ -48,10 +48,13 @@ def load_encoding(name: str) -> Encoding:
     """An encoding's name comes first, so a file or folder of that name needs "./" before it."""
     if name not in DEFINITIONS and os.path.exists(name):
         return from_pretrained(name) if os.path.isdir(name) else from_file(name)
-    if encoding_name(name) in DEFINITIONS or encoding_name(name) in list_encoding_names():
-        return get_encoding(encoding_name(name))
-    if re.fullmatch(r"\w[\w.-]*/[\w.-]+", name) and not name.endswith((".json", ".model", ".tiktoken", ".txt")):
-        return from_pretrained(name)
+    # A model's name is matched by its start, which a mistyped path could share.
+    if not name.lower().endswith((".json", ".model", ".tiktoken", ".txt")):
+        if re.fullmatch(r"\w[\w.-]*/[\w.-]+", name):
+            return from_pretrained(name)
+        known = name if "/" in name else encoding_name(name)
+        if known in DEFINITIONS or known in list_encoding_names():
+            return get_encoding(known)
     raise ValueError(
         f"Unknown encoding {name!r}, and no such file or folder. Use an OpenAI model, a Hub repository such as "
         f"owner/model, or one of: {', '.join(list_encoding_names())}."

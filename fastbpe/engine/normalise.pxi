@@ -8,7 +8,7 @@ cdef enum:
     # Flags, above a character's combining class
     CHANGES = 0x100  # may not be normal
     JOINS = 0x200  # belongs to the cluster before it
-    COMPOSES = 0x400  # with some character after it
+    COMPOSES = 0x400  # a character after it can change it
     POINT_BITS = 21
     # Hangul is composed by arithmetic.
     SYLLABLES = 0xAC00
@@ -177,7 +177,7 @@ cdef class Normaliser:
         cdef bint is_three
         self.arrays = [block]
         self.form.flags = flags
-        if max(set(combining).union(changing, joining, compositions)) >= NORMALISED_POINTS:
+        if max(set(combining).union(changing, joining, compositions, decompositions)) >= NORMALISED_POINTS:
             raise ValueError("This Python's Unicode normalises characters that fastbpe does not know. Upgrade fastbpe.")
         for point, value in combining.items():
             flags[point] = value
@@ -186,7 +186,8 @@ cdef class Normaliser:
                 flags[point] |= value
                 is_three = write_character(character, point) - character == 3
                 self.form.doubtful[load16(character)] |= 1 << (character[2] >> 3 & 7) if is_three else 0xFF
-        for point in [*compositions, *range(LEADS, LEADS + 19), *range(SYLLABLES, SYLLABLES + 19 * 21 * 28, 28)]:
+        hangul = [*range(LEADS, LEADS + 19), *range(SYLLABLES, SYLLABLES + 19 * 21 * 28, 28)]
+        for point in [*compositions, *decompositions, *hangul]:
             flags[point] |= COMPOSES
         self.store(&self.form.decompositions, decompositions)
         self.store(&self.form.compositions, compositions)

@@ -58,12 +58,14 @@ cdef bint append_unmarked(Draft* draft, Source source) noexcept nogil:
 
 
 cdef bint add_found(Shaper* shaper, Source source, int32_t token) noexcept nogil:
-    cdef Match match = Match(shaper.out.size, shaper.out.size + source.length, token)
+    # Many tokens can take the same white space, so a placeholder stands for it.
+    cdef bint stretches = shaper.specials.flags[token] & (LSTRIP | RSTRIP)
+    cdef Match match = Match(shaper.out.size, shaper.out.size + (1 if stretches else source.length), token)
     if not reserve(&shaper.found, (shaper.found_count + 1) * sizeof(Found)):
         return False
     (<Found*>shaper.found.data)[shaper.found_count] = Found(match, origin_of(source))
     shaper.found_count += 1
-    return append(&shaper.out, source)
+    return append_instead(&shaper.out, source, b"?", 1) if stretches else append(&shaper.out, source)
 
 
 cdef bint add_stretch(Shaper* shaper, Source source, bint first, bint continues) noexcept nogil:

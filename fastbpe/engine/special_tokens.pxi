@@ -64,7 +64,7 @@ cdef class SpecialTokens:
         self.index_for_decoding(tokens)
         for token, token_flags in zip(tokens, flags):
             self.any_flags |= token_flags
-            self.note_neighbours(token.text, token.single_word, prefix_follows or token_flags & ~LSTRIP)
+            self.note_neighbours(str.__str__(token.text), token.single_word, prefix_follows or token_flags & ~LSTRIP)
         self.longest = max(map(len, encoded), default=0)
         self.plain = self.make_policy(NO_SPECIALS, NO_SPECIALS)
         self.strict = self.make_policy(NO_SPECIALS, ALL)

@@ -70,10 +70,14 @@ def check_fallback(spelled: Collection[tuple[bytes, int]], marks_spaces: bool) -
 
 def _is_only_added(token: AddedToken, text: bytes, whole_pieces: bool) -> bool:
     """For an added token that is in the vocabulary too, but in no merge: whether plain text never gives it."""
+    if len(token.text) == 1:  # merging starts from it
+        return False
+    if whole_pieces and token.special and token.single_word:
+        unsupported(f"ignore_merges with the special single_word token {token.text!r:.60} in the vocabulary")
     if whole_pieces and not token.special:
         with contextlib.suppress(UnicodeDecodeError):
             return not text.decode()
-    return len(token.text) > 1
+    return True
 
 
 def pack(

@@ -14,6 +14,7 @@ from typing import Any, TypeVar
 
 from tokenizers import Tokenizer
 
+from fastbpe import lazy
 from fastbpe.formats import json_steps
 from fastbpe.integrations.encoded import Call, Encoded
 from fastbpe.integrations.snapshot import Settings, Snapshot
@@ -52,7 +53,7 @@ def accelerator_of(backend: Any) -> Accelerator | None:
 def unpickle_backend(saved: str) -> Tokenizer:
     """Pickles name this function, so it must stay."""
     backend = Tokenizer.from_str(saved)
-    Accelerator(backend, None).forget()
+    Accelerator(backend, Snapshot(backend))
     return backend
 
 
@@ -99,13 +100,16 @@ class Accelerator:
         self._taken = (None, None, None)
 
     def _retake(self) -> Snapshot | None:
-        states, snapshot = (self._encoding_state(), self._decoding_state()), None
-        try:
-            snapshot = Snapshot(self._backend)
-        except Exception as error:  # a custom step cannot be saved, and tokenizers raises nothing narrower
-            warnings.warn(f"This tokenizer has changed, and now runs without fastbpe: {error}", stacklevel=4)
-        self._taken = (*states, snapshot)
-        return snapshot
+        # One thread does it, and under the lock that a fork waits for.
+        with lazy.importing:
+            states, snapshot = (self._encoding_state(), self._decoding_state()), None
+            if states != self._taken[:2]:
+                try:
+                    snapshot = Snapshot(self._backend)
+                except Exception as error:  # a custom step cannot be saved, and tokenizers raises nothing narrower
+                    warnings.warn(f"This tokenizer has changed, and now runs without fastbpe: {error}", stacklevel=4)
+                self._taken = (*states, snapshot)
+            return self._taken[2]
 
     def for_encoding(self) -> Snapshot | None:
         state, _, snapshot = self._taken
@@ -155,7 +159,7 @@ class Accelerator:
 
     def decode(self, ids: Sequence[int], skip_special_tokens: bool = True) -> str:
         snapshot = self.for_decoding()
-        if snapshot is not None and type(ids) is list:
+        if snapshot is not None and type(ids) is list and type(skip_special_tokens) is bool:
             # With byte fallback, tokenizers replaces a whole run of bytes if any is invalid.
             errors = "strict" if snapshot.by_character else "replace"
             try:
@@ -178,9 +182,12 @@ class Accelerator:
         return count
 
     def _copy_backend(self, memo: Any) -> Tokenizer:
+        self.for_encoding()  # so that the copies do not each make their own
         twin = Tokenizer.from_str(self._backend.to_str())
         Accelerator(twin, None)._taken = self._taken
         return twin
 
     def _reduce_backend(self, protocol: int) -> tuple[Any, ...]:
+        if self.for_encoding() is None:
+            return tuple(Tokenizer.__reduce_ex__(self._backend, protocol))
         return unpickle_backend, (self._backend.to_str(),)

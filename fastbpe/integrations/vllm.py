@@ -54,6 +54,8 @@ def register() -> None:
         if snapshot and not snapshot.misdecoded_ids:
             prompt, skip = request.prompt_token_ids or (), self.skip_special_tokens
             self.stream = Stream(snapshot.encoding.stream_decoder(prompt, skip_special=skip, skip_unknown=True))
+        elif accelerator:
+            logger.info_once("vLLM's own stream decoder stays, since fastbpe's could give other text for this model.")
 
     vars(get_cached_tokenizer)["_fastbpe"] = True
     hf.get_cached_tokenizer, fast.__init__ = get_cached_tokenizer, start_detokenizer

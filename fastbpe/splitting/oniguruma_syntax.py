@@ -16,6 +16,8 @@ _NOT_ASCII = ~CharSet.between(0, 0x7F)
 
 
 class OnigurumaParser(Parser):
+    remedy = "That is not supported in a tokenizer.json."
+
     def _alternatives(self, depth: int, may_set_flags: bool) -> list[Part]:
         if depth == 0:
             self._take(r"(?:\(\?i\))?")

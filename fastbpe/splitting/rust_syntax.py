@@ -34,6 +34,8 @@ def _posix(name: str) -> CharSet:
 
 
 class Parser:
+    remedy = "Rewrite that part."
+
     def __init__(self, pattern: str) -> None:
         self.pattern = pattern
         self.at = 0
@@ -47,7 +49,7 @@ class Parser:
     def _refuse(self, what: str) -> NoReturn:
         raise ValueError(
             f"Cannot use the split pattern: {what} near position {self.at}, "
-            f"{self.pattern[max(self.at - 10, 0) : self.at + 10]!r}. Rewrite that part."
+            f"{self.pattern[max(self.at - 10, 0) : self.at + 10]!r}. {self.remedy}"
         )
 
     def _take(self, syntax: str) -> regex.Match[str] | None:
