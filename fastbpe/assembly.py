@@ -43,6 +43,9 @@ def matched(token: AddedToken, shape: Shape, late: bool) -> Matched:
 
 def _special_tokens(spec: Spec) -> _core.SpecialTokens:
     shape, added = spec.shape, spec.added_tokens
+    if shape.prefix == "first" and (shape.normal_form or shape.prepend) and any(token.normalized for token in added):
+        # tokenizers would give the prefix to text after a token too, if both came from the first character.
+        raise ValueError('the prepend_scheme "first" with a normalizer and normalized added tokens is not supported.')
     tokens = [Matched(name, name, name, token) for name, token in spec.special_tokens.items()]
     # One search is quicker than two, and gives the same if normalising changes nothing and every token is late.
     normalises = shape.normal_form or shape.prepend or shape.space_mark == "early"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import codecs
+import itertools
 import os
 import re
 from collections.abc import Callable
@@ -21,7 +22,8 @@ _RANK_LINE = re.compile(rb"\s*[A-Za-z0-9+/=]+[ \t]+[0-9]+[ \t]*(?:[\r\n]|\Z)")
 
 def _read(path: str) -> bytes:
     with open(path, "rb") as file:
-        data = b"".join(block for _, block in zip(range(33), iter(lambda: file.read(1 << 24), b""), strict=False))
+        # A pipe has no size to ask for, and one large read would reserve the whole limit.
+        data = b"".join(itertools.islice(iter(lambda: file.read(1 << 20), b""), (MAX_FILE_BYTES >> 20) + 1))
     if len(data) > MAX_FILE_BYTES:
         raise ValueError("it has over 512 MiB, which is the limit. Is it the model's weights?")
     if data.startswith((codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)):

@@ -72,8 +72,6 @@ def to_spec(name: str, tokenizer: dict[str, Any], data: bytes) -> Spec:
     _check_model(model, vocab, is_byte_level)
     decoding, frame = json_steps.read_decoding(tokenizer, preparation), json_steps.read_frame(tokenizer)
     added = _added_tokens(field(tokenizer, "added_tokens", list, []), vocab)
-    if shape.prefix == "first" and (shape.normal_form or shape.prepend) and any(token.normalized for token in added):
-        unsupported('the prepend_scheme "first" together with a normalizer and normalized added tokens')
 
     def convert() -> PackedTokens:
         return merges.pack(
