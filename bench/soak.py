@@ -86,7 +86,9 @@ def soak(library: Any, source: bytes, size: float, waves: int) -> list[float]:
         with ThreadPoolExecutor(THREADS) as pool:
             quota, deadline = size / waves / THREADS, start + TIME_LIMIT
             futures = [pool.submit(serve, enc, source, f"{wave} {n}", quota, deadline) for n in range(THREADS)]
-        results += [future.result() for future in futures]
+        # Joined at once, since what the threads allocated would keep their heaps from shrinking.
+        results.append({call: np.concatenate([f.result()[call] for f in futures]) for call in ("encode", "decode")})
+        del futures
         memory.append(megabytes("RssAnon"))
     print(f"{library.__name__}: {size / 1e6:,.0f} MB in {time.monotonic() - start:.0f} s")
     for call in ("encode", "decode"):
