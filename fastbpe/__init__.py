@@ -1,14 +1,21 @@
 """An exact and fast byte-pair-encoding tokenizer. `import fastbpe as tiktoken` is a drop-in."""
 
-from fastbpe import load as load
+import importlib
+from typing import TYPE_CHECKING
+
+from fastbpe import lazy
 from fastbpe._core import StreamDecoder
-from fastbpe.batch import TokenBatch
 from fastbpe.core import Encoding
-from fastbpe.model import encoding_for_model, encoding_name_for_model
-from fastbpe.open_models import from_file, from_pretrained
 from fastbpe.registry import get_encoding, list_encoding_names
-from fastbpe.standin import install_as_tiktoken
 from fastbpe.version import __version__ as __version__
+
+if TYPE_CHECKING:
+    from fastbpe import load as load
+    from fastbpe import model as model
+    from fastbpe.batch import TokenBatch
+    from fastbpe.model import encoding_for_model, encoding_name_for_model
+    from fastbpe.open_models import from_file, from_pretrained
+    from fastbpe.standin import install_as_tiktoken
 
 __all__ = [
     "Encoding",
@@ -22,3 +29,24 @@ __all__ = [
     "install_as_tiktoken",
     "list_encoding_names",
 ]
+
+# Imported on first use, for a quick start. Each name's module.
+_LATE = {
+    "load": "load", "model": "model", "TokenBatch": "batch", "encoding_for_model": "model",
+    "encoding_name_for_model": "model", "from_file": "open_models", "from_pretrained": "open_models",
+    "install_as_tiktoken": "standin",
+}  # fmt: skip
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_LATE})
+
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name not in _LATE:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        with lazy.importing:
+            module = importlib.import_module(f"fastbpe.{_LATE[name]}")
+        return globals().setdefault(name, module if name == _LATE[name] else getattr(module, name))

@@ -13,18 +13,23 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
-from fastbpe import _core, assembly, cpus, inputs, lazy, outputs, table_cache, unstable
+from fastbpe import _core, assembly, cpus, lazy, table_cache
 from fastbpe._core import raise_disallowed_special_token as raise_disallowed_special_token
-from fastbpe.budget import Budget
-from fastbpe.formats import pickled
 from fastbpe.spec import PackedTokens, Spec
 
 if TYPE_CHECKING:
     import numpy as np
     import numpy.typing as npt
 
+    from fastbpe import budget, inputs, outputs, saving, unstable
     from fastbpe._core import Allowed, Disallowed, Ids
     from fastbpe.batch import TokenBatch
+    from fastbpe.formats import pickled
+else:
+    budget, inputs, outputs, saving, unstable, pickled = (
+        lazy.Module(f"fastbpe.{name}")
+        for name in ("budget", "inputs", "outputs", "saving", "unstable", "formats.pickled")
+    )
 
 T = TypeVar("T")
 _CONTINUATION_BYTES = bytes(range(0x80, 0xC0))
@@ -213,7 +218,7 @@ class Encoding(_core.EncodingBase):
         allowed_special: Allowed = frozenset(),
     ) -> str:
         """Returns the start or the end of a text, cut between tokens, that encodes to at most `max_tokens`."""
-        return Budget(self._bpe_engine, text, max_tokens, allowed_special).truncate(keep)
+        return budget.Budget(self._bpe_engine, text, max_tokens, allowed_special).truncate(keep)
 
     def chunks(
         self, text: str, max_tokens: int, *, overlap: int = 0, allowed_special: Allowed = frozenset()
@@ -222,7 +227,7 @@ class Encoding(_core.EncodingBase):
 
         Each repeats up to `overlap` tokens of the one before. With no overlap, they join to the text.
         """
-        return Budget(self._bpe_engine, text, max_tokens, allowed_special).chunks(overlap)
+        return budget.Budget(self._bpe_engine, text, max_tokens, allowed_special).chunks(overlap)
 
     # Decoding
 
@@ -333,8 +338,6 @@ class Encoding(_core.EncodingBase):
 
         Raises ValueError where that format would give other ids.
         """
-        with lazy.importing:
-            from fastbpe import saving
         saving.save(self._to_spec(), self._bpe_engine.vocabulary, os.fsdecode(path))
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -6,8 +6,7 @@ import contextlib
 import os
 from collections.abc import Iterator
 
-from fastbpe import folders
-from fastbpe.download import DownloadError, download
+from fastbpe import folders, lazy
 from fastbpe.formats.rank_file import RankFile
 
 BASE_URL = "https://openaipublic.blob.core.windows.net/encodings/"
@@ -55,6 +54,8 @@ def find(name: str) -> RankFile | None:
 
 
 def _download(name: str) -> RankFile:
+    with lazy.importing:
+        from fastbpe.download import DownloadError, download
     try:
         file = RankFile(url_of(name), download(url_of(name)))
     except DownloadError as error:

@@ -5,12 +5,16 @@ from __future__ import annotations
 import hashlib
 import itertools
 import operator
-from array import array
 from collections.abc import Callable, Iterable, Mapping
-from typing import Literal, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
 
 from fastbpe import lazy
 from fastbpe.version import __version__
+
+if TYPE_CHECKING:
+    import array
+else:
+    array = lazy.Module("array")
 
 SPACE_MARK = "\u2581"  # how SentencePiece writes a space
 
@@ -48,8 +52,8 @@ class PackedTokens:
     @classmethod
     def from_tokens(cls, tokens: Mapping[int, bytes], merge_list: MergeList) -> PackedTokens:
         """`tokens` must be in order of id."""
-        lengths = array("I", map(len, tokens.values()))
-        return cls(b"".join(tokens.values()), lengths.tobytes(), array("I", tokens).tobytes(), merge_list)
+        lengths = array.array("I", map(len, tokens.values()))
+        return cls(b"".join(tokens.values()), lengths.tobytes(), array.array("I", tokens).tobytes(), merge_list)
 
     @classmethod
     def from_ranks(cls, ranks: Mapping[bytes, int]) -> PackedTokens:
@@ -61,7 +65,7 @@ class PackedTokens:
         ids = sorted(ranks.values())
         if ids and not 0 <= ids[0] <= ids[-1] < 2**32:
             raise OverflowError(f"Ranks go from 0 to 2**32 - 2, and these run from {ids[0]} to {ids[-1]}.")
-        return cls(b"".join(tokens), array("I", map(len, tokens)).tobytes(), array("I", ids).tobytes())
+        return cls(b"".join(tokens), array.array("I", map(len, tokens)).tobytes(), array.array("I", ids).tobytes())
 
     @lazy.cached
     def digest(self) -> bytes:
@@ -77,9 +81,9 @@ class PackedTokens:
         return self
 
     def by_id(self) -> dict[int, bytes]:
-        ends = itertools.accumulate(array("I", self.lengths), initial=0)
+        ends = itertools.accumulate(array.array("I", self.lengths), initial=0)
         texts = (self.text[start:end] for start, end in itertools.pairwise(ends))
-        return dict(zip(array("I", self.ids), texts, strict=True))
+        return dict(zip(array.array("I", self.ids), texts, strict=True))
 
 
 class DeferredTokens:

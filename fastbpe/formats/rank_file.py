@@ -2,11 +2,17 @@
 
 from __future__ import annotations
 
-import binascii
 import hashlib
 from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
+from fastbpe import lazy
 from fastbpe.spec import PackedTokens
+
+if TYPE_CHECKING:
+    import binascii
+else:
+    binascii = lazy.Module("binascii")
 
 
 def parse(data: bytes, source: str) -> dict[bytes, int]:
