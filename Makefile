@@ -8,7 +8,7 @@ demo: .venv/built
 	$(BIN)/python examples/demo.py
 
 test: .venv/built .venv/dev
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q -n 2 --dist loadfile -p no:benchmark
 
 # Against torch and vLLM, which are too large for CI.
 test-large: .venv-large/references

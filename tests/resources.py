@@ -8,6 +8,7 @@ import re
 import subprocess
 import sys
 import sysconfig
+import tempfile
 import zipfile
 from pathlib import Path
 
@@ -46,7 +47,12 @@ def wheel(name):
     folder = DATA / "wheels" / f"{name}-{WHEELS[name]}"
     if not any(folder.glob("*.whl")):
         download = [sys.executable, "-m", "pip", "download", "-q", "--no-deps", "--only-binary=:all:"]
-        subprocess.run([*download, "-d", folder, f"{name}=={WHEELS[name]}"], check=True)
+        folder.mkdir(parents=True, exist_ok=True)
+        # Another test process must not see half a wheel.
+        with tempfile.TemporaryDirectory(dir=folder) as temporary:
+            subprocess.run([*download, "-d", temporary, f"{name}=={WHEELS[name]}"], check=True)
+            for path in Path(temporary).glob("*.whl"):
+                path.replace(folder / path.name)
     return zipfile.ZipFile(next(folder.glob("*.whl")))
 
 
