@@ -7,18 +7,14 @@ import struct
 
 from fastbpe import _core, folders, table_cache
 from fastbpe.formats import rank_file, tokenizer_json_writer
-from fastbpe.formats.merges import UTF8_BYTES
+from fastbpe.formats.merges import missing_bytes
 from fastbpe.spec import ORDINARY, MergeList, PackedTokens, Shape, Spec
-
-
-def _missing_bytes(vocabulary: _core.Vocabulary) -> list[int]:
-    return [byte for byte in sorted(UTF8_BYTES) if vocabulary.find(bytes([byte])) is None]
 
 
 def _as_json(spec: Spec, vocabulary: _core.Vocabulary) -> bytes:
     merge_list = spec.tokens.packed().merge_list
     if merge_list is None:
-        if missing := _missing_bytes(vocabulary):
+        if missing := missing_bytes(vocabulary):
             raise ValueError(f"it has no token for the byte 0x{missing[0]:02x}, which tokenizers would silently drop")
         merge_list = MergeList(vocabulary.merges(), vocabulary.uses(), by_character=False, whole_pieces=True)
     return tokenizer_json_writer.serialize(spec, merge_list)
@@ -38,7 +34,7 @@ def _as_ranks(spec: Spec, vocabulary: _core.Vocabulary) -> bytes:
         "has no single split pattern": not isinstance(spec.pattern, str),
         "has added tokens that are not plain special tokens": any(not t.special or any(t[-3:]) for t in added),
         "has tokens that are not bytes": set(vocabulary.uses()) != {ORDINARY},
-        "drops some bytes": vocabulary.listed and bool(_missing_bytes(vocabulary)),
+        "drops some bytes": vocabulary.listed and bool(missing_bytes(vocabulary)),
     }
     for obstacle, present in obstacles.items():
         if present:

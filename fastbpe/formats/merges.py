@@ -7,6 +7,7 @@ from array import array
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
+from fastbpe import _core
 from fastbpe.formats import byte_level
 from fastbpe.formats.fields import damaged, unsupported
 from fastbpe.spec import DECODE_ONLY, FALLBACK, ORDINARY, SPACE_MARK, AddedToken, MergeList, PackedTokens
@@ -66,6 +67,11 @@ def check_fallback(spelled: Collection[tuple[bytes, int]], marks_spaces: bool) -
     missing = UTF8_BYTES - {text[0] for text, use in spelled if len(text) == 1 and use != DECODE_ONLY}
     if missing:
         unsupported(f"byte fallback without the token <0x{min(missing):02X}>")
+
+
+def missing_bytes(vocabulary: _core.Vocabulary) -> list[int]:
+    """The bytes that UTF-8 uses and that are no ordinary token."""
+    return [byte for byte in sorted(UTF8_BYTES) if vocabulary.find(bytes([byte])) is None]
 
 
 def _is_only_added(token: AddedToken, text: bytes, whole_pieces: bool) -> bool:

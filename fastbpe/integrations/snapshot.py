@@ -12,7 +12,7 @@ import tokenizers
 from fastbpe import assembly, lazy
 from fastbpe.core import Encoding
 from fastbpe.formats import fields, tokenizer_json
-from fastbpe.formats.merges import UTF8_BYTES
+from fastbpe.formats.merges import missing_bytes
 
 if TYPE_CHECKING:
     import numpy.typing as npt
@@ -60,15 +60,12 @@ class Snapshot:
         self.by_character = self.encoding._bpe_engine.vocabulary.by_character
 
     @lazy.cached
-    def _kept_bytes(self) -> bytes | None:
-        """None if no byte is dropped."""
-        find = self.encoding._bpe_engine.vocabulary.find
-        kept = bytes(byte for byte in UTF8_BYTES if self.by_character or find(bytes([byte])) is not None)
-        return kept if len(kept) < len(UTF8_BYTES) else None
+    def _dropped_bytes(self) -> bytes:
+        return b"" if self.by_character else bytes(missing_bytes(self.encoding._bpe_engine.vocabulary))
 
     def aligns_plainly(self, text: str) -> bool:
         """tokenizers has its own ways with offsets once it has changed or dropped something."""
-        if self._kept_bytes is not None and text.encode().translate(None, self._kept_bytes):
+        if self._dropped_bytes and (data := text.encode()).translate(None, self._dropped_bytes) != data:
             return False
         return self._normalise is None or self._normalise(text) == text
 

@@ -86,7 +86,7 @@ class Accelerator:
         hooks = {name: getattr(self, name) for name in _REPLACED}
         vars(backend).update(hooks, __deepcopy__=self._copy_backend, __reduce_ex__=self._reduce_backend)
 
-    # A step can be changed in place, unseen, so each call compares their states. It takes about a microsecond.
+    # A step can be changed in place, unseen, so each call compares their states.
 
     def _encoding_state(self) -> Any:
         backend, model = self._backend, self._backend.model
