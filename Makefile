@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 NATIVE := setup.py fastbpe/_core.pyx $(wildcard fastbpe/engine/* fastbpe/include/*)
 
-.PHONY: demo test test-large lint bench bench-stages soak clean
+.PHONY: demo test test-large lint bench bench-files bench-stages soak clean
 
 demo: .venv/built
 	$(BIN)/python examples/demo.py
@@ -10,7 +10,7 @@ demo: .venv/built
 test: .venv/built .venv/dev
 	$(BIN)/pytest -q -n 2 --dist loadfile -p no:benchmark
 
-# Against torch and vLLM, which are too large for CI.
+# Against torch, vLLM and Megatron, which are too large for CI.
 test-large: .venv-large/references
 	.venv-large/bin/pip install -q -e .
 	.venv-large/bin/pytest -q tests/large
@@ -22,9 +22,11 @@ lint: .venv/built .venv/dev
 	$(BIN)/mypy
 
 # Options go in ARGS, as in: make bench ARGS="--corpus mine.jsonl"
-bench: .venv-bench/peers .venv/built .venv/dev
-	.venv-bench/bin/pip install -q --force-reinstall --no-deps .
+bench: .venv-bench/built .venv/built .venv/dev
 	.venv-bench/bin/python bench/run.py $(ARGS)
+
+bench-files: .venv-bench/built
+	.venv-bench/bin/python bench/files.py $(ARGS)
 
 bench-stages: .venv/built .venv/dev
 	$(BIN)/pytest -q bench --benchmark-columns=median,min,max,rounds
@@ -51,6 +53,10 @@ $(BIN)/python:
 .venv-bench/peers: bench/requirements.txt
 	$(PYTHON) -m venv .venv-bench
 	.venv-bench/bin/pip install -q -r bench/requirements.txt
+	touch $@
+
+.venv-bench/built: .venv-bench/peers pyproject.toml $(NATIVE) $(wildcard fastbpe/*.py fastbpe/*/*.py)
+	.venv-bench/bin/pip install -q .
 	touch $@
 
 .venv-large/references: tests/large/requirements.txt

@@ -53,7 +53,7 @@ def progress_line(result: Result) -> str:
     return f"{result.encoding}, {result.title} ({result.unit}): {result.lead()}  {', '.join(cells)}"
 
 
-def _table(header: list[str], rows: list[list[str]]) -> str:
+def table(header: list[str], rows: list[list[str]]) -> str:
     lines = [header, ["---", *["---:"] * (len(header) - 1)], *rows]
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
@@ -65,9 +65,13 @@ def _machine() -> str:
     return f"{name}, {cpu.count('processor')} cores, {platform.machine()} Linux, Python {platform.python_version()}"
 
 
+def _heading(rounds: int, libraries: list[str]) -> str:
+    names = [DISTRIBUTIONS.get(library, library) for library in libraries]
+    return f"Medians of {rounds} runs on {_machine()}. {', '.join(f'{name} {version(name)}' for name in names)}."
+
+
 def tables(results: list[Result], wrapped: list[Wrapped], rounds: int) -> str:
-    versions = ", ".join(f"{name} {version(name)}" for name in DISTRIBUTIONS.values())
-    parts = [f"Medians of {rounds} runs on {_machine()}. {versions}."]
+    parts = [_heading(rounds, list(DISTRIBUTIONS))]
     sections: dict[str, list[Result]] = {}
     for result in results:
         if model := OPEN_MODELS.get(result.encoding):
@@ -78,8 +82,8 @@ def tables(results: list[Result], wrapped: list[Wrapped], rounds: int) -> str:
         memory = [
             [r.title, *(f"{r.megabytes[n]:.0f}" if n in r.megabytes else "" for n in DISTRIBUTIONS)] for r in mine
         ]
-        parts += [f"### {heading}", _table(["work", "lead", *DISTRIBUTIONS], speed)]
-        parts += [_table(["peak memory (MB)", *DISTRIBUTIONS], memory)]
+        parts += [f"### {heading}", table(["work", "lead", *DISTRIBUTIONS], speed)]
+        parts += [table(["peak memory (MB)", *DISTRIBUTIONS], memory)]
     if wrapped:
         rows = [
             [OPEN_MODELS[w.encoding], f"{w.stock / w.wrapped:.1f}x", _number(w.wrapped * 1e6), _number(w.stock * 1e6)]
@@ -87,7 +91,7 @@ def tables(results: list[Result], wrapped: list[Wrapped], rounds: int) -> str:
         ]
         parts += [
             "### A wrapped transformers tokenizer",
-            _table(["8 KB prompt (us)", "lead", "wrapped", "stock"], rows),
+            table(["8 KB prompt (us)", "lead", "wrapped", "stock"], rows),
         ]
     return "\n\n".join(parts)
 
@@ -112,9 +116,20 @@ def draw_chart(results: list[Result], path: Path) -> None:
         figure.savefig(path, metadata={"Date": None} if path.suffix == ".svg" else None)
 
 
-def update_docs(results: list[Result], text: str) -> None:
+def _rewrite_block(command: str, text: str) -> None:
     page = DOCS / "performance.md"
-    start, end = "<!-- written by make bench -->", "<!-- end -->"
-    before, _, rest = page.read_text().partition(start)
+    start, end = f"<!-- written by {command} -->", "<!-- end -->"
+    before, rest = page.read_text().split(start)
     page.write_text(f"{before}{start}\n{text}\n{end}{rest.partition(end)[2]}")
+
+
+def publish(command: str, figures: str, rounds: int, libraries: list[str], *, to_docs: bool) -> None:
+    text = f"{_heading(rounds, libraries)}\n\n{figures}"
+    print(text)
+    if to_docs:
+        _rewrite_block(command, text)
+
+
+def update_docs(results: list[Result], text: str) -> None:
+    _rewrite_block("make bench", text)
     draw_chart(results, DOCS / "throughput.svg")

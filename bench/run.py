@@ -10,6 +10,7 @@ import shutil
 import statistics
 import subprocess
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
 import report
@@ -69,9 +70,7 @@ def sample(library: str, encoding: str, row: Row, check: bool) -> dict[str, floa
     command = [*pinned(row.cores), sys.executable, str(Path(__file__).with_name("sample.py"))]
     command += [library, encoding, row.job, str(row.cores), str(FILES / "inputs.pickle"), *["check"] * check]
     try:
-        # NumPy's idle threads would spin on the cores being measured.
-        variables = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
-        done = subprocess.run(command, capture_output=True, text=True, timeout=TIME_LIMIT, env=variables)
+        done = subprocess.run(command, capture_output=True, text=True, timeout=TIME_LIMIT)
     except subprocess.TimeoutExpired:
         return f"over {TIME_LIMIT} s"
     if done.returncode:
@@ -111,6 +110,34 @@ def run_row(encoding: str, row: Row, libraries: list[str], rounds: int) -> repor
     return report.Result(encoding, row.title, row.unit, seconds, figures, medians("megabytes"), failures)
 
 
+def take_turns(
+    script: str,
+    libraries: list[str],
+    arguments: list[Path],
+    rounds: int,
+    before_each: Callable[[], None] = lambda: None,
+) -> dict[str, dict[str, float]]:
+    """Runs a script on two cores for each library, and returns the medians of what it prints. Checksums must agree."""
+    samples: dict[str, list[dict[str, float]]] = {name: [] for name in libraries}
+    for name in libraries * rounds:
+        before_each()
+        command = [*pinned(2), sys.executable, Path(__file__).with_name(script), name, *arguments]
+        samples[name].append(json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout))
+    if len({one["checksum"] for taken in samples.values() for one in taken if "checksum" in one}) > 1:
+        sys.exit(f"The results of {' and '.join(libraries)} differ.")
+    return {
+        name: {field: statistics.median(one[field] for one in taken) for field in taken[0]}
+        for name, taken in samples.items()
+    }
+
+
+def start() -> None:
+    FILES.mkdir(parents=True, exist_ok=True)
+    resources.use_offline_vocabularies()
+    # NumPy's idle threads would spin on the cores being measured.
+    os.environ.update(XDG_CACHE_HOME=str(FILES), OPENBLAS_NUM_THREADS="1")
+
+
 def run_wrapped(encoding: str, inputs: list[str], rounds: int) -> report.Wrapped:
     (FILES / "inputs.pickle").write_bytes(pickle.dumps(inputs))
     samples: dict[str, list[dict[str, float]]] = {"stock": [], "wrapped": []}
@@ -134,9 +161,7 @@ def main() -> None:
     rows = {key: row for key, row in all_rows(arguments.corpus).items() if key in (arguments.rows or [key])}
     libraries = [name for name in LIBRARIES if name in arguments.libraries]
 
-    FILES.mkdir(parents=True, exist_ok=True)
-    resources.use_offline_vocabularies()
-    os.environ["XDG_CACHE_HOME"] = str(FILES)
+    start()
     results, wrapped = [], []
     for encoding in arguments.encodings:
         prepare(encoding)

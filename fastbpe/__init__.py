@@ -10,9 +10,11 @@ from fastbpe.registry import get_encoding, list_encoding_names
 from fastbpe.version import __version__ as __version__
 
 if TYPE_CHECKING:
+    from fastbpe import corpus as corpus
     from fastbpe import load as load
     from fastbpe import model as model
     from fastbpe.batch import TokenBatch
+    from fastbpe.corpus import open_corpus
     from fastbpe.model import encoding_for_model, encoding_name_for_model
     from fastbpe.open_models import from_file, from_pretrained
     from fastbpe.standin import install_as_tiktoken
@@ -28,13 +30,14 @@ __all__ = [
     "get_encoding",
     "install_as_tiktoken",
     "list_encoding_names",
+    "open_corpus",
 ]
 
 # Imported on first use, for a quick start. Each name's module.
 _LATE = {
     "load": "load", "model": "model", "TokenBatch": "batch", "encoding_for_model": "model",
     "encoding_name_for_model": "model", "from_file": "open_models", "from_pretrained": "open_models",
-    "install_as_tiktoken": "standin",
+    "install_as_tiktoken": "standin", "corpus": "corpus", "open_corpus": "corpus",
 }  # fmt: skip
 
 

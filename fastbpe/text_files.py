@@ -15,14 +15,19 @@ _MARKS = {
 }
 
 
+def byte_order_mark(start: bytes) -> tuple[bytes, str]:
+    """The mark, which may be empty, and the codec of what follows it."""
+    return next(entry for entry in _MARKS.items() if start.startswith(entry[0]))
+
+
 def decode_text(data: bytes, source: str) -> str:
     """UTF-8, or what a byte-order mark says. The mark is dropped, and nothing else changes."""
-    mark = next(mark for mark in _MARKS if data.startswith(mark))
+    mark, codec = byte_order_mark(data[:4])
     try:
-        return str(memoryview(data)[len(mark) :], _MARKS[mark])
+        return str(memoryview(data)[len(mark) :], codec)
     except UnicodeDecodeError as error:
-        line = data[len(mark) : len(mark) + error.start].decode(_MARKS[mark]).count("\n") + 1
+        line = data[len(mark) : len(mark) + error.start].decode(codec).count("\n") + 1
         raise ValueError(
-            f"{source}, line {line}: not valid {_MARKS[mark].upper()} ({error.reason} at byte "
+            f"{source}, line {line}: not valid {codec.upper()} ({error.reason} at byte "
             f"{len(mark) + error.start}). If it is text, save it as UTF-8."
         ) from None

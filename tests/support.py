@@ -7,6 +7,7 @@ import random
 import subprocess
 import sys
 import textwrap
+from pathlib import Path
 from unittest import mock
 
 import tiktoken
@@ -104,3 +105,15 @@ def run_python(code, *options, **variables):
     done = subprocess.run(command, env=os.environ | variables, capture_output=True, text=True, timeout=120)
     assert done.returncode == 0, done.stderr
     return done.stdout.strip()
+
+
+COMMAND = Path(sys.executable).with_name("fastbpe")
+
+
+def run_command(*arguments, stdin=b"", status=0, **options):
+    """Returns standard output, or if the command is meant to fail, standard error."""
+    done = subprocess.run([COMMAND, *arguments], input=stdin, capture_output=True, timeout=120, **options)
+    assert done.returncode == status, done.stderr
+    assert b"Traceback" not in done.stderr
+    assert not (done.stdout if status else done.stderr), done
+    return (done.stderr if status else done.stdout).decode()

@@ -2,23 +2,12 @@ import json
 import os
 import pty
 import subprocess
-import sys
-from pathlib import Path
 
 import pytest
-from support import NAMES, theirs
+from support import COMMAND, NAMES, theirs
+from support import run_command as run
 
 from fastbpe import _core
-
-COMMAND = Path(sys.executable).with_name("fastbpe")
-
-
-def run(*arguments, stdin=b"", status=0, **options):
-    done = subprocess.run([COMMAND, *arguments], input=stdin, capture_output=True, timeout=60, **options)
-    assert done.returncode == status, done.stderr
-    assert b"Traceback" not in done.stderr
-    assert not (done.stdout if status else done.stderr)
-    return (done.stderr if status else done.stdout).decode()
 
 
 def test_encode():

@@ -16,20 +16,20 @@ def blocks(page, language):
     return re.findall(rf"(?ms)^```{language}\n(.*?)^```", page.read_text("utf-8"))
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name)
-def test_python_examples(page):
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if blocks(page, "python") or blocks(page, "console")], ids=lambda page: page.name
+)
+def test_examples(page, tmp_path, monkeypatch):
+    """A page's commands run first, and its Python may use their files."""
+    monkeypatch.chdir(tmp_path)
+    variables = os.environ | {"PATH": os.path.dirname(sys.executable) + os.pathsep + os.environ["PATH"]}
+    for block in blocks(page, "console"):
+        examples = re.findall(r"(?m)^\$ (.*)\n((?:(?!\$ ).*\n)*)", block)
+        assert examples
+        for command, output in examples:
+            assert subprocess.check_output(command, shell=True, text=True, env=variables) == output
     code = "\n".join([*blocks(page, "python"), "print('ran')"])
     assert run_python(code, FASTBPE_OFFLINE="" if "from_pretrained" in code else "1") == "ran"
-
-
-def test_console_examples():
-    examples = re.findall(
-        r"(?m)^\$ (.*)\n([^$]*)", "".join(block for page in PAGES for block in blocks(page, "console"))
-    )
-    assert examples
-    variables = os.environ | {"PATH": os.path.dirname(sys.executable) + os.pathsep + os.environ["PATH"]}
-    for command, output in examples:
-        assert subprocess.check_output(command, shell=True, text=True, env=variables) == output
 
 
 def test_the_demo():

@@ -7,7 +7,7 @@ import os
 import sys
 from collections.abc import Sequence
 
-from fastbpe.cli import installation, text
+from fastbpe.cli import corpora, installation, text
 from fastbpe.cli.terminal import visible
 from fastbpe.version import __version__
 
@@ -17,6 +17,7 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=f"fastbpe {__version__}")
     commands = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")
     text.add_commands(commands)
+    corpora.add_commands(commands)
     installation.add_commands(commands)
     return parser
 
@@ -30,6 +31,7 @@ def _describe(error: Exception) -> str:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy's threads would only spin beside ours
     arguments = _parser().parse_args(argv)
     try:
         arguments.run(arguments)

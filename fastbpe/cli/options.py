@@ -37,6 +37,21 @@ def add_json(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print JSON")
 
 
+def add_quiet(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("-q", "--quiet", action="store_true", help="show no progress")
+
+
+def add_allow_special(parser: argparse._ActionsContainer) -> None:
+    parser.add_argument(
+        "--allow-special",
+        dest="allowed_special",
+        action="store_const",
+        const="all",
+        default=frozenset(),
+        help="encode text such as <|endoftext|> as the special token, not as plain text",
+    )
+
+
 def encoding_name(name: str) -> str:
     try:
         return encoding_name_for_model(name)

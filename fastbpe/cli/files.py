@@ -1,0 +1,68 @@
+"""The arguments of the commands that read documents from files."""
+
+from __future__ import annotations
+
+import argparse
+import decimal
+import re
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from fastbpe.corpus.reading import Reading, Source
+
+_SCALES = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12, "ki": 2**10, "mi": 2**20, "gi": 2**30}
+_ESCAPES = {"n": "\n", "r": "\r", "t": "\t", "f": "\f", "0": "\0", "\\": "\\"}
+
+
+def amount(text: str) -> int:
+    """A count such as 100000, 1e5, 100k or 64MB."""
+    match = re.fullmatch(r"([0-9][0-9_]{0,30}(?:\.[0-9]+)?(?:e[0-9]{1,2})?) ?(?:([kmg]i?|t)b?)?", text.lower())
+    value = decimal.Decimal(match[1]) * _SCALES[match[2] or ""] if match else 0
+    if value < 1 or value != int(value):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above 0, such as 5000, 100M or 2G")
+    return int(value)
+
+
+def _unescaped(text: str) -> str:
+    return re.sub(r"\\([nrtf0\\])", lambda match: _ESCAPES[match[1]], text)
+
+
+def add_reading(parser: argparse.ArgumentParser, *, max_record_bytes: str = "4GB") -> argparse._ArgumentGroup:
+    group = parser.add_argument_group("reading")
+    group.add_argument("--input-format", choices=("jsonl", "text", "parquet"), help="default: by each file's name")
+    group.add_argument("--field", default="text", help="the JSON field or Parquet column (default: text)")
+    division = group.add_mutually_exclusive_group()
+    division.add_argument(
+        "--split", choices=("file", "line"), default="file", help="what a document of plain text is (default: file)"
+    )
+    division.add_argument(
+        "--separator",
+        type=_unescaped,
+        metavar="TEXT",
+        help=r"what stands between documents of plain text, such as '\n\n'",
+    )
+    group.add_argument(
+        "--max-record-bytes", type=amount, default=max_record_bytes, metavar="N", help="default: %(default)s"
+    )
+    return group
+
+
+def reading_options(arguments: argparse.Namespace) -> dict[str, Any]:
+    return {
+        name: getattr(arguments, name) for name in ("input_format", "field", "split", "separator", "max_record_bytes")
+    }
+
+
+def find(names: list[str], arguments: argparse.Namespace) -> tuple[list[Source], Reading]:
+    from fastbpe.corpus.reading import Reading
+    from fastbpe.corpus.sources import find_sources
+
+    reading = Reading(**reading_options(arguments))
+    return find_sources(names, reading), reading
+
+
+def batches(source: Source, reading: Reading) -> Iterator[list[str]]:
+    from fastbpe.corpus.documents import read_batches
+
+    return (texts for texts, _ in read_batches(source, reading))

@@ -1,0 +1,8 @@
+"""From files of text to files of token ids, and back."""
+
+from fastbpe.corpus.documents import read_documents
+from fastbpe.corpus.job import Summary, tokenize
+from fastbpe.corpus.reader import Corpus, open_corpus
+from fastbpe.corpus.verification import verify
+
+__all__ = ["Corpus", "Summary", "open_corpus", "read_documents", "tokenize", "verify"]

@@ -1,0 +1,119 @@
+"""From records to the documents' texts."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NamedTuple
+
+from fastbpe.corpus.reading import MAX_RECORD_BYTES, Block, Problem, Reading, Source, Unreadable, missing_field
+from fastbpe.corpus.records import read_blocks
+from fastbpe.corpus.sources import Path, find_sources
+
+_JSON_TYPES = {dict: "an object", list: "an array", str: "a string", bool: "true or false", type(None): "null"}
+
+
+class Texts(NamedTuple):
+    texts: list[str]
+    records: list[int]  # the record that each came from
+    problems: list[Problem]
+
+
+def _lenient_json(record: bytes) -> Any:
+    """What orjson refuses and Python writes: lone surrogates and NaN. Joined files also have a mark on a later line."""
+    try:
+        return json.loads(record.decode().removeprefix("\ufeff").rstrip("\r\n"), parse_int=float)
+    except RecursionError:
+        raise Unreadable("the record is nested too deeply.") from None
+    except json.JSONDecodeError as error:
+        raise Unreadable(
+            f"not valid JSON ({error.msg.removesuffix(' at')} at column {error.colno}). JSONL has one whole object on "
+            "each line; to read a file as plain text, give --input-format text."
+        ) from None
+
+
+def _json_parser(field: str) -> Callable[[bytes], str | None]:
+    from orjson import JSONDecodeError, loads
+
+    def parse(record: bytes) -> str | None:
+        try:
+            value = loads(record)
+        except JSONDecodeError:
+            if not record.removeprefix(b"\xef\xbb\xbf").strip():
+                return None
+            value = _lenient_json(record)
+        if type(value) is not dict:
+            kind = _JSON_TYPES.get(type(value), "a number")
+            raise Unreadable(f"the record is {kind}. JSONL has one object on each line, with a field {field!r}.")
+        text = value.get(field)
+        if type(text) is str:
+            return text
+        if field not in value:
+            raise Unreadable(missing_field(field, value))
+        raise Unreadable(f"the field {field!r} is {_JSON_TYPES.get(type(text), 'a number')}, not a string.")
+
+    return parse
+
+
+def _line(record: bytes) -> str | None:
+    return None if record.isspace() else record.removesuffix(b"\n").removesuffix(b"\r").decode()
+
+
+def _separated(record: bytes) -> str | None:
+    return None if not record or record.isspace() else record.decode()
+
+
+def _parser(kind: str, reading: Reading) -> Callable[[bytes], str | None]:
+    """It gives None for a record that is only a gap between documents."""
+    if kind == "jsonl":
+        return _json_parser(reading.field)
+    if reading.by_line(kind):
+        return _line
+    return _separated if kind == "text" and reading.separator else bytes.decode
+
+
+def parse_block(block: Block, kind: str, reading: Reading) -> Texts:
+    parse, limit = _parser(kind, reading), reading.max_record_bytes
+    texts, records, problems = result = Texts([], [], [])
+    for number, record in enumerate(block.records, block.first):
+        try:
+            if not isinstance(record, bytes):
+                problems.append(Problem(number, block.line(number), str(record)))
+            elif len(record) > limit:
+                raise Unreadable(reading.too_long(kind))
+            elif (text := parse(record)) is not None:
+                texts.append(text)
+                records.append(number)
+        except Unreadable as cause:
+            problems.append(Problem(number, block.line(number), str(cause)))
+        except UnicodeDecodeError as error:
+            line = block.line(number) + (kind != "parquet") * error.object.count(b"\n", 0, error.start)
+            cause_text = (
+                f"not valid UTF-8 ({error.reason}: 0x{error.object[error.start]:02X}). If it is text, save it as UTF-8."
+            )
+            problems.append(Problem(number, line, cause_text))
+    return result
+
+
+def read_batches(source: Source, reading: Reading) -> Iterator[tuple[list[str], int]]:
+    """Yields some documents at a time, with the stored bytes that they took. A bad record raises ValueError."""
+    for block in read_blocks(source, reading):
+        texts, _, problems = parse_block(block, source.kind, reading)
+        if problems:
+            raise ValueError(problems[0].describe(source))
+        yield texts, block.consumed
+
+
+def read_documents(
+    inputs: Path | Iterable[Path],
+    *,
+    input_format: str | None = None,
+    field: str = "text",
+    split: str = "file",
+    separator: str | None = None,
+    max_record_bytes: int = MAX_RECORD_BYTES,
+) -> Iterator[str]:
+    """Yields the documents that `tokenize` would read from these files, folders and globs, in its order."""
+    reading = Reading(input_format, field, split, separator, max_record_bytes)
+    sources = find_sources(inputs, reading)
+    return (text for source in sources for texts, _ in read_batches(source, reading) for text in texts)

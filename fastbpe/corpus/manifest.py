@@ -1,0 +1,118 @@
+"""manifest.json: what a finished folder of shards holds, and what it was made from."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+import re
+from typing import Any, TypedDict
+
+from fastbpe.core import Encoding
+from fastbpe.corpus.layouts import FORMATS, Layout
+from fastbpe.formats import pickled
+
+VERSION = 1
+NAME = "manifest.json"
+SKIPPED = "skipped.jsonl"
+WORK = ".unfinished"
+SINGLE_STEM = "tokens"
+OUR_FILES = re.compile(rf"(shard-\d+-\d+|{SINGLE_STEM})\.(ids\.npy|offsets\.npy|bin|idx)|{re.escape(SKIPPED)}")
+
+
+class File(TypedDict):
+    name: str
+    bytes: int
+    sha256: str
+
+
+class Shard(TypedDict):
+    documents: int
+    tokens: int
+    files: list[File]  # the ids, then the index
+
+
+class Manifest(TypedDict):
+    fastbpe_corpus: int
+    tokenizer: dict[str, Any]
+    options: dict[str, Any]
+    documents: int
+    tokens: int
+    skipped: int
+    skipped_list: File | None
+    inputs: list[dict[str, Any]]
+    shards: list[Shard]
+
+
+def fingerprint(encoding: Encoding) -> str:
+    """Of all that decides the ids. Manifests store it, so it must not change from release to release."""
+    spec = encoding._to_spec()
+    specials = dict(sorted(spec.special_tokens.items()))
+    bare = spec._replace(name="", special_tokens=specials, bos_token_id=None, eos_token_id=None, post_processor=None)
+    return str(pickled.to_state(bare)["sha256"])
+
+
+def describe_file(path: str, name: str) -> File:
+    digest, size, buffer = hashlib.sha256(), 0, memoryview(bytearray(1 << 20))
+    with open(path, "rb", buffering=0) as file:
+        while count := file.readinto(buffer):
+            digest.update(buffer[:count])
+            size += count
+    return File(name=name, bytes=size, sha256=digest.hexdigest())
+
+
+def layout_of(manifest: Manifest) -> Layout:
+    return Layout(manifest["options"]["format"], manifest["options"]["dtype"])
+
+
+def files_of(manifest: Manifest) -> list[File]:
+    listed = manifest["skipped_list"]
+    return [file for shard in manifest["shards"] for file in shard["files"]] + ([listed] if listed else [])
+
+
+def size_fault(folder: str, file: File) -> str | None:
+    try:
+        size = os.path.getsize(os.path.join(folder, file["name"]))
+    except FileNotFoundError:
+        return f"{file['name']} is missing"
+    return None if size == file["bytes"] else f"{file['name']} has {size:,} bytes instead of {file['bytes']:,}"
+
+
+def _adds_up(manifest: Manifest) -> bool:
+    layout, shards = layout_of(manifest), manifest["shards"]
+    names = [file["name"] for file in files_of(manifest)]
+    counts = [manifest["skipped"], *(count for shard in shards for count in (shard["documents"], shard["tokens"]))]
+    return (
+        layout.dtype_name in FORMATS[layout.format][1]
+        and all(type(count) is int and count >= 0 for count in counts)
+        and manifest["documents"] == sum(shard["documents"] for shard in shards)
+        and manifest["tokens"] == sum(shard["tokens"] for shard in shards)
+        and all(
+            [file["bytes"] for file in shard["files"]] == layout.file_sizes(shard["documents"], shard["tokens"])
+            for shard in shards
+        )
+        and all(map(OUR_FILES.fullmatch, names))
+        and len(set(names)) == len(names)
+        and all(isinstance(file["sha256"], str) and type(file["bytes"]) is int for file in files_of(manifest))
+        and all(isinstance(manifest["tokenizer"][key], str) for key in ("name", "fingerprint"))
+        and all(isinstance(source["path"], str) for source in manifest["inputs"])
+    )
+
+
+def load(folder: str) -> Manifest:
+    path = os.path.join(folder, NAME)
+    if not os.path.isfile(path):
+        if os.path.isdir(os.path.join(folder, WORK)):
+            raise ValueError(f"The job in {folder} is not finished. Wait for it, or run its command again to resume.")
+        raise FileNotFoundError(f"There is no {path}. Give the folder that `fastbpe tokenize` wrote.")
+    try:
+        with open(path, "rb") as file:
+            manifest: Manifest = json.load(file)
+        version = manifest["fastbpe_corpus"]
+        if version == VERSION and _adds_up(manifest):
+            return manifest
+    except (ValueError, LookupError, TypeError, RecursionError):
+        version = VERSION
+    if version != VERSION:
+        raise ValueError(f"{path} is in format {version!r}, and this release reads format {VERSION}. Upgrade fastbpe.")
+    raise ValueError(f"{path} is damaged, or is not fastbpe's. Restore it, or use another folder.")

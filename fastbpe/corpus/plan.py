@@ -1,0 +1,142 @@
+"""A job as data: its options, and its division into units of work.
+
+The division depends on the inputs and the options alone, so any number of threads, ranks or Ray
+workers writes the same shards.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import itertools
+import operator
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from fastbpe.core import Encoding
+from fastbpe.corpus import manifest
+from fastbpe.corpus.layouts import Layout
+from fastbpe.corpus.reading import Reading, Source
+from fastbpe.corpus.sources import COMPRESSED
+
+# A unit's last shard is short, so a unit is made to fill several: about four, in English.
+UNIT_BYTES_PER_SHARD_TOKEN = 16
+LEAST_UNIT_BYTES = 1 << 16
+USUAL_COMPRESSION = 3
+# These change no shard until a record has been skipped, so until then they may change.
+LENIENCY = ("on_error", "max_record_bytes")
+
+
+class Unit(NamedTuple):
+    number: int
+    sources: list[Source]
+    span: tuple[int, int] | None = None  # the bytes of a single source that is too large for one unit
+
+    @property
+    def size(self) -> int:
+        return self.span[1] - self.span[0] if self.span else sum(source.size or 0 for source in self.sources)
+
+    @property
+    def starts_mid_text(self) -> bool:
+        """Whether its lines are numbered from its own start, and not from the file's."""
+        return bool(self.span and self.span[0]) and self.sources[0].kind != "parquet"
+
+    def stem(self, shard: int) -> str:
+        return f"shard-{self.number:05}-{shard:05}"
+
+
+@dataclasses.dataclass
+class Plan:
+    encoding: Encoding
+    reading: Reading
+    layout: Layout
+    bos: int | None
+    eos: int | None
+    allowed_special: frozenset[str]
+    shard_size: int
+    single: bool
+    on_error: str
+
+    def describe(self, sources: list[Source]) -> dict[str, Any]:
+        encoding = self.encoding
+        tokenizer = {
+            "name": str(encoding.name),
+            "fingerprint": manifest.fingerprint(encoding),
+            "n_vocab": encoding.n_vocab,
+        }
+        options = {
+            "format": self.layout.format, "dtype": self.layout.dtype_name, "bos": self.bos, "eos": self.eos,
+            "allowed_special": sorted(self.allowed_special), "shard_size": self.shard_size, "single": self.single,
+            **dataclasses.asdict(self.reading), "on_error": self.on_error,
+        }  # fmt: skip
+        inputs = [
+            {"path": path, "format": kind, "bytes": size, "modified_ns": time} for path, kind, size, time in sources
+        ]
+        return {"tokenizer": tokenizer, "options": options, "inputs": inputs}
+
+    def units(self, sources: list[Source]) -> list[Unit]:
+        return [Unit(number, *share) for number, share in enumerate(self._shares(sources))]
+
+    def _shares(self, sources: list[Source]) -> Iterator[tuple[list[Source], tuple[int, int] | None]]:
+        target = max(self.shard_size * UNIT_BYTES_PER_SHARD_TOKEN, LEAST_UNIT_BYTES)
+        group: list[Source] = []
+        filled = 0
+        for source in sources:
+            size, compressed = source.size or 0, source.path.lower().endswith(COMPRESSED)
+            weight = size * (USUAL_COMPRESSION if compressed or source.kind == "parquet" else 1)
+            divisible = source.kind == "parquet" or (self.reading.by_line(source.kind) and not compressed)
+            parts = weight // target if divisible else 1
+            if group and (parts > 1 or filled >= target):
+                yield group, None
+                group, filled = [], 0
+            if parts > 1:
+                bounds = (size * part // parts for part in range(parts + 1))
+                yield from (([source], span) for span in itertools.pairwise(bounds))
+            else:
+                group.append(source)
+                filled += weight
+        if group:
+            yield group, None
+
+
+def marker(encoding: Encoding, name: str, token: int | str | None) -> int | None:
+    """The id that `bos` or `eos` asks for: None, an id, a token's text, "eot", or "model" for the model's own."""
+    if token is None:
+        return None
+    found: int | None
+    try:
+        if token == "eot":
+            found = encoding.eot_token
+        elif token == "model":
+            found = getattr(encoding, f"{name}_token_id")
+        elif isinstance(token, str):
+            found = encoding.encode_single_token(token)
+        elif isinstance(token, bool) or not hasattr(token, "__index__"):
+            raise TypeError(f"{name} must be an id, a token's text or None, not {token!r}.")
+        else:
+            found = operator.index(token) if encoding._bpe_engine.has_id(operator.index(token)) else None
+    except KeyError:
+        found = None
+    if found is None:
+        wanted = {"eot": "end-of-text token", "model": name.upper()}.get(str(token), f"token {token!r}")
+        raise ValueError(f"{encoding.name} has no {wanted}. Give --{name} one of its ids or tokens, or none.")
+    return found
+
+
+def difference(old: dict[str, Any], new: dict[str, Any], *, strict: bool) -> str | None:
+    """What keeps a job with the description `new` from going on with the work of `old`.
+
+    Unless `strict`, the options in LENIENCY may differ.
+    """
+    if old["tokenizer"]["fingerprint"] != new["tokenizer"]["fingerprint"]:
+        return f"another tokenizer ({old['tokenizer']['name']})"
+    for name, value in new["options"].items():
+        if old["options"].get(name) != value and (strict or name not in LENIENCY):
+            return f"other options ({name} was {old['options'].get(name)!r}, and is now {value!r})"
+    if old["inputs"] == new["inputs"]:
+        return None
+    before, now = ({source["path"]: source for source in job["inputs"]} for job in (old, new))
+    for path in {**before, **now}:
+        if before.get(path) != now.get(path):
+            change = "is new" if path not in before else "is gone" if path not in now else "has changed in size or time"
+            return f"other inputs ({path} {change})"
+    return "the inputs in another order"

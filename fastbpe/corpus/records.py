@@ -1,0 +1,167 @@
+"""Dividing a file into records, without ever holding much more than the longest that is allowed."""
+
+from __future__ import annotations
+
+import contextlib
+import io
+import itertools
+import os
+import re
+import sys
+from collections.abc import Iterator, Sequence
+from typing import BinaryIO
+
+from fastbpe.corpus import parquet
+from fastbpe.corpus.reading import BLOCK_BYTES, Block, Reading, Source, Unreadable
+from fastbpe.corpus.streams import Stream
+
+Records = Sequence[bytes | Unreadable]
+
+
+def _lines(chunks: Iterator[bytes], limit: int, too_long: Unreadable) -> Iterator[tuple[Records, None]]:
+    """Each with its line break."""
+    pending: list[bytes] = []
+    size = 0
+    for chunk in chunks:
+        lines = io.BytesIO(chunk).readlines()
+        tail = b"" if chunk.endswith(b"\n") else lines.pop()
+        if lines:
+            lines[:1] = [] if size > limit else [b"".join([*pending, lines[0]])]
+            pending, size = [], 0
+            yield lines, None
+        if size <= limit:
+            pending.append(tail)
+            size += len(tail)
+            if size > limit:
+                pending = []
+                yield [too_long], None
+    if 0 < size <= limit:
+        yield [b"".join(pending)], None
+
+
+def _whole(chunks: Iterator[bytes], limit: int, too_long: Unreadable) -> Iterator[tuple[Records, None]]:
+    content = io.BytesIO()
+    for chunk in chunks:
+        if content.tell() + len(chunk) > limit:
+            raise too_long
+        content.write(chunk)
+    if content.tell():
+        yield [content.getvalue()], None
+
+
+class _Separator:
+    """Its line breaks match CRLF too. If it starts or ends with one, the blank lines on that side belong to it."""
+
+    def __init__(self, text: str) -> None:
+        data = os.fsencode(text).replace(b"\r\n", b"\n")
+        self._leads, self._trails = data.startswith(b"\n"), data.endswith(b"\n")
+        self.longest = 2 * len(data)
+        self.search = re.compile(re.escape(data[:1]) + self._either_break(data[1:])).search
+        # A separator that is a line of its own needs no break before it at the start, nor after it at the end.
+        core = self._either_break(data.strip(b"\n"))
+        self._opening = re.compile(core + rb"(\r?\n|\Z)").match if core and self._leads and self._trails else None
+        self._closing = re.compile(b"\n" * self._leads + core + rb"\Z").search if core and self._trails else None
+
+    @staticmethod
+    def _either_break(data: bytes) -> bytes:
+        return rb"\r?\n".join(map(re.escape, data.split(b"\n")))
+
+    def trim(self, record: bytes, *, last: bool = False) -> bytes:
+        record = record.lstrip(b"\r\n") if self._trails else record
+        while self._opening and (match := self._opening(record)):
+            record = record[match.end() :].lstrip(b"\r\n")
+        if last and self._closing and (match := self._closing(record, max(len(record) - self.longest, 0))):
+            record = record[: match.start()]
+        return record.rstrip(b"\r\n") if self._leads else record
+
+
+def _separated(
+    chunks: Iterator[bytes], limit: int, too_long: Unreadable, separator: _Separator
+) -> Iterator[tuple[Records, list[int]]]:
+    pending, line, refused = bytearray(), 1, False
+    try:
+        for chunk in chunks:
+            start, searched = 0, max(len(pending) - separator.longest, 0)
+            pending += chunk
+            records: list[bytes | Unreadable] = []
+            lines = []
+            while match := separator.search(pending, max(start, searched)):
+                if not refused:
+                    record = bytes(pending[start : match.start()])
+                    records.append(too_long if len(record) > limit else separator.trim(record))
+                    lines.append(line)
+                line += pending.count(b"\n", start, match.end())
+                start, refused = match.end(), False
+            if not refused and len(pending) - start > limit + separator.longest:
+                records.append(too_long)
+                lines.append(line)
+                refused = True
+            if refused and (kept := len(pending) - separator.longest) > start:
+                line += pending.count(b"\n", start, kept)
+                start = kept
+            del pending[:start]
+            yield records, lines
+    except Unreadable as cause:
+        yield [cause], [line]
+        return
+    if not refused:
+        yield [too_long if len(pending) > limit else separator.trim(bytes(pending), last=True)], [line]
+
+
+def _refuse_mistakes(start: bytes, kind: str, reading: Reading) -> None:
+    """Files that would otherwise be read without a fault, and wrongly."""
+    if start[:512].count(0) > max(len(start[:512]) // 8, 1):
+        raise Unreadable("this is no UTF-8 text: it is binary, a tar file, or UTF-16 without a byte-order mark.")
+    if reading.by_line(kind) and b"\n" not in start and b"\r" in start.rstrip():
+        raise Unreadable("its lines end in a bare carriage return. Save it with LF or CRLF.")
+    if kind == "text" and not reading.input_format and re.match(rb'\s*\{ ?".*\}\r?\n\s*\{ ?"', start):
+        raise Unreadable("this looks like JSONL, but is not named so. Give --input-format jsonl, or text.")
+
+
+def _text_blocks(stream: Stream, kind: str, reading: Reading, from_start: bool) -> Iterator[Block]:
+    limit, too_long = reading.max_record_bytes, Unreadable(reading.too_long(kind))
+    chunks = stream.chunks()
+    count = 0
+    groups: Iterator[tuple[Records, list[int] | None]]
+    try:
+        if from_start and (start := next(chunks, None)):
+            _refuse_mistakes(start, kind, reading)
+            chunks = itertools.chain([start], chunks)
+        if reading.by_line(kind):
+            groups = _lines(chunks, limit, too_long)
+        elif reading.separator:
+            groups = _separated(chunks, limit, too_long, _Separator(reading.separator))
+        else:
+            groups = _whole(chunks, limit, too_long)
+        for records, lines in groups:
+            yield Block(records, count, lines, stream.take_consumed())
+            count += len(records)
+    except Unreadable as cause:
+        yield Block([cause], count, None, stream.take_consumed())
+
+
+def _open(source: Source) -> contextlib.AbstractContextManager[BinaryIO]:
+    if source.path != "-":
+        return open(source.path, "rb")
+    if sys.stdin is None:
+        raise ValueError("Standard input is closed. Name a file instead.")
+    return contextlib.nullcontext(sys.stdin.buffer)
+
+
+def read_blocks(source: Source, reading: Reading, span: tuple[int, int] | None = None) -> Iterator[Block]:
+    """With `span`, only the lines or row groups that begin in that range of bytes."""
+    with _open(source) as file:
+        if source.kind == "parquet":
+            yield from parquet.read_blocks(file, reading.field, span)
+            return
+        stream = Stream(file, source.path)
+        if span:
+            stream.narrow(*span)
+        yield from _text_blocks(stream, source.kind, reading, not span or not span[0])
+
+
+def lines_before(source: Source, position: int) -> int:
+    """How many lines begin before a position, which is not 0."""
+    with open(source.path, "rb") as file:
+        sizes = (min(BLOCK_BYTES, position - 1 - at) for at in range(0, position - 1, BLOCK_BYTES))
+        return 1 + sum(file.read(size).count(b"\n") for size in sizes)

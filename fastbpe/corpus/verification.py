@@ -1,0 +1,50 @@
+"""Checking a finished folder against its manifest."""
+
+from __future__ import annotations
+
+import os
+from concurrent.futures import ThreadPoolExecutor
+
+from fastbpe import cpus, registry
+from fastbpe.core import Encoding
+from fastbpe.corpus import manifest
+from fastbpe.corpus.sources import Path
+from fastbpe.progress import Progress
+
+
+def verify(folder: Path, encoding: Encoding | str | None = None, *, progress: bool = False) -> manifest.Manifest:
+    """Reads every byte, and returns the manifest. Raises ValueError, listing all that is wrong.
+
+    With `encoding`, it also checks that the shards were made with that tokenizer.
+    """
+    place = os.path.expanduser(os.fsdecode(folder))
+    stored = manifest.load(place)
+    files, made_with = manifest.files_of(stored), stored["tokenizer"]
+    encoding = registry.get_encoding(encoding) if isinstance(encoding, str) else encoding
+    if encoding is not None and manifest.fingerprint(encoding) != made_with["fingerprint"]:
+        raise ValueError(
+            f"{place} was made with another tokenizer ({made_with['name']}), not with this {encoding.name}."
+        )
+
+    def check(file: manifest.File) -> str | None:
+        fault = manifest.size_fault(place, file)
+        if (
+            not fault
+            and manifest.describe_file(os.path.join(place, file["name"]), file["name"])["sha256"] != file["sha256"]
+        ):
+            fault = f"{file['name']} has the wrong checksum"
+        bar.advance(file["bytes"])
+        return fault
+
+    with (
+        Progress("verifying", sum(file["bytes"] for file in files), shown=progress) as bar,
+        ThreadPoolExecutor(cpus.default_threads()) as pool,
+    ):
+        faults = list(filter(None, pool.map(check, files)))
+    # A trainer that finds its shards by a glob would read these too.
+    strays = set(filter(manifest.OUR_FILES.fullmatch, os.listdir(place))) - {file["name"] for file in files}
+    faults += [f"{name} is not in the manifest" for name in sorted(strays)]
+    if faults:
+        listed = "".join(f"\n  {fault}" for fault in faults)
+        raise ValueError(f"{place} differs from its manifest. Restore these files, or tokenize again:{listed}")
+    return stored

@@ -1,0 +1,99 @@
+"""Jobs on a real Ray, which is kept to this machine."""
+
+import re
+import sys
+import tempfile
+
+import pytest
+import resources
+from corpus_files import expected, jsonl, mixed_corpus, snapshot
+from support import run_command, run_python
+
+from fastbpe.corpus import tokenize
+
+OPTIONS = {"shard_size": 20_000, "on_error": "skip"}
+START = """
+import ray
+ray.init("local", num_cpus=2, include_dashboard=False, object_store_memory=10**8, log_to_driver=False)
+assert ray.nodes()[0]["NodeManagerAddress"] == "127.0.0.1"
+"""
+
+
+@pytest.fixture(autouse=True)
+def private_ray(monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    with tempfile.TemporaryDirectory(dir="/tmp") as home:  # short, since it holds sockets
+        # Without this file Ray asks the clouds' metadata servers where it is, even with usage reporting off.
+        with open(f"{home}/ray_bootstrap_config.yaml", "w") as file:
+            file.write("provider: {type: local}\n")
+        monkeypatch.delenv("RAY_ADDRESS", raising=False)
+        for name, value in {
+            "HOME": home,
+            "RAY_TMPDIR": home,
+            "RAY_USAGE_STATS_ENABLED": "0",
+            "RAY_DATA_USAGE_DISABLED": "1",
+            "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # loopback only, on any system
+        }.items():
+            monkeypatch.setenv(name, value)
+        yield
+
+
+def run_with_ray(code):
+    return run_python(START + code, "-W", "ignore")
+
+
+def test_the_command_starts_a_ray_of_its_own(tmp_path):
+    mixed_corpus(tmp_path / "data", 900)
+    tokenize(tmp_path / "data", tmp_path / "local", single=True, **OPTIONS)
+    flags = ["--shard-size", "20k", "--on-error", "skip", "--single", "-q", "--threads", "999"]
+    assert "900 documents" in run_command("tokenize", "data", "-o", "ray", "--ray", *flags)
+    assert snapshot(tmp_path / "ray") == snapshot(tmp_path / "local")
+
+
+def test_a_killed_worker_a_bad_record_and_an_address(tmp_path):
+    mixed_corpus(tmp_path / "data", 6000)
+    tokenize(tmp_path / "data", tmp_path / "local", **OPTIONS)
+    printed = run_with_ray(f"""
+import glob, subprocess, sys, threading, time
+import psutil  # Ray brings it
+from fastbpe.corpus import tokenize
+
+def kill_a_worker_in_the_middle_of_a_shard():
+    while True:
+        for worker in psutil.Process().children(recursive=True):
+            try:
+                if glob.glob("killed/shard*") and any(file.path.endswith(".ids.tmp") for file in worker.open_files()):
+                    worker.kill()
+                    return print("killed", worker.pid)
+            except psutil.Error:
+                pass
+        time.sleep(0.001)
+
+threading.Thread(target=kill_a_worker_in_the_middle_of_a_shard, daemon=True).start()
+tokenize("data", "killed", ray=True, **{OPTIONS})
+assert ray.is_initialized()
+command = [sys.executable, "-m", "fastbpe", "tokenize", "data", "-o", "joined", "--shard-size", "20k"]
+command += ["--ray", ray.get_runtime_context().gcs_address]
+print(subprocess.run(command, capture_output=True, text=True).stderr)
+subprocess.run([*command, "--on-error", "skip"], check=True)
+""")
+    assert re.search(r"(?m)^killed \d+", printed)
+    assert re.search(r"(?m)^fastbpe: \S+a\.jsonl, line \d+: not valid JSON", printed) and "Traceback" not in printed
+    assert snapshot(tmp_path / "killed") == snapshot(tmp_path / "joined") == snapshot(tmp_path / "local")
+
+
+def test_the_manuals_ray_data_example(tmp_path):
+    import pyarrow.parquet as pq
+
+    texts = ["Hello, world.", "naïve 中文"]
+    (tmp_path / "data").mkdir()
+    (tmp_path / "data" / "a.jsonl").write_bytes(jsonl(texts))
+    (example,) = re.findall(r"(?ms)^```python ray\n(.*?)^```", (resources.ROOT / "docs" / "corpus.md").read_text())
+    run_with_ray(example)
+    assert pq.read_table(tmp_path / "encoded")["ids"].to_pylist() == expected(texts, "o200k_base")
+
+
+def test_without_ray(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "ray", None)
+    with pytest.raises(ImportError, match="pip install ray"):
+        tokenize(tmp_path, tmp_path / "out", ray=True)
