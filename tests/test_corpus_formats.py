@@ -198,3 +198,8 @@ def test_the_fingerprint_follows_the_ids_and_not_the_name():
     assert prints[0] == prints[1] == manifest.fingerprint(pickle.loads(pickle.dumps(ours("gpt2"))))
     others = [custom(), custom(pattern="."), custom(BYTES | {b"ab": 256}), custom(specials={"a": 256})]
     assert len({*prints, *map(manifest.fingerprint, others)}) == 7
+
+
+@pytest.mark.parametrize(("model", "start"), [("smollm2", "19807f61df828f7f"), ("mistral_v1", "64f262722e7e0870")])
+def test_fingerprints_stay_as_version_1_stored_them(model, start):
+    assert manifest.fingerprint(fastbpe.from_file(resources.model_file(model))).startswith(start)

@@ -1,8 +1,10 @@
 """Jobs on a real Ray, which is kept to this machine."""
 
 import re
+import secrets
 import sys
 import tempfile
+from pathlib import Path
 
 import pytest
 import resources
@@ -24,8 +26,9 @@ def private_ray(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     with tempfile.TemporaryDirectory(dir="/tmp") as home:  # short, since it holds sockets
         # Without this file Ray asks the clouds' metadata servers where it is, even with usage reporting off.
-        with open(f"{home}/ray_bootstrap_config.yaml", "w") as file:
-            file.write("provider: {type: local}\n")
+        Path(home, "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
+        Path(home, ".ray").mkdir()
+        Path(home, ".ray", "auth_token").write_text(secrets.token_hex(32))  # or Ray makes one, and says so
         monkeypatch.delenv("RAY_ADDRESS", raising=False)
         for name, value in {
             "HOME": home,
