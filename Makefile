@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 NATIVE := setup.py fastbpe/_core.pyx $(wildcard fastbpe/engine/* fastbpe/include/*)
 
-.PHONY: demo test test-large lint bench bench-files bench-stages soak clean
+.PHONY: demo test test-large lint bench bench-files bench-training bench-stages soak clean
 
 demo: .venv/built
 	$(BIN)/python examples/demo.py
@@ -27,6 +27,9 @@ bench: .venv-bench/built .venv/built .venv/dev
 
 bench-files: .venv-bench/built
 	.venv-bench/bin/python bench/files.py $(ARGS)
+
+bench-training: .venv-bench/built
+	.venv-bench/bin/python bench/training.py $(ARGS)
 
 bench-stages: .venv/built .venv/dev
 	$(BIN)/pytest -q bench --benchmark-columns=median,min,max,rounds

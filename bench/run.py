@@ -122,7 +122,7 @@ def take_turns(
     for name in libraries * rounds:
         before_each()
         command = [*pinned(2), sys.executable, Path(__file__).with_name(script), name, *arguments]
-        samples[name].append(json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout))
+        samples[name].append(json.loads(subprocess.check_output(command).splitlines()[-1]))
     if len({one["checksum"] for taken in samples.values() for one in taken if "checksum" in one}) > 1:
         sys.exit(f"The results of {' and '.join(libraries)} differ.")
     return {

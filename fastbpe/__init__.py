@@ -13,11 +13,14 @@ if TYPE_CHECKING:
     from fastbpe import corpus as corpus
     from fastbpe import load as load
     from fastbpe import model as model
+    from fastbpe import training as training
     from fastbpe.batch import TokenBatch
     from fastbpe.corpus import open_corpus
     from fastbpe.model import encoding_for_model, encoding_name_for_model
     from fastbpe.open_models import from_file, from_pretrained
     from fastbpe.standin import install_as_tiktoken
+    from fastbpe.training import train
+    from fastbpe.viewing import show
 
 __all__ = [
     "Encoding",
@@ -31,13 +34,16 @@ __all__ = [
     "install_as_tiktoken",
     "list_encoding_names",
     "open_corpus",
+    "show",
+    "train",
 ]
 
 # Imported on first use, for a quick start. Each name's module.
 _LATE = {
     "load": "load", "model": "model", "TokenBatch": "batch", "encoding_for_model": "model",
     "encoding_name_for_model": "model", "from_file": "open_models", "from_pretrained": "open_models",
-    "install_as_tiktoken": "standin", "corpus": "corpus", "open_corpus": "corpus",
+    "install_as_tiktoken": "standin", "corpus": "corpus", "open_corpus": "corpus", "training": "training",
+    "train": "training", "show": "viewing",
 }  # fmt: skip
 
 

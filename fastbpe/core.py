@@ -21,14 +21,14 @@ if TYPE_CHECKING:
     import numpy as np
     import numpy.typing as npt
 
-    from fastbpe import budget, inputs, outputs, saving, unstable
+    from fastbpe import budget, extending, inputs, outputs, saving, unstable
     from fastbpe._core import Allowed, Disallowed, Ids
     from fastbpe.batch import TokenBatch
     from fastbpe.formats import pickled
 else:
-    budget, inputs, outputs, saving, unstable, pickled = (
+    budget, extending, inputs, outputs, saving, unstable, pickled = (
         lazy.Module(f"fastbpe.{name}")
-        for name in ("budget", "inputs", "outputs", "saving", "unstable", "formats.pickled")
+        for name in ("budget", "extending", "inputs", "outputs", "saving", "unstable", "formats.pickled")
     )
 
 T = TypeVar("T")
@@ -296,6 +296,14 @@ class Encoding(_core.EncodingBase):
     def n_vocab(self) -> int:
         """The highest id plus one. Some lower ids may be unused."""
         return self.max_token_value + 1
+
+    def with_special_tokens(self, tokens: Iterable[str] | Mapping[str, int], *, name: str | None = None) -> Encoding:
+        """Returns a new Encoding with more special tokens, at the ids given or else after all the others.
+
+        The old ids stay as they are, and so does a token that is special already.
+        """
+        spec = extending.with_special_tokens(self._to_spec(), tokens, self.n_vocab, self._bpe_engine.has_id)
+        return Encoding._from_spec(spec._replace(name=self.name if name is None else name))
 
     @property
     def piece_cache_bytes(self) -> int:

@@ -55,13 +55,23 @@ def _arrow_chunks(column: Any) -> Iterator[tuple[Any, npt.NDArray[Any]]]:
         row += len(chunk)
 
 
-def from_texts(texts: Iterable[str | bytes]) -> _core.Documents:
+def _require_many(texts: Iterable[str | bytes]) -> None:
     if isinstance(texts, (str, bytes)):
         raise TypeError("Expected many texts, not one. Put it in a list: [text].")
-    if (column := _as_arrow(texts)) is not None:
-        return _core.BufferDocuments(_arrow_chunks(column))
     if getattr(texts, "ndim", 1) != 1 or hasattr(texts, "columns"):
         raise TypeError("An array or table of texts must have one dimension. Pick one column, or flatten it.")
+
+
+def one_by_one(texts: Iterable[str | bytes]) -> Iterator[str | bytes]:
+    _require_many(texts)
+    column = _as_arrow(texts)
+    return iter(texts) if column is None else (text.as_py() for text in column)
+
+
+def from_texts(texts: Iterable[str | bytes]) -> _core.Documents:
+    _require_many(texts)
+    if (column := _as_arrow(texts)) is not None:
+        return _core.BufferDocuments(_arrow_chunks(column))
     # An array gives plain strings far faster this way than by iteration.
     return _core.ObjectDocuments(tuple(texts.tolist() if hasattr(texts, "tolist") else texts))
 

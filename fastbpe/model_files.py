@@ -128,7 +128,8 @@ class Reader:
             rank_file.parse_strictly(data)
             raise ValueError(
                 "it is a rank file, which holds no split pattern, and it is not one of the published files (or is one "
-                "cut short). Pass pattern= to fastbpe.from_file: a regex, or a name such as 'o200k_base'."
+                "cut short). Pass pattern= to fastbpe.from_file, or --pattern to a command: a regex, or a name such as "
+                "'o200k_base'."
             )
         else:
             tokens = DeferredTokens([data], lambda: PackedTokens.from_ranks(rank_file.parse_strictly(data)))

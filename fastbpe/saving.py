@@ -44,18 +44,22 @@ def _as_ranks(spec: Spec, vocabulary: _core.Vocabulary) -> bytes:
     return rank_file.serialize(vocabulary.ranks())
 
 
-def save(spec: Spec, vocabulary: _core.Vocabulary, path: str) -> None:
+def content(spec: Spec, vocabulary: _core.Vocabulary, path: str) -> bytes:
+    """What `save` would write."""
     extension = os.path.splitext(path)[1].lower()
     if extension not in (".json", ".tiktoken"):
         raise ValueError(f"Cannot tell what to save {path} as. End the name with .json or .tiktoken.")
     if os.path.isdir(path):
         raise IsADirectoryError(f"{path} is a folder. Name a file.")
     try:
-        data = (_as_json if extension == ".json" else _as_ranks)(spec, vocabulary)
+        return (_as_json if extension == ".json" else _as_ranks)(spec, vocabulary)
     except ValueError as error:
         kind = "a tokenizer.json" if extension == ".json" else "a rank file"
         raise ValueError(
             f"Cannot save {spec.name} as {kind} with the same ids: {str(error).rstrip('.')}. "
             "A pickle holds any Encoding."
         ) from None
-    folders.write_atomically(path, data)
+
+
+def save(spec: Spec, vocabulary: _core.Vocabulary, path: str) -> None:
+    folders.write_atomically(path, content(spec, vocabulary, path))

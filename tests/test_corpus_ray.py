@@ -27,7 +27,8 @@ def private_ray(monkeypatch, tmp_path):
     with tempfile.TemporaryDirectory(dir="/tmp") as home:  # short, since it holds sockets
         # Without this file Ray asks the clouds' metadata servers where it is, even with usage reporting off.
         Path(home, "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
-        Path(home, ".ray").mkdir()
+        Path(home, ".ray").mkdir(0o700)
+        Path(home, ".ray", "auth_token").touch(0o600)
         Path(home, ".ray", "auth_token").write_text(secrets.token_hex(32))  # or Ray makes one, and says so
         monkeypatch.delenv("RAY_ADDRESS", raising=False)
         for name, value in {

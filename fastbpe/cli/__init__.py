@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import argparse
+import io
 import os
 import sys
 from collections.abc import Sequence
 
-from fastbpe.cli import corpora, installation, text
+from fastbpe.cli import comparing, corpora, installation, showing, text, training
 from fastbpe.cli.terminal import visible
 from fastbpe.version import __version__
 
@@ -16,9 +17,8 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="fastbpe", description="An exact and fast byte-pair-encoding tokenizer.")
     parser.add_argument("--version", action="version", version=f"fastbpe {__version__}")
     commands = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")
-    text.add_commands(commands)
-    corpora.add_commands(commands)
-    installation.add_commands(commands)
+    for module in (text, showing, comparing, corpora, training, installation):
+        module.add_commands(commands)
     return parser
 
 
@@ -33,6 +33,8 @@ def _describe(error: Exception) -> str:
 def main(argv: Sequence[str] | None = None) -> int:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy's threads would only spin beside ours
     arguments = _parser().parse_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a terminal may not have every character
     try:
         arguments.run(arguments)
         sys.stdout.flush()

@@ -66,7 +66,7 @@ def tokenize(arguments: argparse.Namespace) -> None:
         "rank",
         "world_size",
     )
-    encoding = options.load_encoding(arguments.encoding)
+    encoding = options.load_encoding(arguments.encoding, arguments.pattern)
     started = time.monotonic()
     try:
         summary = corpus.tokenize(
@@ -88,10 +88,10 @@ def tokenize(arguments: argparse.Namespace) -> None:
 
 
 def verify(arguments: argparse.Namespace) -> None:
-    """Check token files against their manifest's counts and checksums."""
+    """Check token files against their manifest's counts and checksums, and with -e, its tokenizer."""
     from fastbpe import corpus
 
-    encoding = None if arguments.encoding is None else options.load_encoding(arguments.encoding)
+    encoding = None if arguments.encoding is None else options.load_encoding(arguments.encoding, arguments.pattern)
     found = corpus.verify(arguments.folder, encoding, progress=not arguments.quiet)
     dtype, shards = found["options"]["dtype"], len(found["shards"])
     if arguments.json:
@@ -138,7 +138,7 @@ def _add_tokenize(commands: options.Commands) -> argparse.ArgumentParser:
 def add_commands(commands: options.Commands) -> None:
     tokenizer, verifier = _add_tokenize(commands), options.add_command(commands, verify)
     verifier.add_argument("folder", metavar="DIR")
-    verifier.add_argument("-e", "--encoding", help="also check that the files were made with this tokenizer")
+    options.add_encoding(verifier, default=None)
     for parser in (tokenizer, verifier):
         options.add_json(parser)
         options.add_quiet(parser)

@@ -24,12 +24,14 @@ def add_command(commands: Commands, run: Callable[[argparse.Namespace], None]) -
     return parser
 
 
-def add_encoding(parser: argparse.ArgumentParser) -> None:
+def add_encoding(parser: argparse.ArgumentParser, *, many: bool = False, default: str | None = "gpt2") -> None:
+    meaning = "an encoding, an OpenAI model, a file, a folder or a Hub repository"
+    meaning += "; may be repeated" * many + (f" (default: {default})" if default else "")
     parser.add_argument(
-        "-e",
-        "--encoding",
-        default="gpt2",
-        help="an encoding, an OpenAI model, a file, a folder or a Hub repository (default: gpt2)",
+        "-e", "--encoding", action="append" if many else "store", default=None if many else default, help=meaning
+    )
+    parser.add_argument(
+        "--pattern", help="for a .tiktoken file, which holds none: its split pattern, as a regex or a name"
     )
 
 
@@ -59,8 +61,12 @@ def encoding_name(name: str) -> str:
         return name
 
 
-def load_encoding(name: str) -> Encoding:
+def load_encoding(name: str, pattern: str | None = None) -> Encoding:
     """An encoding's name comes first, so a file or folder of that name needs "./" before it."""
+    if pattern is not None:
+        if not os.path.isfile(name):
+            raise ValueError(f"--pattern is for a rank file, and there is no file {name!r}. Leave it out.")
+        return from_file(name, pattern=pattern)
     if name not in DEFINITIONS and os.path.exists(name):
         return from_pretrained(name) if os.path.isdir(name) else from_file(name)
     # A model's name is matched by its start, which a mistyped path could share.
@@ -74,3 +80,10 @@ def load_encoding(name: str) -> Encoding:
         f"Unknown encoding {name!r}, and no such file or folder. Use an OpenAI model, a Hub repository such as "
         f"owner/model, or one of: {', '.join(list_encoding_names())}."
     )
+
+
+def load_encodings(arguments: argparse.Namespace) -> dict[str, Encoding]:
+    """By the names that the user gave. The pattern goes to those that are rank files."""
+    names = arguments.encoding or ["gpt2"]
+    takers = [name for name in names if name.lower().endswith(".tiktoken")] or names
+    return {name: load_encoding(name, arguments.pattern if name in takers else None) for name in names}

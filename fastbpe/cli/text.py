@@ -26,7 +26,7 @@ def text_argument(text: str | None) -> str:
 
 def encode(arguments: argparse.Namespace) -> None:
     """Print the ids of a text, on one line."""
-    encoding = options.load_encoding(arguments.encoding)
+    encoding = options.load_encoding(arguments.encoding, arguments.pattern)
     ids = encoding.encode(
         text_argument(arguments.text), allowed_special=arguments.allowed_special, disallowed_special=()
     )
@@ -35,7 +35,7 @@ def encode(arguments: argparse.Namespace) -> None:
 
 def decode(arguments: argparse.Namespace) -> None:
     """Print the text of some ids."""
-    encoding = options.load_encoding(arguments.encoding)
+    encoding = options.load_encoding(arguments.encoding, arguments.pattern)
     words = re.findall(r"[^\s,\[\]]+", " ".join(arguments.ids) or _standard_input())
     for word in words:
         if not re.fullmatch(r"[0-9]{1,10}", word):
@@ -49,7 +49,7 @@ def decode(arguments: argparse.Namespace) -> None:
 
 def count(arguments: argparse.Namespace) -> None:
     """Print the number of tokens in each file's documents."""
-    encoding = options.load_encoding(arguments.encoding)
+    encoding = options.load_encoding(arguments.encoding, arguments.pattern)
     count_each = functools.partial(encoding.count_batch, allowed_special=arguments.allowed_special)
     sources, reading = files.find(arguments.files or ["-"], arguments)
     counts = [

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 from fastbpe.corpus.reading import MAX_RECORD_BYTES, Block, Problem, Reading, Source, Unreadable, missing_field
-from fastbpe.corpus.records import read_blocks
+from fastbpe.corpus.records import Divide, read_blocks
 from fastbpe.corpus.sources import Path, find_sources
 
 _JSON_TYPES = {dict: "an object", list: "an array", str: "a string", bool: "true or false", type(None): "null"}
@@ -95,9 +95,9 @@ def parse_block(block: Block, kind: str, reading: Reading) -> Texts:
     return result
 
 
-def read_batches(source: Source, reading: Reading) -> Iterator[tuple[list[str], int]]:
+def read_batches(source: Source, reading: Reading, divide: Divide | None = None) -> Iterator[tuple[list[str], int]]:
     """Yields some documents at a time, with the stored bytes that they took. A bad record raises ValueError."""
-    for block in read_blocks(source, reading):
+    for block in read_blocks(source, reading, divide=divide):
         texts, _, problems = parse_block(block, source.kind, reading)
         if problems:
             raise ValueError(problems[0].describe(source))

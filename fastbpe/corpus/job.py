@@ -11,12 +11,13 @@ from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from fastbpe import cpus, registry
+from fastbpe.arguments import check_choice, positive
 from fastbpe.core import Encoding
 from fastbpe.corpus import manifest, runners
 from fastbpe.corpus.completion import complete
 from fastbpe.corpus.layouts import FORMATS, LLMC_MOST_TOKENS, Layout
 from fastbpe.corpus.plan import Plan, Unit, difference, marker
-from fastbpe.corpus.reading import MAX_RECORD_BYTES, Reading, Source, check_choice, positive
+from fastbpe.corpus.reading import MAX_RECORD_BYTES, Reading, Source
 from fastbpe.corpus.sources import Path, find_sources
 from fastbpe.corpus.workspace import Step, Workspace
 from fastbpe.progress import Progress

@@ -4,27 +4,15 @@ from __future__ import annotations
 
 import dataclasses
 import itertools
-import operator
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
+
+from fastbpe.arguments import check_choice, positive
 
 INPUT_FORMATS = ("jsonl", "text", "parquet")
 SPLITS = ("file", "line")
 MAX_RECORD_BYTES = 64_000_000
 BLOCK_BYTES = 1 << 19  # larger blocks cost more in page faults than they save
-
-
-def check_choice(name: str, value: object, choices: Collection[object]) -> None:
-    if value not in choices:
-        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
-
-
-def positive(name: str, value: int) -> int:
-    if not hasattr(value, "__index__"):
-        raise TypeError(f"{name} must be a whole number, not {value!r}.")
-    if value < 1:
-        raise ValueError(f"{name} must be 1 or more, not {value}.")
-    return operator.index(value)
 
 
 @dataclasses.dataclass

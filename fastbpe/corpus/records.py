@@ -8,7 +8,7 @@ import itertools
 import os
 import re
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import BinaryIO
 
 from fastbpe.corpus import parquet
@@ -16,6 +16,7 @@ from fastbpe.corpus.reading import BLOCK_BYTES, Block, Reading, Source, Unreadab
 from fastbpe.corpus.streams import Stream
 
 Records = Sequence[bytes | Unreadable]
+Divide = Callable[[bytes, int, int], int]  # a place between the two where a text may be divided, or else the second
 
 
 def _lines(chunks: Iterator[bytes], limit: int, too_long: Unreadable) -> Iterator[tuple[Records, None]]:
@@ -47,6 +48,27 @@ def _whole(chunks: Iterator[bytes], limit: int, too_long: Unreadable) -> Iterato
         content.write(chunk)
     if content.tell():
         yield [content.getvalue()], None
+
+
+def _divided(
+    chunks: Iterator[bytes], limit: int, too_long: Unreadable, divide: Divide
+) -> Iterator[tuple[Records, list[int]]]:
+    pending: list[bytes] = []
+    size, line = 0, 1
+    try:
+        for chunk in chunks:
+            stop = len(chunk) - 4  # the last character may be cut
+            if stop > 0 and (at := divide(chunk, stop // 2, stop)) < stop:
+                record = b"".join([*pending, chunk[:at]])
+                yield [record], [line]
+                pending, size, line, chunk = [], 0, line + record.count(b"\n"), chunk[at:]
+            pending.append(chunk)
+            size += len(chunk)
+            if size > limit:
+                raise too_long
+        yield [b"".join(pending)], [line]
+    except Unreadable as cause:
+        yield [cause], [line]
 
 
 class _Separator:
@@ -118,7 +140,9 @@ def _refuse_mistakes(start: bytes, kind: str, reading: Reading) -> None:
         raise Unreadable("this looks like JSONL, but is not named so. Give --input-format jsonl, or text.")
 
 
-def _text_blocks(stream: Stream, kind: str, reading: Reading, from_start: bool) -> Iterator[Block]:
+def _text_blocks(
+    stream: Stream, kind: str, reading: Reading, from_start: bool, divide: Divide | None
+) -> Iterator[Block]:
     limit, too_long = reading.max_record_bytes, Unreadable(reading.too_long(kind))
     chunks = stream.chunks()
     count = 0
@@ -131,6 +155,8 @@ def _text_blocks(stream: Stream, kind: str, reading: Reading, from_start: bool) 
             groups = _lines(chunks, limit, too_long)
         elif reading.separator:
             groups = _separated(chunks, limit, too_long, _Separator(reading.separator))
+        elif divide:
+            groups = _divided(chunks, limit, too_long, divide)
         else:
             groups = _whole(chunks, limit, too_long)
         for records, lines in groups:
@@ -148,8 +174,13 @@ def _open(source: Source) -> contextlib.AbstractContextManager[BinaryIO]:
     return contextlib.nullcontext(sys.stdin.buffer)
 
 
-def read_blocks(source: Source, reading: Reading, span: tuple[int, int] | None = None) -> Iterator[Block]:
-    """With `span`, only the lines or row groups that begin in that range of bytes."""
+def read_blocks(
+    source: Source, reading: Reading, span: tuple[int, int] | None = None, divide: Divide | None = None
+) -> Iterator[Block]:
+    """With `span`, only the lines or row groups that begin in that range of bytes.
+
+    With `divide`, a file that is one document comes in parts.
+    """
     with _open(source) as file:
         if source.kind == "parquet":
             yield from parquet.read_blocks(file, reading.field, span)
@@ -157,7 +188,7 @@ def read_blocks(source: Source, reading: Reading, span: tuple[int, int] | None =
         stream = Stream(file, source.path)
         if span:
             stream.narrow(*span)
-        yield from _text_blocks(stream, source.kind, reading, not span or not span[0])
+        yield from _text_blocks(stream, source.kind, reading, not span or not span[0], divide)
 
 
 def lines_before(source: Source, position: int) -> int:

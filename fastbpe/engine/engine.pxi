@@ -188,6 +188,10 @@ cdef class Engine:
         """Whether anything but the plain search for special tokens comes before the split."""
         return self.request.shape != NULL
 
+    @property
+    def splits_natively(self):
+        return self.request.rules != NULL
+
     def has_id(self, token):
         return 0 <= token <= NO_ID and spell(self.request.tables, self.request.specials, token).text != NULL
 
@@ -234,7 +238,7 @@ cdef class Engine:
         cdef Policy policy = self.specials.lenient(allowed_special)
         cdef Request request = self.request_for(policy)
         cdef Text text
-        require_str(string, &text)
+        text_of_object(string, &text, -1)
         found = next_division(&request, &text, at, min(stop, text.length))
         return found if found < text.length else stop
 

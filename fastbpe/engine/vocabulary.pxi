@@ -1,6 +1,8 @@
 # A compiled vocabulary as a Python object: its memory, its file, and single look-ups.
 
 TABLE_FORMAT = TABLE_VERSION
+MOST_TOKENS = MAX_ROWS
+MOST_TOKEN_BYTES = MAX_TOKEN_BYTES
 
 
 cdef struct Merge:

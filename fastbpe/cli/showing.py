@@ -1,0 +1,45 @@
+"""The command that shows how a text is split."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import os
+import sys
+
+from fastbpe import folders
+from fastbpe.cli import options
+from fastbpe.cli.text import text_argument
+
+
+def _wants_color(choice: str) -> bool:
+    able = sys.stdout.isatty() and os.environ.get("TERM") != "dumb"
+    return choice == "always" or (choice == "auto" and able and not os.environ.get("NO_COLOR"))
+
+
+def show(arguments: argparse.Namespace) -> None:
+    """Show how a text is split into tokens."""
+    from fastbpe import viewing
+
+    encodings = options.load_encodings(arguments).values()
+    text = text_argument(arguments.text)
+    view = viewing.show(text, *encodings, merges=arguments.merges, allowed_special=arguments.allowed_special)
+    if arguments.html and arguments.html != "-":
+        folders.write_atomically(arguments.html, view.html().encode())
+    if arguments.html == "-":
+        print(view.html(), end="")
+    elif arguments.json:
+        print(json.dumps(view._data()))
+    else:
+        print(view.text(color=_wants_color(arguments.color)))
+
+
+def add_commands(commands: options.Commands) -> None:
+    parser = options.add_command(commands, show)
+    parser.add_argument("text", nargs="?", metavar="TEXT", help="default: standard input")
+    options.add_encoding(parser, many=True)
+    parser.add_argument("--merges", action="store_true", help="list the merges step by step")
+    parser.add_argument("--html", metavar="FILE", help="also write a page; - prints it instead")
+    parser.add_argument("--color", choices=("auto", "always", "never"), default="auto", help="default: on a terminal")
+    options.add_allow_special(parser)
+    options.add_json(parser)

@@ -1,0 +1,91 @@
+"""The command that trains a tokenizer."""
+
+from __future__ import annotations
+
+import argparse
+import errno
+import json
+import os
+import shlex
+import sys
+import warnings
+
+from fastbpe.cli import files, options
+from fastbpe.cli.terminal import counted, visible
+
+
+def _check_output(arguments: argparse.Namespace) -> None:
+    """Before training, which may take long."""
+    from fastbpe import saving
+    from fastbpe.training.byte_level import untrained
+
+    start = untrained(arguments.pattern, arguments.special)
+    saving.content(start._to_spec()._replace(name="this tokenizer"), start._bpe_engine.vocabulary, arguments.output)
+    if os.path.lexists(arguments.output) and not arguments.force:
+        raise ValueError(
+            f"{arguments.output} exists, and a model may depend on it. Choose another name, or add --force."
+        )
+    folder = os.path.dirname(os.path.abspath(arguments.output))
+    while not os.path.lexists(folder):
+        folder = os.path.dirname(folder)
+    if not os.path.isdir(folder) or not os.access(folder, os.W_OK):
+        raise OSError(errno.EACCES, "this is no folder that you can write to", folder)
+
+
+def train(arguments: argparse.Namespace) -> None:
+    """Learn a byte-level BPE tokenizer from files."""
+    from fastbpe.training import train_from_files
+
+    _check_output(arguments)
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", UserWarning)
+        encoding = train_from_files(
+            arguments.inputs,
+            arguments.vocab_size,
+            pattern=arguments.pattern,
+            special_tokens=arguments.special,
+            min_count=arguments.min_count,
+            max_token_bytes=arguments.max_token_bytes,
+            name=arguments.output,
+            num_threads=arguments.threads,
+            progress=not arguments.quiet,
+            **files.reading_options(arguments),
+        )
+    for warning in caught:
+        print(f"fastbpe: {warning.message}", file=sys.stderr)
+    encoding.save(arguments.output)
+    specials = encoding._special_tokens
+    if arguments.json:
+        facts = {"file": arguments.output, "n_vocab": encoding.n_vocab, "pattern": encoding._pat_str}
+        print(json.dumps({**facts, "special_tokens": specials}))
+        return
+    print(visible(f"{arguments.output}: {counted(encoding.n_vocab, 'token')}"))
+    for text, token in specials.items():
+        print(visible(f"  {token} {text}"))
+    if arguments.output.lower().endswith(".tiktoken") and not arguments.quiet:
+        remedy = f"--pattern {shlex.quote(arguments.pattern)}"
+        print(visible(f"A rank file holds no pattern and no special tokens. Load it with {remedy}."), file=sys.stderr)
+
+
+def add_commands(commands: options.Commands) -> None:
+    parser = options.add_command(commands, train)
+    parser.add_argument("inputs", nargs="+", metavar="INPUT", help="files, folders or globs; - for standard input")
+    parser.add_argument(
+        "--vocab-size", type=files.amount, required=True, metavar="N", help="with the 256 bytes and the special tokens"
+    )
+    parser.add_argument("-o", "--output", required=True, metavar="FILE", help="a .json for tokenizers, or a .tiktoken")
+    parser.add_argument("--force", action="store_true", help="replace FILE if it exists")
+    parser.add_argument(
+        "--pattern", default="o200k_base", help="the split pattern: a regex or a name (default: o200k_base)"
+    )
+    parser.add_argument(
+        "--special", action="append", default=[], metavar="TOKEN", help="a special token; may be repeated"
+    )
+    parser.add_argument(
+        "--min-count", type=files.amount, default=1, metavar="N", help="merge no rarer pair (default: 1)"
+    )
+    parser.add_argument("--max-token-bytes", type=files.amount, metavar="N", help="make no longer token")
+    parser.add_argument("--threads", type=files.amount, metavar="N", help="default: all cores")
+    options.add_json(parser)
+    options.add_quiet(parser)
+    files.add_reading(parser)

@@ -1,0 +1,238 @@
+# How often each distinct piece occurs, for training. Each thread counts into a table of its own.
+
+cdef enum:
+    COUNT_STRETCH = 32 << 10  # code units copied and split at a time
+    LONG_PIECE = 0xFF
+    SPLIT_PIECES = SPLIT_BYTES + 256  # more than one `split_some` writes
+
+
+cdef struct Counted:
+    # A piece over KEY_BYTES has LONG_PIECE as its first byte and then its hash, and in `key.high`
+    # its place in the arena, where its length comes before its bytes.
+    Key key
+    uint64_t count  # 0 in an empty slot
+
+
+cdef inline bint is_long(const Counted* entry) noexcept nogil:
+    return entry.key.low & 0xFF == LONG_PIECE
+
+
+cdef inline Key counting_key(const uint8_t* text, size_t length) noexcept nogil:
+    if length <= KEY_BYTES:
+        return make_key(text, length)
+    return Key(hash_bytes(text, length) | LONG_PIECE, 0)
+
+
+cdef int by_count(const void* a, const void* b) noexcept nogil:
+    cdef uint64_t first = (<const Counted*>a).count, second = (<const Counted*>b).count
+    return (first < second) - (first > second)
+
+
+@cython.final
+cdef class PieceCounts:
+    """For one thread at a time. Methods that return bint give False if memory ran out."""
+
+    cdef Engine engine
+    cdef Counted* slots
+    cdef size_t bits
+    cdef size_t used
+    cdef Buffer arena
+    cdef size_t arena_size
+    cdef Buffer text
+
+    def __cinit__(self, Engine engine not None):
+        self.engine = engine
+        self.check(self.grow())
+
+    def __dealloc__(self):
+        self.free_all()
+
+    def __len__(self):
+        return self.used
+
+    cdef void free_all(self) noexcept nogil:
+        unmap_memory(self.slots, sizeof(Counted) << self.bits)
+        release(&self.arena)
+        release(&self.text)
+        self.slots = NULL
+        self.bits = self.used = self.arena_size = 0
+
+    cdef int check(self, bint succeeded) except -1:
+        if not succeeded:
+            raise MemoryError(f"Ran out of memory after {self.used:,} distinct pieces. Train on less text.")
+        return 0
+
+    cdef inline size_t home(self, Key key) noexcept nogil:
+        # The size is hashed too, or filling a small table in the order of a large one would pile entries up.
+        cdef uint64_t hashed = mix(key.low, 0 if key.low & 0xFF == LONG_PIECE else key.high, self.bits)
+        return (hashed ^ hashed >> 32) & ((<size_t>1 << self.bits) - 1)
+
+    cdef bint grow(self) noexcept nogil:
+        cdef Counted* old = self.slots
+        cdef size_t i, place, old_bits = self.bits, bits = max(self.bits + 1, <size_t>12)
+        cdef Counted* slots = <Counted*>map_memory(sizeof(Counted) << bits)
+        if slots == NULL:
+            return False
+        self.slots, self.bits = slots, bits
+        for i in range(<size_t>1 << old_bits if old != NULL else 0):
+            if old[i].count:
+                place = self.home(old[i].key)
+                while slots[place].count:
+                    place = (place + 1) & ((<size_t>1 << bits) - 1)
+                slots[place] = old[i]
+        unmap_memory(old, sizeof(Counted) << old_bits)
+        return True
+
+    cdef inline bint make_room(self, size_t more) noexcept nogil:
+        while 4 * (self.used + more) >= <size_t>3 << self.bits:
+            if not self.grow():
+                return False
+        return True
+
+    cdef inline const uint8_t* piece_of(self, const Counted* entry, size_t* length) noexcept nogil:
+        cdef const uint8_t* text = <const uint8_t*>&entry.key
+        if is_long(entry):
+            length[0] = load32(self.arena.data + entry.key.high)
+            return self.arena.data + entry.key.high + 4
+        length[0] = 1
+        while length[0] < KEY_BYTES and text[length[0]] != 0xFF:
+            length[0] += 1
+        return text
+
+    cdef inline bint add(self, size_t place, Key key, const uint8_t* text, uint32_t length, uint64_t n) noexcept nogil:
+        """`place` is the key's home, and there must be room."""
+        cdef Counted* entry = &self.slots[place]
+        cdef const uint8_t* stored
+        while entry.count:
+            if entry.key.low == key.low:
+                if length <= KEY_BYTES:
+                    if entry.key.high == key.high:
+                        break
+                else:
+                    stored = self.arena.data + entry.key.high
+                    if load32(stored) == length and same_long_bytes(stored + 4, text, length):
+                        break
+            place = (place + 1) & ((<size_t>1 << self.bits) - 1)
+            entry = &self.slots[place]
+        if unlikely(entry.count == 0):
+            if length > KEY_BYTES:
+                if not reserve(&self.arena, self.arena_size + 4 + length):
+                    return False
+                key.high = self.arena_size
+                memcpy(self.arena.data + self.arena_size, &length, 4)
+                memcpy(self.arena.data + self.arena_size + 4, text, length)
+                self.arena_size += 4 + <size_t>length
+            entry.key = key
+            self.used += 1
+        entry.count += n
+        return True
+
+    cdef inline bint add_one(self, const uint8_t* text, size_t length, uint64_t count) noexcept nogil:
+        cdef Key key = counting_key(text, length)
+        if not self.make_room(1):
+            return False
+        return self.add(self.home(key), key, text, length, count)
+
+    cdef bint add_split(self, const uint8_t* text, size_t size) noexcept nogil:
+        cdef const Request* request = &self.engine.request
+        cdef uint32_t bounds[SPLIT_PIECES]
+        cdef size_t places[SPLIT_PIECES]
+        cdef Key keys[SPLIT_PIECES]
+        cdef size_t i, count = 0
+        cdef int saw_wide = False
+        bounds[0] = 0
+        while bounds[count] < size:
+            bounds[0] = bounds[count]
+            count = split_some(request.kernel, request.rules, text, bounds[0], size, bounds + 1, &saw_wide)
+            if not self.make_room(count):
+                return False
+            for i in range(count):
+                keys[i] = counting_key(text + bounds[i], bounds[i + 1] - bounds[i])
+                places[i] = self.home(keys[i])
+                prefetch(&self.slots[places[i]])
+            for i in range(count):
+                if not self.add(places[i], keys[i], text + bounds[i], bounds[i + 1] - bounds[i], 1):
+                    return False
+        return True
+
+    cdef int add_text(self, const Text* text) noexcept nogil:
+        """Returns a fault, or 0."""
+        cdef const Request* request = &self.engine.request
+        cdef size_t start = 0, end
+        cdef Py_ssize_t size
+        cdef Text stretch
+        while start < text.length:
+            end = next_division(request, text, min(start + COUNT_STRETCH, text.length), text.length)
+            stretch = slice_text(text, start, end)
+            if most_bytes(&stretch) > MAX_STAGED:
+                return TOO_LONG
+            if not reserve(&self.text, TEXT_START + most_bytes(&stretch) + PADDING):
+                return NO_MEMORY
+            memset(self.text.data, 0, TEXT_START)
+            size = copy_text(request.kernel, &stretch, self.text.data + TEXT_START)
+            if size < 0:
+                return INVALID_UTF8
+            if not self.add_split(self.text.data + TEXT_START, size):
+                return NO_MEMORY
+            start = end
+        return 0
+
+    def add_texts(self, tuple texts not None):
+        """Splits by the engine's native rules. Returns -1, or the index of the first text that is not UTF-8."""
+        if self.engine.request.rules == NULL:
+            raise ValueError("This pattern is not split natively.")
+        cdef size_t index, count = len(texts)
+        cdef Block block = new_block(count * sizeof(Text))
+        cdef Text* held = <Text*>block.buffer.data
+        cdef int fault = 0
+        for index in range(count):
+            text_of_object(texts[index], &held[index], -1)
+        index = 0
+        with nogil:
+            while index < count and fault == 0:
+                fault = self.add_text(&held[index])
+                index += 1
+        if fault == TOO_LONG:
+            self.engine.raise_fault(Fault(fault, 0, 0), NULL, True)
+        self.check(fault != NO_MEMORY)
+        return <Py_ssize_t>index - 1 if fault else -1
+
+    def add_pieces(self, pieces):
+        """Takes pieces of valid UTF-8, and their counts."""
+        cdef bytes piece
+        for piece, count in pieces:
+            if not 0 < len(piece) <= MAX_STAGED or piece[0] == LONG_PIECE or count < 1:
+                raise ValueError("A piece must be UTF-8 of 1 byte to 2 GiB, with a count above 0.")
+            require(&self.text, len(piece) + PADDING)
+            memcpy(self.text.data, PyBytes_AS_STRING(piece), len(piece))
+            self.check(self.add_one(self.text.data, len(piece), count))
+
+    def absorb(self, PieceCounts other not None):
+        """Moves the other's counts into this one."""
+        cdef size_t i, length
+        cdef const uint8_t* text
+        cdef bint added = True
+        if other is self or not other.used:
+            return
+        with nogil:
+            for i in range(<size_t>1 << other.bits):
+                if other.slots[i].count != 0 and added:
+                    text = other.piece_of(&other.slots[i], &length)
+                    added = self.add_one(text, length, other.slots[i].count)
+            other.free_all()
+        self.check(added)
+
+    cdef size_t line_up(self) noexcept nogil:
+        """Moves the entries to the front, with equal counts together, which ends the table's use as one."""
+        cdef size_t i, count = 0, repeated = 0
+        for i in range(<size_t>1 << self.bits if self.used else 0):
+            if self.slots[i].count:
+                self.slots[count] = self.slots[i]
+                # Most occur once, and need no sorting.
+                if self.slots[count].count > 1:
+                    self.slots[repeated], self.slots[count] = self.slots[count], self.slots[repeated]
+                    repeated += 1
+                count += 1
+        if repeated:
+            qsort(self.slots, repeated, sizeof(Counted), by_count)
+        return count

@@ -1,0 +1,51 @@
+"""Seeing how a text is split: as text, in a terminal, or as a page."""
+
+from __future__ import annotations
+
+import shutil
+from typing import TYPE_CHECKING, Any
+
+from fastbpe import registry
+from fastbpe.core import Encoding
+from fastbpe.viewing import page, terminal
+from fastbpe.viewing.splits import Split, split_text
+
+if TYPE_CHECKING:
+    from fastbpe._core import Allowed
+
+__all__ = ["View", "show"]
+
+
+class View:
+    """Print it, let a notebook display it, or save its `html()`."""
+
+    def __init__(self, splits: list[Split]) -> None:
+        self._splits = splits
+
+    def text(self, *, color: bool = False, width: int | None = None) -> str:
+        width = width or shutil.get_terminal_size((100, 24)).columns
+        return "\n\n".join(terminal.render(split, color, width) for split in self._splits)
+
+    def html(self) -> str:
+        """A whole page, which loads nothing and runs no script."""
+        return page.whole(self._splits)
+
+    def _data(self) -> list[dict[str, Any]]:
+        return [split.as_data() for split in self._splits]
+
+    def _repr_html_(self) -> str:
+        return page.fragment(self._splits)
+
+    def __repr__(self) -> str:
+        return self.text()
+
+
+def show(text: str, *encodings: Encoding | str, merges: bool = False, allowed_special: Allowed = frozenset()) -> View:
+    """How each encoding, or gpt2, splits a text. With `merges`, also the steps that lead there."""
+    loaded = [registry.get_encoding(one) if isinstance(one, str) else one for one in encodings or ["gpt2"]]
+    for one in loaded:
+        if not isinstance(one, Encoding):
+            raise TypeError(
+                f"Give each encoding as an argument: a fastbpe.Encoding or a name, not {type(one).__name__}."
+            )
+    return View([split_text(one, text, merges, allowed_special) for one in loaded])

@@ -1,0 +1,137 @@
+"""What there is to show about one text under one encoding.
+
+The merges are worked out backwards from the engine's own ids. Each token is made by one merge only,
+so the ids give all the merges; and at each step, the best of those that can happen comes first.
+"""
+
+from __future__ import annotations
+
+import heapq
+import itertools
+import struct
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from fastbpe.core import Encoding
+from fastbpe.viewing.labels import label
+
+if TYPE_CHECKING:
+    from fastbpe._core import Allowed
+
+LONGEST_DRAWN_PIECE = 100  # bytes; drawing every step of a piece takes the square of its length
+
+
+class Step(NamedTuple):
+    rank: int
+    left: bytes
+    right: bytes
+    parts: list[bytes]  # the piece afterwards, or only the new part if the piece is long
+    new: int  # which of the parts
+
+
+class Piece(NamedTuple):
+    text: bytes
+    start: list[bytes]  # empty if the piece is long
+    steps: list[Step]
+    unreachable: bool  # it is a token that no merges make
+
+
+class Split(NamedTuple):
+    name: str
+    characters: int
+    ids: list[int]
+    tokens: list[bytes]
+    pieces: list[Piece] | None  # each distinct piece that has something to show
+
+    def title(self) -> str:
+        return "".join(character if character.isprintable() else "?" for character in self.name)
+
+    def counts(self) -> str:
+        counts = ((len(self.ids), "token"), (self.characters, "character"))
+        return ", ".join(f"{count:,} {thing}{'s' * (count != 1)}" for count, thing in counts)
+
+    def as_data(self) -> dict[str, Any]:
+        data: dict[str, Any] = {"encoding": self.name, "ids": self.ids, "tokens": list(map(label, self.tokens))}
+        if self.pieces is not None:
+            data["merges"] = [
+                {"piece": label(piece.text), "rank": step.rank, "left": label(step.left), "right": label(step.right)}
+                for piece in self.pieces
+                for step in piece.steps
+            ]
+        return data
+
+
+class _Merges:
+    def __init__(self, encoding: Encoding) -> None:
+        vocabulary = encoding._bpe_engine.vocabulary
+        self._find, self._by_character = vocabulary.find, vocabulary.by_character
+        self._made = {
+            token: (priority - 1 if vocabulary.listed else token, split)
+            for token, split, priority in struct.iter_unpack("<3I", vocabulary.merges())
+        }
+
+    def _tree(self, text: bytes, at: int) -> Iterator[tuple[int, int, int, int]]:
+        """Each merge inside a token: its rank, its start, its middle and its end."""
+        left = [(0, len(text))]
+        while left:
+            start, end = left.pop()
+            token = self._find(text[start:end])
+            if token is not None and token in self._made:
+                rank, split = self._made[token]
+                yield rank, at + start, at + start + split, at + end
+                left += [(start, start + split), (start + split, end)]
+
+    def piece(self, tokens: list[bytes]) -> Piece:
+        text, bounds = b"".join(tokens), list(itertools.accumulate(map(len, tokens), initial=0))
+        merges = {
+            merge[1::2]: merge for token, at in zip(tokens, bounds, strict=False) for merge in self._tree(token, at)
+        }
+        cuts = {*bounds, *(middle for _, _, middle, _ in merges.values())}
+        above = {half: merge for merge in merges.values() for half in (merge[1:3], merge[2:])}
+
+        def parts() -> list[bytes]:
+            return [text[start:end] for start, end in itertools.pairwise(sorted(cuts))]
+
+        def can_happen(merge: tuple[int, int, int, int]) -> bool:
+            return merge[1:3] not in merges and merge[2:] not in merges
+
+        drawn = len(text) <= LONGEST_DRAWN_PIECE
+        units = len(text.decode(errors="replace")) if self._by_character else len(text)
+        piece = Piece(text, parts() if drawn else [], [], len(tokens) == 1 and not merges and units > 1)
+        ready = sorted(filter(can_happen, merges.values()))
+        while ready:
+            rank, start, middle, end = heapq.heappop(ready)
+            del merges[start, end]
+            cuts.remove(middle)
+            state = (parts(), sorted(cuts).index(start)) if drawn else ([text[start:end]], 0)
+            piece.steps.append(Step(rank, text[start:middle], text[middle:end], *state))
+            if (start, end) in above and can_happen(above[start, end]):
+                heapq.heappush(ready, above[start, end])
+        return piece
+
+
+def _pieces(encoding: Encoding, ids: list[int], tokens: list[bytes]) -> Iterator[tuple[bytes, ...]]:
+    """The tokens of each piece. Their joined bytes are the text as it was split, after any normalising."""
+    engine = encoding._bpe_engine
+    added = {*encoding._special_token_values, *(token.id for token in encoding._spec.added_tokens)}
+    for is_added, run in itertools.groupby(zip(ids, tokens, strict=True), lambda pair: pair[0] in added):
+        if not is_added:
+            stretch = [token for _, token in run]
+            text = b"".join(stretch).decode(errors="replace")  # a model may have dropped bytes
+            ends = set(itertools.accumulate(map(len, engine.pieces(text))))
+            start = 0
+            for count, end in enumerate(itertools.accumulate(map(len, stretch)), 1):
+                if end in ends or count == len(stretch):
+                    yield tuple(stretch[start:count])
+                    start = count
+
+
+def split_text(encoding: Encoding, text: str, merges: bool, allowed_special: Allowed) -> Split:
+    ids = encoding.encode(text, allowed_special=allowed_special, disallowed_special=())
+    tokens = encoding.decode_tokens_bytes(ids)
+    pieces = None
+    if merges:
+        table = _Merges(encoding)
+        distinct = (table.piece(list(piece)) for piece in dict.fromkeys(_pieces(encoding, ids, tokens)))
+        pieces = [piece for piece in distinct if piece.steps or piece.unreachable]
+    return Split(str(encoding.name), len(text), ids, tokens, pieces)
