@@ -1,16 +1,47 @@
 PYTHON ?= python3
 BIN := .venv/bin
 NATIVE := setup.py fastbpe/_core.pyx $(wildcard fastbpe/engine/* fastbpe/include/*)
+SOURCES := pyproject.toml $(NATIVE) $(wildcard fastbpe/*.py fastbpe/*/*.py)
+PYTEST := $(BIN)/pytest -q -p no:benchmark
 
-.PHONY: demo test test-large lint bench bench-files bench-training bench-stages soak clean
+# The engine's tests, less those that take long or cap the address space, of which a sanitizer needs terabytes.
+ASAN_TESTS := test_native_safety.py test_fuzz_targets.py test_cases.py test_split.py test_merge.py test_batches.py \
+	test_arrays.py test_stream.py test_table_cache.py test_model_rules.py test_training.py \
+	-k "not every_code_point and not generator and not memory and not rustbpe and not open_model and not naive"
+TSAN_TESTS := test_processes.py test_batches.py test_table_cache.py test_training.py test_corpus_jobs.py test_native_safety.py \
+	-k "test_batches or table_cache or shared_by_threads or change_nothing or list_of or asked_for"
+# A sanitizer's runtime must be loaded first, and needs the C++ library there for other extensions' exceptions.
+sanitized = FASTBPE_SANITIZE=$(1) PYTHONPATH=$(CURDIR)/build/$(1)/site \
+	LD_PRELOAD="$$($(CC) -print-file-name=lib$(2).so) $$($(CC) -print-file-name=libstdc++.so.6)"
+
+.PHONY: demo test test-asan test-tsan test-arm test-packages test-large lint fuzz
+.PHONY: bench bench-files bench-training bench-stages soak clean
 
 demo: .venv/built
 	$(BIN)/python examples/demo.py
 
 test: .venv/built .venv/dev
-	$(BIN)/pytest -q -n 2 --dist loadfile -p no:benchmark
+	$(PYTEST) -n 2 --dist loadfile
 
-# Against torch, vLLM and Megatron, which are too large for CI.
+# These run in tests/, where the sanitized copy is the only fastbpe in sight.
+test-asan: build/address/site .venv/dev
+	cd tests && $(call sanitized,address,asan) PYTHONMALLOC=malloc \
+		ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1:verify_asan_link_order=0:malloc_context_size=0:quarantine_size_mb=32 \
+		../$(PYTEST) -n 2 --capture=sys $(ASAN_TESTS)
+
+test-tsan: build/thread/site .venv/dev
+	cd tests && setarch -R env $(call sanitized,thread,tsan) TSAN_OPTIONS=halt_on_error=1 OPENBLAS_NUM_THREADS=1 \
+		../$(PYTEST) --capture=sys $(TSAN_TESTS)
+
+test-arm: .venv/dev
+	tools/test_arm.sh test_split.py test_merge.py test_cases.py test_stream.py test_fuzz_targets.py \
+		-k "not generator and not documents"
+
+PYTHONS ?= python3.10 python3.11 python3.12 python3.13
+test-packages: .venv/dev
+	$(BIN)/python tools/test_packages.py $(PYTHONS)
+
+# Against torch, vLLM and Megatron, which are too large for CI; and a text over 4 GiB.
 test-large: .venv-large/references
 	.venv-large/bin/pip install -q -e .
 	.venv-large/bin/pytest -q tests/large
@@ -20,6 +51,12 @@ lint: .venv/built .venv/dev
 	$(BIN)/ruff format --check .
 	PATH="$(BIN):$$PATH" cython-lint fastbpe/_core.pyx fastbpe/engine/*.pxi
 	$(BIN)/mypy
+	$(BIN)/stubtest --mypy-config-file pyproject.toml fastbpe._core
+
+# Needs clang. Options go in ARGS, as in: make fuzz ARGS="--seconds 300 --targets merge"
+fuzz: build/fuzz/site .venv/dev
+	$(BIN)/pip install -q atheris
+	$(BIN)/python fuzz/run.py $(ARGS)
 
 # Options go in ARGS, as in: make bench ARGS="--corpus mine.jsonl"
 bench: .venv-bench/built .venv/built .venv/dev
@@ -53,12 +90,19 @@ $(BIN)/python:
 	$(BIN)/pip install -q -r $@.txt
 	touch $@
 
+build/fuzz/site: export CC = clang
+
+# A copy of the package, built with one of setup.py's sanitizers.
+build/%/site: $(SOURCES) | $(BIN)/python
+	rm -rf $@
+	FASTBPE_SANITIZE=$* $(BIN)/pip install -q --no-deps --target $@ .
+
 .venv-bench/peers: bench/requirements.txt
 	$(PYTHON) -m venv .venv-bench
 	.venv-bench/bin/pip install -q -r bench/requirements.txt
 	touch $@
 
-.venv-bench/built: .venv-bench/peers pyproject.toml $(NATIVE) $(wildcard fastbpe/*.py fastbpe/*/*.py)
+.venv-bench/built: .venv-bench/peers $(SOURCES)
 	.venv-bench/bin/pip install -q .
 	touch $@
 

@@ -1,20 +1,18 @@
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from collections.abc import Set as AbstractSet
-from typing import Any, BinaryIO, Literal, NoReturn, SupportsIndex, TypeAlias, final
+from typing import Any, BinaryIO, NoReturn, SupportsIndex, final
 
 import numpy as np
 import numpy.typing as npt
-from typing_extensions import Buffer
+from typing_extensions import Buffer, Self, disjoint_base
 
 from fastbpe.assembly import Matched
+from fastbpe.hints import Allowed, Disallowed, Ids
 from fastbpe.spec import Decoding, MergeList, Shape
 from fastbpe.splitting.patterns import SplitRules
 
-Allowed: TypeAlias = Literal["all"] | AbstractSet[str]
-Disallowed: TypeAlias = Literal["all"] | Collection[str]
-Ids: TypeAlias = Sequence[int] | npt.NDArray[np.integer[Any]]
-
 KERNELS: tuple[str, ...]
+SANITIZER: str
+__test__: dict[str, str]  # Cython adds it
 TABLE_FORMAT: int
 MOST_TOKENS: int
 MOST_TOKEN_BYTES: int
@@ -27,6 +25,7 @@ class Block(Buffer): ...
 
 @final
 class Vocabulary(Buffer):
+    def __init__(self, *args: object, **kwargs: object) -> None: ...
     def __len__(self) -> int: ...
     @property
     def max_id(self) -> int: ...
@@ -50,40 +49,42 @@ class Vocabulary(Buffer):
 def compile_vocabulary(
     text: bytes, lengths: bytes, ids: bytes, digest: bytes, merge_list: MergeList | None = None
 ) -> Vocabulary: ...
+def table_checksum(data: bytes) -> int: ...
 def read_vocabulary(file: BinaryIO, digest: bytes) -> Vocabulary | None: ...
 
+@disjoint_base
 class Documents:
     def __len__(self) -> int: ...
 
 @final
 class ObjectDocuments(Documents):
-    def __init__(self, texts: tuple[str | bytes, ...]) -> None: ...
+    def __new__(cls, texts: tuple[str | bytes, ...]) -> Self: ...
 
 @final
 class BufferDocuments(Documents):
-    def __init__(self, chunks: Iterable[tuple[Buffer, npt.NDArray[np.int64]]]) -> None: ...
+    def __new__(cls, chunks: Iterable[tuple[Buffer, npt.NDArray[np.int64]]]) -> Self: ...
 
 @final
 class SpecialTokens:
-    def __init__(self, tokens: list[Matched], word_edges: Sequence[int], prefix_follows: bool) -> None: ...
+    def __new__(cls, tokens: list[Matched], word_edges: Sequence[int], prefix_follows: bool) -> Self: ...
 
 @final
 class Normaliser:
-    def __init__(
-        self,
+    def __new__(
+        cls,
         combining: dict[int, int],
         changing: Collection[int],
         joining: Collection[int],
         decompositions: dict[int, list[int]],
         compositions: dict[int, list[int]],
-    ) -> None: ...
+    ) -> Self: ...
     def __call__(self, text: str) -> str: ...
 
 @final
 class Engine:
     cache_bytes: int
-    def __init__(
-        self,
+    def __new__(
+        cls,
         vocabulary: Vocabulary,
         specials: SpecialTokens,
         normaliser: Normaliser | None,
@@ -91,7 +92,7 @@ class Engine:
         split: SplitRules | Callable[[str], Iterator[list[int]]],
         decoding: Decoding,
         default_threads: Callable[[], int],
-    ) -> None: ...
+    ) -> Self: ...
     @property
     def vocabulary(self) -> Vocabulary: ...
     @property
@@ -129,7 +130,7 @@ def encode_with_spans(
 
 @final
 class StreamDecoder:
-    def __init__(self, engine: Engine, skip_special: bool, skip_unknown: bool) -> None: ...
+    def __new__(cls, engine: Engine, skip_special: bool, skip_unknown: bool) -> Self: ...
     def step(self, id_or_ids: SupportsIndex | Ids) -> str:
         """Returns the text that one id, or a sequence of ids, completes. It may be empty."""
     def flush(self) -> str:
@@ -138,6 +139,7 @@ class StreamDecoder:
     def __copy__(self) -> StreamDecoder: ...
     def __deepcopy__(self, memo: object) -> StreamDecoder: ...
 
+@disjoint_base
 class EncodingBase:
     _bpe_engine: Engine
     def _set_engine(self, engine: Engine) -> None: ...
@@ -155,7 +157,7 @@ class EncodingBase:
 
 @final
 class PieceCounts:
-    def __init__(self, engine: Engine) -> None: ...
+    def __new__(cls, engine: Engine) -> Self: ...
     def __len__(self) -> int: ...
     def add_texts(self, texts: tuple[str | bytes, ...]) -> int: ...
     def add_pieces(self, pieces: Iterable[tuple[bytes, int]]) -> None: ...
@@ -163,7 +165,7 @@ class PieceCounts:
 
 @final
 class Learner:
-    def __init__(self, alphabet: int, min_count: int, max_size: int, first_met: bool) -> None: ...
+    def __new__(cls, alphabet: int, min_count: int, max_size: int, first_met: bool) -> Self: ...
     def add_word(self, symbols: Sequence[int], count: int) -> None: ...
     def take_pieces(self, counts: PieceCounts) -> None: ...
     def next_merge(self) -> tuple[int, int, int] | None: ...

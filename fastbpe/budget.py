@@ -4,8 +4,12 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from fastbpe import _core
+
+if TYPE_CHECKING:
+    from fastbpe.hints import Allowed
 
 # A window of text ends where the text can be divided with no effect on its tokens. If there is no
 # such place within these many characters, it ends anyway, and the tokens in its margin are not used.
@@ -16,7 +20,7 @@ FAR = 1 << 15  # digits and repeats are grouped from the start of their run, so 
 class Budget:
     """Finds cuts in one text."""
 
-    def __init__(self, engine: _core.Engine, text: str, max_tokens: int, allowed_special: _core.Allowed) -> None:
+    def __init__(self, engine: _core.Engine, text: str, max_tokens: int, allowed_special: Allowed) -> None:
         if not isinstance(text, str):
             raise TypeError(f"The text must be str, not {type(text).__name__}.")
         if operator.index(max_tokens) < 0:

@@ -11,7 +11,7 @@ import math
 import operator
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypeVar
 
 from fastbpe import _core, assembly, cpus, lazy, table_cache
 from fastbpe._core import raise_disallowed_special_token as raise_disallowed_special_token
@@ -22,9 +22,9 @@ if TYPE_CHECKING:
     import numpy.typing as npt
 
     from fastbpe import budget, extending, inputs, outputs, saving, unstable
-    from fastbpe._core import Allowed, Disallowed, Ids
     from fastbpe.batch import TokenBatch
     from fastbpe.formats import pickled
+    from fastbpe.hints import Allowed, Disallowed, Ids
 else:
     budget, extending, inputs, outputs, saving, unstable, pickled = (
         lazy.Module(f"fastbpe.{name}")
@@ -38,6 +38,8 @@ _NO_TOKENS = PackedTokens(b"", b"", b"")
 
 class Encoding(_core.EncodingBase):
     """A tokenizer. It is safe to share among threads, to pickle, and to use after `fork`."""
+
+    _registered: ClassVar[Callable[[str], Encoding]]  # set by registry.py
 
     def __init__(
         self,
@@ -136,14 +138,14 @@ class Encoding(_core.EncodingBase):
         self, text: str, *, allowed_special: Allowed = frozenset(), disallowed_special: Disallowed = "all"
     ) -> tuple[list[int], list[list[int]]]:
         """Returns the tokens that more text cannot change, and the ways in which the rest can go on."""
-        unstable.require_plain(self, "encode_with_unstable")
+        unstable.require_plain(self._bpe_engine, self.name, "encode_with_unstable")
         encode = _core.EncodingBase.encode
         tokens = encode(self, text, allowed_special=allowed_special, disallowed_special=disallowed_special)
         text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
         stable, rest = unstable.split_off_unstable(
             self, tokens, self._bpe_engine.after_last_special(text, allowed_special)
         )
-        return stable, unstable.completions(self, rest)
+        return stable, unstable.completions(self, self._sorted_tokens, rest) if rest else []
 
     def encode_single_token(self, text_or_bytes: str | bytes) -> int:
         """Returns the id of one token, special or not. Anything else raises KeyError."""
@@ -322,10 +324,7 @@ class Encoding(_core.EncodingBase):
 
     def _encode_single_piece(self, text_or_bytes: str | bytes) -> list[int]:
         """Encodes without splitting or special tokens."""
-        piece = _as_bytes(text_or_bytes)
-        token = self._bpe_engine.vocabulary.find(piece)
-        vocabulary = self._bpe_engine.vocabulary
-        return [token] if token is not None and vocabulary.whole_pieces else vocabulary.merge(piece)
+        return unstable.encode_piece(self._bpe_engine, _as_bytes(text_or_bytes))
 
     def _encode_bytes(self, text: bytes) -> list[int]:
         """Encodes bytes. From the first that is not UTF-8, all join the last piece."""
@@ -335,7 +334,7 @@ class Encoding(_core.EncodingBase):
             return _core.EncodingBase.encode_ordinary(self, text.decode())
         except UnicodeDecodeError as error:
             valid, invalid = text[: error.start].decode(), text[error.start :]
-        unstable.require_plain(self, "Encoding invalid UTF-8")
+        unstable.require_plain(self._bpe_engine, self.name, "Encoding invalid UTF-8")
         stable, rest = unstable.split_off_unstable(self, _core.EncodingBase.encode_ordinary(self, valid), valid)
         return stable + self._encode_single_piece(rest + invalid)
 
@@ -356,12 +355,11 @@ class Encoding(_core.EncodingBase):
 
     def __setstate__(self, value: str | dict[str, Any]) -> None:
         """Also takes tiktoken's two forms: a registered name, or the constructor's arguments."""
-        from fastbpe import registry
-
         if isinstance(value, str):
-            value = registry.get_encoding(value).__getstate__()
+            value = Encoding._registered(value).__getstate__()
         if "fastbpe_format" in value:
-            self._load_spec(pickled.from_state(value))
+            with pickled.naming_damage():
+                self._load_spec(pickled.from_state(value))
             if type(self).__init__ is Encoding.__init__:
                 return
             ranks, specials = self._mergeable_ranks, self._special_tokens

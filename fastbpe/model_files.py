@@ -2,33 +2,23 @@
 
 from __future__ import annotations
 
-import codecs
-import itertools
 import os
 import re
 from collections.abc import Callable
 from typing import Any
 
-from fastbpe import published
+from fastbpe import limits, published
 from fastbpe.formats import fields, rank_file, sentencepiece_model, tekken, tokenizer_json, vocab_merges
 from fastbpe.formats.settings import TOKENIZER, Settings
 from fastbpe.spec import DeferredTokens, PackedTokens, Spec, Split
-from fastbpe.text_files import decode_text
+from fastbpe.text_files import as_utf8, decode_text
 
-MAX_FILE_BYTES = 1 << 29
 _PARTNERS = {"vocab.json": "merges.txt", "encoder.json": "vocab.bpe"}
 _RANK_LINE = re.compile(rb"\s*[A-Za-z0-9+/=]+[ \t]+[0-9]+[ \t]*(?:[\r\n]|\Z)")
 
 
 def _read(path: str) -> bytes:
-    with open(path, "rb") as file:
-        # A pipe has no size to ask for, and one large read would reserve the whole limit.
-        data = b"".join(itertools.islice(iter(lambda: file.read(1 << 20), b""), (MAX_FILE_BYTES >> 20) + 1))
-    if len(data) > MAX_FILE_BYTES:
-        raise ValueError("it has over 512 MiB, which is the limit. Is it the model's weights?")
-    if data.startswith((codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)):
-        return decode_text(data, os.path.basename(path)).encode()
-    return data
+    return as_utf8(limits.read_file(path), os.path.basename(path))
 
 
 def _partner(path: str, partners: dict[str, str]) -> str:
@@ -109,6 +99,7 @@ class Reader:
         return self._from_pair(content, _read(_partner(self.path, _PARTNERS)))
 
     def _from_pair(self, vocab: dict[str, Any], merges: bytes) -> Spec:
+        limits.check_lines(merges)
         lines = [line for line in re.split("[\r\n]", decode_text(merges, "the merges")) if line]
         self.vocab, self.settings = vocab, Settings(self.folder)
         try:
@@ -117,6 +108,7 @@ class Reader:
             raise ValueError(f"in vocab.json and merges.txt, {error}") from None
 
     def _from_ranks(self, data: bytes) -> Spec:
+        limits.check_lines(data)
         file = rank_file.RankFile(self.name, data)
         if file.digest.hex() not in published.BY_DIGEST:
             # A published file is still that file with other line ends.

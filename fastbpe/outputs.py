@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     import numpy as np
     import numpy.typing as npt
 
+    from fastbpe.hints import Allowed
+
 
 def as_array(block: _core.Block, dtype: npt.DTypeLike) -> npt.NDArray[Any]:
     with lazy.importing:
@@ -55,7 +57,7 @@ def encode_to_batch(
     dtype: npt.DTypeLike | None,
     bos: int | None,
     eos: int | None,
-    allowed_special: _core.Allowed,
+    allowed_special: Allowed,
     threads: int | None,
     out: npt.NDArray[Any] | None,
 ) -> TokenBatch:
@@ -74,7 +76,7 @@ def encode_to_batch(
 
 
 def count_each(
-    engine: _core.Engine, documents: _core.Documents, allowed_special: _core.Allowed, threads: int | None
+    engine: _core.Engine, documents: _core.Documents, allowed_special: Allowed, threads: int | None
 ) -> npt.NDArray[np.int64]:
     _, bounds = _core.encode_documents(engine, documents, allowed_special, (), threads)
     offsets = as_array(bounds, "int64")

@@ -87,5 +87,8 @@ def get_encoding(encoding_name: str) -> Encoding:
         return ENCODINGS[encoding_name]
 
 
+Encoding._registered = get_encoding
+
+
 def list_encoding_names() -> list[str]:
     return list(_find_constructors())

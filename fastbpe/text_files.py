@@ -31,3 +31,8 @@ def decode_text(data: bytes, source: str) -> str:
             f"{source}, line {line}: not valid {codec.upper()} ({error.reason} at byte "
             f"{len(mark) + error.start}). If it is text, save it as UTF-8."
         ) from None
+
+
+def as_utf8(data: bytes, source: str) -> bytes:
+    """Without a mark, the data is left unchecked."""
+    return decode_text(data, source).encode() if byte_order_mark(data[:4])[0] else data

@@ -4,19 +4,22 @@ from __future__ import annotations
 
 import bisect
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from fastbpe.core import Encoding
+from fastbpe._core import EncodingBase, Engine
 
 
-def require_plain(encoding: Encoding, call: str) -> None:
+def encode_piece(engine: Engine, piece: bytes) -> list[int]:
+    token = engine.vocabulary.find(piece)
+    return [token] if token is not None and engine.vocabulary.whole_pieces else engine.vocabulary.merge(piece)
+
+
+def require_plain(engine: Engine, name: str, call: str) -> None:
     """tiktoken defines these results only for what it can load."""
-    if encoding._bpe_engine.vocabulary.listed or encoding._bpe_engine.shapes_text:
-        raise ValueError(f"{call} is defined only for tiktoken's kind of encoding, which {encoding.name} is not.")
+    if engine.vocabulary.listed or engine.shapes_text:
+        raise ValueError(f"{call} is defined only for tiktoken's kind of encoding, which {name} is not.")
 
 
-def split_off_unstable(encoding: Encoding, tokens: list[int], last_segment: str) -> tuple[list[int], bytes]:
+def split_off_unstable(encoding: EncodingBase, tokens: list[int], last_segment: str) -> tuple[list[int], bytes]:
     """The tokens that more text cannot change, and the bytes of the rest.
 
     The rest is the last piece. If that starts with a blank token, the blank tokens before it go too.
@@ -30,7 +33,7 @@ def split_off_unstable(encoding: Encoding, tokens: list[int], last_segment: str)
         text = engine.token_bytes(token)
         return not text.strip(b" \n\t") and engine.vocabulary.find(text) == token
 
-    stable = len(tokens) - len(encoding._encode_single_piece(pieces[-1]))
+    stable = len(tokens) - len(encode_piece(engine, pieces[-1]))
     if is_blank(tokens[stable]):
         while stable and is_blank(tokens[stable - 1]):
             stable -= 1
@@ -44,7 +47,7 @@ def _starting_with(sorted_tokens: list[bytes], prefix: bytes) -> Iterator[bytes]
         index += 1
 
 
-def _covering(encoding: Encoding, data: bytes, size: int) -> tuple[int, ...]:
+def _covering(encoding: EncodingBase, data: bytes, size: int) -> tuple[int, ...]:
     """The fewest leading tokens of `data` that hold its first `size` bytes."""
     try:
         tokens = encoding.encode_ordinary(data.decode())
@@ -57,12 +60,10 @@ def _covering(encoding: Encoding, data: bytes, size: int) -> tuple[int, ...]:
     return tuple(tokens)
 
 
-def completions(encoding: Encoding, rest: bytes) -> list[list[int]]:
-    """The token sequences that `rest` can turn into as text is added."""
-    if not rest:
-        return []
-    vocabulary, tokens = encoding._bpe_engine.vocabulary, encoding._sorted_tokens
-    found = {tuple(encoding._encode_single_piece(token)) for token in _starting_with(tokens, rest)}
+def completions(encoding: EncodingBase, tokens: list[bytes], rest: bytes) -> list[list[int]]:
+    """The token sequences that `rest` can turn into as text is added. `tokens` is the vocabulary, sorted."""
+    vocabulary = encoding._bpe_engine.vocabulary
+    found = {tuple(encode_piece(encoding._bpe_engine, token)) for token in _starting_with(tokens, rest)}
     # A token may start inside the rest and run past its end.
     for start in range(max(1, len(rest) - vocabulary.longest_token), len(rest)):
         for token in _starting_with(tokens, rest[start:]):

@@ -264,6 +264,46 @@ def test_a_bad_record_stops_the_job_and_skipping_resumes_it(tmp_path, out):
     assert snapshot(out) == snapshot(tmp_path / "unbroken")
 
 
+@pytest.mark.parametrize("single", [False, True])
+def test_only_the_file_that_stopped_the_job_may_be_mended(tmp_path, out, single):
+    texts, options = documents(900), {"shard_size": 5000, "single": single}
+    files = [tmp_path / name for name in ("a.jsonl", "b.jsonl.gz", "c.jsonl")]
+    for path, data in zip(
+        files, [jsonl(texts[:300]), gzip.compress(jsonl(texts[::-1]))[:-900], jsonl(texts[600:])], strict=True
+    ):
+        path.write_bytes(data)
+    with pytest.raises(ValueError, match="cut short"):
+        tokenize(files, out, **options)
+    files[1].write_bytes(gzip.compress(jsonl(texts[300:600])))
+    with pytest.raises(ValueError, match="max_record_bytes was"):
+        tokenize(files, out, max_record_bytes=1000, **options)
+    status = files[2].stat()
+    os.utime(files[2], ns=(0, 0))
+    with pytest.raises(ValueError, match=r"c\.jsonl has changed"):
+        tokenize(files, out, **options)
+    os.utime(files[2], ns=(0, status.st_mtime_ns))
+    assert tokenize(files, out, **options).bytes_read == files[1].stat().st_size + status.st_size
+    tokenize(files, tmp_path / "unbroken", **options)
+    assert snapshot(out) == snapshot(tmp_path / "unbroken") and read_back(out) == expected(texts)
+
+
+@pytest.mark.parametrize("name", ["tokens.ids.npy", "skipped.jsonl", "notes.md"])
+def test_resuming_overwrites_nothing(data, out, name):
+    assert tokenize(data, out, single=True, rank=1, world_size=3, **OPTIONS).ranks_left == (0, 2)
+    (out / name).write_text("mine")
+    with pytest.raises(ValueError, match="holds other files"):
+        tokenize(data, out, single=True, **OPTIONS)
+    assert (out / name).read_text() == "mine"
+
+
+def test_a_bad_start_of_a_divided_file(tmp_path, out):
+    (tmp_path / "a.jsonl").write_bytes(bytes(100) + b"\n" + jsonl(["a"] * 9000) + b"oops\n")
+    (tmp_path / "b.txt").write_bytes(bytes(100) + b"\nline" * 50_000)
+    assert tokenize(tmp_path, out, split="line", shard_size=5000, on_error="skip").documents == 9000
+    listed = list(map(json.loads, (out / "skipped.jsonl").read_text().splitlines()))
+    assert [entry["line"] for entry in listed] == [1, 9002, 1] and "none of this file" in listed[2]["cause"]
+
+
 def test_skipping_keeps_what_an_archive_has_before_its_cut(tmp_path, out):
     texts = documents(300)
     (tmp_path / "a.jsonl.gz").write_bytes(gzip.compress(jsonl(texts))[:-9000])

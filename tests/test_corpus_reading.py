@@ -4,6 +4,7 @@ import codecs
 import gzip
 import itertools
 import json
+import lzma
 import os
 import random
 import sys
@@ -191,10 +192,13 @@ def test_bad_parquet(read, tmp_path):
         ("a.jsonl", b'{"text": ["a"]}', "is an array, not a string"),
         ("a.jsonl", b'{"text": "a"}{"text": "b"}', "Extra data"),
         ("a.jsonl", b'{"text": "a"}\n{"text": "caf\xe9"}', "line 2: not valid UTF-8"),
-        ("a.jsonl", b"[" * 10**6, "nested too deeply"),
+        ("a.jsonl", b'{"a":' + b"[" * 10**6, "nested too deeply"),
         ("a.jsonl", CLEAN.replace(b"\n", b"\r"), "bare carriage return"),
         ("a.json", b'[{"text": "a"}]', "the record is an array"),
         ("a.json", b'{\n "text": "a"\n}', "one whole object on each line"),
+        ("a.gz", b"".join(map(gzip.compress, CLEAN.splitlines(keepends=True))), "looks like JSONL"),
+        ("a.jsonl.xz", lzma.compress(CLEAN), "Unpack it"),
+        ("a.jsonl", CLEAN.decode().encode("utf-16-le")[:60], "without a byte-order mark"),
         ("a.data", CLEAN, "looks like JSONL"),
         ("a.txt", b"a\nb\ncaf\xe9", "line 3: not valid UTF-8"),
         ("a.txt", "hello".encode("utf-16-le"), "without a byte-order mark"),
@@ -249,6 +253,26 @@ def test_files_folders_and_globs(tmp_path, caplog):
     os.symlink("gone", tmp_path / "a/broken.txt")
     with pytest.raises(FileNotFoundError):
         read_documents(tmp_path / "a")
+
+
+def test_a_linked_file_is_read_once(tmp_path):
+    (tmp_path / "v1").mkdir()
+    (tmp_path / "v1" / "a.jsonl").write_bytes(CLEAN)
+    (tmp_path / "latest").symlink_to("v1")
+    assert list(read_documents(tmp_path)) == TEXTS
+
+
+def test_what_may_not_be_meant_as_plain_text(read, tmp_path, caplog):
+    with pytest.raises(ValueError, match="has no fields"):
+        read("a.csv", b"id,body\n1,a\n", field="body")
+    read("a.jsonl", CLEAN)
+    read_documents(tmp_path / "*")
+    assert "a.csv' as plain text" in caplog.text
+
+
+def test_the_line_of_a_fault_after_blank_lines(read):
+    with pytest.raises(ValueError, match="line 6: not valid UTF-8"):
+        read("a.txt", b"one\n\n\n\n\ntwo \xff\n", separator="\n\n")
 
 
 def test_count_shares_the_readers(tmp_path):

@@ -84,7 +84,8 @@ def test_unicode_tables_are_what_the_generator_writes():
 
 def test_the_vector_kernel_is_chosen_where_the_cpu_has_it():
     flags = Path("/proc/cpuinfo").read_text().split() if platform.system() == "Linux" else _core.KERNELS
-    assert (custom()._bpe_engine.kernel == "avx2") == ("avx2" in flags)
+    on_arm = platform.machine() in ("aarch64", "arm64")
+    assert custom()._bpe_engine.kernel == ("neon" if on_arm else "avx2" if "avx2" in flags else "scalar")
 
 
 def test_an_unknown_kernel_is_refused():

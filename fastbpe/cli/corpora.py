@@ -40,6 +40,8 @@ def _report(summary: Summary, arguments: argparse.Namespace, seconds: float) -> 
         notes.append("There was nothing left to read.")
     if not summary.finished:
         notes.append("The last rank to finish writes the manifest.")
+    if left := summary.ranks_left:
+        notes.append(f"Ranks not yet done: {', '.join(map(str, left[:20]))}{', ...' * (len(left) > 20)}.")
     if summary.units < arguments.world_size:
         notes.append(f"There is work for only {counted(summary.units, 'rank')}; a smaller --shard-size makes more.")
     sys.stdout.flush()

@@ -9,8 +9,9 @@ import numpy as np
 
 from fastbpe.corpus import layouts, manifest
 from fastbpe.corpus.plan import Unit
-from fastbpe.corpus.workspace import Step, Workspace
+from fastbpe.corpus.workspace import COMPLETING, Step, Workspace
 from fastbpe.corpus.writer import ShardWriter, publish, read_offsets, sync
+from fastbpe.folders import write_atomically
 
 _IDS_AT_ONCE = 1 << 20
 
@@ -62,6 +63,7 @@ def complete(workspace: Workspace, description: dict[str, Any], work: list[tuple
         error = _nothing_read(workspace, work)
         workspace.clear()
         raise error
+    write_atomically(workspace.path(COMPLETING), b"")
     if workspace.plan.single:
         shards = [_join(workspace, shards)]
     content = manifest.Manifest(

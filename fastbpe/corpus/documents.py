@@ -6,6 +6,7 @@ import json
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
+from fastbpe import limits
 from fastbpe.corpus.reading import MAX_RECORD_BYTES, Block, Problem, Reading, Source, Unreadable, missing_field
 from fastbpe.corpus.records import Divide, read_blocks
 from fastbpe.corpus.sources import Path, find_sources
@@ -22,10 +23,14 @@ class Texts(NamedTuple):
 def _lenient_json(record: bytes) -> Any:
     """What orjson refuses and Python writes: lone surrogates and NaN. Joined files also have a mark on a later line."""
     try:
-        return json.loads(record.decode().removeprefix("\ufeff").rstrip("\r\n"), parse_int=float)
-    except RecursionError:
-        raise Unreadable("the record is nested too deeply.") from None
+        return limits.load_json(record.rstrip(b"\r\n"), parse_int=float)
+    except limits.OverLimit as error:
+        raise Unreadable(str(error)) from None
     except json.JSONDecodeError as error:
+        if record.count(0, 0, 64) > 4:
+            raise Unreadable("the record is binary, or UTF-16 without a byte-order mark. Save it as UTF-8.") from None
+        if error.doc[error.pos - 1 : error.pos] == "\r":
+            raise Unreadable("the lines end in a bare carriage return. Save the file with LF or CRLF.") from None
         raise Unreadable(
             f"not valid JSON ({error.msg.removesuffix(' at')} at column {error.colno}). JSONL has one whole object on "
             "each line; to read a file as plain text, give --input-format text."
@@ -36,6 +41,8 @@ def _json_parser(field: str) -> Callable[[bytes], str | None]:
     from orjson import JSONDecodeError, loads
 
     def parse(record: bytes) -> str | None:
+        if record[:1] == b"[":  # it may be a whole corpus, so it is not parsed
+            raise Unreadable("the record is an array. JSONL has one object on each line; `jq -c '.[]'` writes that.")
         try:
             value = loads(record)
         except JSONDecodeError:

@@ -23,7 +23,7 @@ from fastbpe.corpus.workspace import Step, Workspace
 from fastbpe.progress import Progress
 
 if TYPE_CHECKING:
-    from fastbpe._core import Allowed
+    from fastbpe.hints import Allowed
 
 SHARD_SIZE = 100_000_000
 _MOST_THREADS = 256
@@ -41,6 +41,7 @@ class Summary(NamedTuple):
     dtype: str
     units: int  # of work in the whole job: the most ranks or Ray tasks that it can keep busy
     bytes_read: int  # by this call, as they are stored
+    ranks_left: tuple[int, ...] = ()  # those whose share is not done
 
 
 def tokenize(
@@ -114,12 +115,18 @@ def tokenize(
         raise OSError(error.errno, f"{error.strerror}. {remedy}", folder) from None
 
 
+def _absolute(path: str) -> str:
+    """Links are kept, since they may lead elsewhere on another machine; but ".." after one needs it followed."""
+    folder, name = os.path.split(path)
+    return os.path.join(os.path.realpath(folder), name) if ".." in folder.split(os.sep) else os.path.abspath(path)
+
+
 def _lasting_sources(inputs: Path | Iterable[Path], plan: Plan, folder: str) -> list[Source]:
     sources = find_sources(inputs, plan.reading, output=folder)
     for source in sources:
         if source.size is None:
             raise ValueError(f"{source.path} is a pipe or a device, which a job could not resume. Save it to a file.")
-    return [source._replace(path=os.path.abspath(source.path)) for source in sources]
+    return [source._replace(path=_absolute(source.path)) for source in sources]
 
 
 def _is_done(steps: list[Step]) -> bool:
@@ -147,12 +154,12 @@ class _Job:
                 self._work(runner, mine, shown)
                 with workspace.gate():
                     last = workspace.is_last_to_leave(running)
-                    work = [(unit, workspace.steps(unit)) for unit in (self.units if last else mine)]
-                    if not last or not all(_is_done(steps) for _, steps in work):
+                    work = [(unit, workspace.steps(unit)) for unit in self.units]
+                    left = sorted({unit.number % world_size for unit, steps in work if not _is_done(steps)})
+                    if left or not last:
                         held.close()  # behind the gate, or the next rank would find this one still there
-                        return self._own_summary(
-                            [step for unit, steps in work if unit.number % world_size == rank for step in steps]
-                        )
+                        own = [step for _, steps in work[rank::world_size] for step in steps]
+                        return self._own_summary(own)._replace(ranks_left=tuple(left))
                     complete(workspace, self.description, work)
         workspace.clear()
         return self._whole_summary()

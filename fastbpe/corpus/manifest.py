@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import hashlib
-import json
+import math
 import os
 import re
+from collections.abc import Callable
 from typing import Any, TypedDict
 
+from fastbpe import limits
 from fastbpe.core import Encoding
 from fastbpe.corpus.layouts import FORMATS, Layout
 from fastbpe.formats import pickled
@@ -52,12 +54,13 @@ def fingerprint(encoding: Encoding) -> str:
     return str(pickled.to_state(bare)["sha256"])
 
 
-def describe_file(path: str, name: str) -> File:
+def describe_file(path: str, name: str, on_read: Callable[[int], None] = lambda size: None) -> File:
     digest, size, buffer = hashlib.sha256(), 0, memoryview(bytearray(1 << 20))
     with open(path, "rb", buffering=0) as file:
         while count := file.readinto(buffer):
             digest.update(buffer[:count])
             size += count
+            on_read(count)
     return File(name=name, bytes=size, sha256=digest.hexdigest())
 
 
@@ -107,11 +110,11 @@ def load(folder: str) -> Manifest:
         raise FileNotFoundError(f"There is no {path}. Give the folder that `fastbpe tokenize` wrote.")
     try:
         with open(path, "rb") as file:
-            manifest: Manifest = json.load(file)
+            manifest: Manifest = limits.load_json(file.read(), most_values=math.inf)
         version = manifest["fastbpe_corpus"]
         if version == VERSION and _adds_up(manifest):
             return manifest
-    except (ValueError, LookupError, TypeError, RecursionError):
+    except (ValueError, LookupError, TypeError):
         version = VERSION
     if version != VERSION:
         raise ValueError(f"{path} is in format {version!r}, and this release reads format {VERSION}. Upgrade fastbpe.")

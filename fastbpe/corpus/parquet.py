@@ -8,7 +8,7 @@ from typing import Any, BinaryIO
 from fastbpe.corpus.reading import BLOCK_BYTES, Block, Unreadable, missing_field
 
 _NULL = Unreadable("the text is null.")
-_MOST_ROWS = 256  # a dictionary-encoded column's stored size says little of its rows' sizes
+_MOST_ROWS = 64  # a dictionary-encoded column's stored size says little of its rows' sizes
 
 
 def _arrow() -> Any:
@@ -52,7 +52,11 @@ def read_blocks(file: BinaryIO, field: str, span: tuple[int, int] | None) -> Ite
         )
         index = _column_index(table, field)
     except (Unreadable, *faults) as error:
-        cause = error if isinstance(error, Unreadable) else _damage(error, "this is no whole Parquet file")
+        cause = (
+            error
+            if isinstance(error, Unreadable)
+            else _damage(error, "this is no whole Parquet file, or is one inside an archive")
+        )
         if not span or not span[0]:
             yield Block([cause], 0, None, 0)
         return

@@ -9,7 +9,7 @@ from __future__ import annotations
 import dataclasses
 import itertools
 import operator
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
 
 from fastbpe.core import Encoding
@@ -22,8 +22,6 @@ from fastbpe.corpus.sources import COMPRESSED
 UNIT_BYTES_PER_SHARD_TOKEN = 16
 LEAST_UNIT_BYTES = 1 << 16
 USUAL_COMPRESSION = 3
-# These change no shard until a record has been skipped, so until then they may change.
-LENIENCY = ("on_error", "max_record_bytes")
 
 
 class Unit(NamedTuple):
@@ -40,8 +38,13 @@ class Unit(NamedTuple):
         """Whether its lines are numbered from its own start, and not from the file's."""
         return bool(self.span and self.span[0]) and self.sources[0].kind != "parquet"
 
+    @property
+    def prefix(self) -> str:
+        """Of the name of every file that it writes."""
+        return f"shard-{self.number:05}-"
+
     def stem(self, shard: int) -> str:
-        return f"shard-{self.number:05}-{shard:05}"
+        return f"{self.prefix}{shard:05}"
 
 
 @dataclasses.dataclass
@@ -122,21 +125,30 @@ def marker(encoding: Encoding, name: str, token: int | str | None) -> int | None
     return found
 
 
-def difference(old: dict[str, Any], new: dict[str, Any], *, strict: bool) -> str | None:
+def _is_more_lenient(name: str, old: Any, new: Any) -> bool:
+    """Such a change alters no shard, as long as no record has been skipped."""
+    return name == "on_error" or (name == "max_record_bytes" and isinstance(old, int) and new > old)
+
+
+def sources_of(description: dict[str, Any]) -> list[Source]:
+    return [Source(one["path"], one["format"], one["bytes"], one["modified_ns"]) for one in description["inputs"]]
+
+
+def difference(old: dict[str, Any], new: dict[str, Any], *, strict: bool, mendable: Collection[str] = ()) -> str | None:
     """What keeps a job with the description `new` from going on with the work of `old`.
 
-    Unless `strict`, the options in LENIENCY may differ.
+    Unless `strict`, it may be more lenient. The files in `mendable` may have changed.
     """
     if old["tokenizer"]["fingerprint"] != new["tokenizer"]["fingerprint"]:
         return f"another tokenizer ({old['tokenizer']['name']})"
     for name, value in new["options"].items():
-        if old["options"].get(name) != value and (strict or name not in LENIENCY):
-            return f"other options ({name} was {old['options'].get(name)!r}, and is now {value!r})"
-    if old["inputs"] == new["inputs"]:
-        return None
+        was = old["options"].get(name)
+        if was != value and (strict or not _is_more_lenient(name, was, value)):
+            return f"other options ({name} was {was!r}, and is now {value!r})"
     before, now = ({source["path"]: source for source in job["inputs"]} for job in (old, new))
     for path in {**before, **now}:
-        if before.get(path) != now.get(path):
-            change = "is new" if path not in before else "is gone" if path not in now else "has changed in size or time"
-            return f"other inputs ({path} {change})"
-    return "the inputs in another order"
+        if path not in before or path not in now:
+            return f"other inputs ({path} is {'new' if path in now else 'gone'})"
+        if before[path] != now[path] and path not in mendable:
+            return f"other inputs ({path} has changed in size or time)"
+    return None if list(before) == list(now) else "the inputs in another order"

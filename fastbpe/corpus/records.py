@@ -36,6 +36,8 @@ def _lines(chunks: Iterator[bytes], limit: int, too_long: Unreadable) -> Iterato
             if size > limit:
                 pending = []
                 yield [too_long], None
+        else:
+            yield [], None  # so that the reader can be stopped, and shows progress
     if 0 < size <= limit:
         yield [b"".join(pending)], None
 
@@ -88,10 +90,17 @@ class _Separator:
     def _either_break(data: bytes) -> bytes:
         return rb"\r?\n".join(map(re.escape, data.split(b"\n")))
 
-    def trim(self, record: bytes, *, last: bool = False) -> bytes:
+    def _trim_start(self, record: bytes) -> bytes:
         record = record.lstrip(b"\r\n") if self._trails else record
         while self._opening and (match := self._opening(record)):
             record = record[match.end() :].lstrip(b"\r\n")
+        return record
+
+    def lines_trimmed(self, record: bytes) -> int:
+        return record.count(b"\n", 0, len(record) - len(self._trim_start(record)))
+
+    def trim(self, record: bytes, *, last: bool = False) -> bytes:
+        record = self._trim_start(record)
         if last and self._closing and (match := self._closing(record, max(len(record) - self.longest, 0))):
             record = record[: match.start()]
         return record.rstrip(b"\r\n") if self._leads else record
@@ -111,7 +120,7 @@ def _separated(
                 if not refused:
                     record = bytes(pending[start : match.start()])
                     records.append(too_long if len(record) > limit else separator.trim(record))
-                    lines.append(line)
+                    lines.append(line + separator.lines_trimmed(record))
                 line += pending.count(b"\n", start, match.end())
                 start, refused = match.end(), False
             if not refused and len(pending) - start > limit + separator.longest:
@@ -127,17 +136,28 @@ def _separated(
         yield [cause], [line]
         return
     if not refused:
-        yield [too_long if len(pending) > limit else separator.trim(bytes(pending), last=True)], [line]
+        yield (
+            [too_long if len(pending) > limit else separator.trim(bytes(pending), last=True)],
+            [line + separator.lines_trimmed(bytes(pending))],
+        )
 
 
-def _refuse_mistakes(start: bytes, kind: str, reading: Reading) -> None:
-    """Files that would otherwise be read without a fault, and wrongly."""
+def _mistake(start: bytes, reading: Reading) -> str | None:
+    """What a file is, if it would be read as plain text without a fault, and wrongly."""
     if start[:512].count(0) > max(len(start[:512]) // 8, 1):
-        raise Unreadable("this is no UTF-8 text: it is binary, a tar file, or UTF-16 without a byte-order mark.")
-    if reading.by_line(kind) and b"\n" not in start and b"\r" in start.rstrip():
-        raise Unreadable("its lines end in a bare carriage return. Save it with LF or CRLF.")
-    if kind == "text" and not reading.input_format and re.match(rb'\s*\{ ?".*\}\r?\n\s*\{ ?"', start):
-        raise Unreadable("this looks like JSONL, but is not named so. Give --input-format jsonl, or text.")
+        return "it is binary, a tar file, or UTF-16 without a byte-order mark. Save it as UTF-8."
+    if reading.split == "line" and b"\n" not in start and b"\r" in start.rstrip():
+        return "its lines end in a bare carriage return. Save it with LF or CRLF."
+    if not reading.input_format and re.match(rb'\s*\{ ?".*\}\r?\n\s*(\{ ?"|\Z)', start):
+        return "it looks like JSONL, but is not named so. Give --input-format jsonl, or text."
+    return None
+
+
+def _checked(chunks: Iterator[bytes], reading: Reading) -> Iterator[bytes]:
+    start = next(chunks, b"")
+    if mistake := _mistake(start, reading):
+        raise Unreadable(f"none of this file can be read: {mistake}")
+    return itertools.chain([start] * bool(start), chunks)
 
 
 def _text_blocks(
@@ -148,9 +168,8 @@ def _text_blocks(
     count = 0
     groups: Iterator[tuple[Records, list[int] | None]]
     try:
-        if from_start and (start := next(chunks, None)):
-            _refuse_mistakes(start, kind, reading)
-            chunks = itertools.chain([start], chunks)
+        if from_start and kind == "text":
+            chunks = _checked(chunks, reading)
         if reading.by_line(kind):
             groups = _lines(chunks, limit, too_long)
         elif reading.separator:
@@ -185,6 +204,12 @@ def read_blocks(
         if source.kind == "parquet":
             yield from parquet.read_blocks(file, reading.field, span)
             return
+        if span and span[0] and source.kind == "text":
+            try:
+                _checked(Stream(file, source.path).chunks(), reading)
+            except Unreadable:
+                return  # the first span reports it
+            file.seek(0)
         stream = Stream(file, source.path)
         if span:
             stream.narrow(*span)

@@ -62,6 +62,19 @@ def _source(path: str, kind: str) -> Source:
     return Source(path, kind, status.st_size, status.st_mtime_ns)
 
 
+def _check_plain_text(sources: list[Source], reading: Reading) -> None:
+    """Any file can be read as text, so a README or a table may pass for a document."""
+    plain = [source.path for source in sources if source.kind == "text"]
+    if len(plain) == len(sources) and reading.field != "text":
+        raise ValueError(
+            f"{plain[0]} is read as plain text, which has no fields. For JSONL or Parquet, give --input-format."
+        )
+    if len(plain) < len(sources) and (odd := [path for path in plain if not _kind_by_name(path)]):
+        logging.getLogger("fastbpe").warning(
+            f"Reading {odd[0]!r}{f' and {len(odd) - 1:,} more' * (len(odd) > 1)} as plain text."
+        )
+
+
 def find_sources(inputs: Path | Iterable[Path], reading: Reading, *, output: str | None = None) -> list[Source]:
     """Each file once. Nothing is taken from the folder `output`."""
     names = [inputs] if isinstance(inputs, (str, bytes, os.PathLike)) else list(inputs)
@@ -74,8 +87,8 @@ def find_sources(inputs: Path | Iterable[Path], reading: Reading, *, output: str
             if in_folder and not kind:
                 unknown.append(path)
             else:
-                sources.setdefault(os.path.abspath(path), _source(path, kind or "text"))
-    passed = [path for path in dict.fromkeys(unknown) if os.path.abspath(path) not in sources]
+                sources.setdefault(os.path.realpath(path), _source(path, kind or "text"))
+    passed = [path for path in dict.fromkeys(unknown) if os.path.realpath(path) not in sources]
     note = passed and (
         f"Passed over {len(passed):,} {'file' if len(passed) == 1 else 'files'} not named as JSONL, Parquet or text, "
         f"such as {passed[0]!r}. To read such files, name them or give --input-format."
@@ -86,4 +99,5 @@ def find_sources(inputs: Path | Iterable[Path], reading: Reading, *, output: str
         )
     if note:
         logging.getLogger("fastbpe").warning(note)
+    _check_plain_text(list(sources.values()), reading)
     return list(sources.values())

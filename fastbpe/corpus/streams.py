@@ -17,11 +17,14 @@ from fastbpe.text_files import byte_order_mark
 _GZIP = b"\x1f\x8b"
 _GZIP_HEADER_BYTES = 4096
 _ZSTD = re.compile(rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18")  # a frame, or one to skip
+_OTHER_ARCHIVES = (b"\xfd7zX", b"BZh9", b"\x04\x22\x4d\x18", b"PK\x03\x04")
 _CUT_SHORT = "the archive is cut short here. Download or copy it again."
 
 
 def _damaged(cause: object) -> Unreadable:
-    return Unreadable(f"the archive is damaged here or nearby ({cause}). Download or copy it again.")
+    return Unreadable(
+        f"the archive is damaged ({cause}), and the text before this line may be wrong too. Download or copy it again."
+    )
 
 
 def _gunzip(file: Stream) -> Iterator[bytes]:
@@ -110,6 +113,8 @@ class Stream:
     def _decompressed(self) -> Iterator[bytes]:
         if self._decompress:
             return self._decompress(self)
+        if self._head.startswith(_OTHER_ARCHIVES) and not self._inside and not self._name.lower().endswith(".txt"):
+            raise Unreadable("this is an xz, bzip2, lz4 or zip file. Unpack it, or pack it with gzip or zstd.")
         if len(self._head) < 4 and self._name.lower().endswith(COMPRESSED):
             raise Unreadable(_CUT_SHORT)
         return iter(lambda: self.read(BLOCK_BYTES), b"")

@@ -227,7 +227,8 @@ class UnitRun:
         _require_unchanged(source)
         if self._unit.span and self._unit.starts_mid_text:
             problem = problem._replace(line=problem.line + lines_before(source, self._unit.span[0]))
-        raise ValueError(f"{problem.describe(source)}\nTo go on without what cannot be read, add --on-error skip.")
+        self._workspace.record_fault(self._unit, source.path)
+        raise ValueError(f"{problem.describe(source)}\nTo resume, mend that file, or add --on-error skip.")
 
     def _close_shard(self, place: tuple[int, int], *, last: bool) -> None:
         """Syncing and the checksum take a while, so they go on beside the next shard."""

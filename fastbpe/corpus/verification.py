@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from concurrent.futures import ThreadPoolExecutor
+import threading
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 
 from fastbpe import cpus, registry
 from fastbpe.core import Encoding
@@ -26,21 +27,25 @@ def verify(folder: Path, encoding: Encoding | str | None = None, *, progress: bo
             f"{place} was made with another tokenizer ({made_with['name']}), not with this {encoding.name}."
         )
 
-    def check(file: manifest.File) -> str | None:
-        fault = manifest.size_fault(place, file)
-        if (
-            not fault
-            and manifest.describe_file(os.path.join(place, file["name"]), file["name"])["sha256"] != file["sha256"]
-        ):
-            fault = f"{file['name']} has the wrong checksum"
-        bar.advance(file["bytes"])
-        return fault
+    stop = threading.Event()
 
-    with (
-        Progress("verifying", sum(file["bytes"] for file in files), shown=progress) as bar,
-        ThreadPoolExecutor(cpus.default_threads()) as pool,
-    ):
-        faults = list(filter(None, pool.map(check, files)))
+    def on_read(size: int) -> None:
+        if stop.is_set():
+            raise CancelledError
+        bar.advance(size)
+
+    def check(file: manifest.File) -> str | None:
+        if fault := manifest.size_fault(place, file):
+            return fault
+        found = manifest.describe_file(os.path.join(place, file["name"]), file["name"], on_read)
+        return None if found["sha256"] == file["sha256"] else f"{file['name']} has the wrong checksum"
+
+    total = sum(file["bytes"] for file in files)
+    with Progress("verifying", total, shown=progress) as bar, ThreadPoolExecutor(cpus.default_threads()) as pool:
+        try:
+            faults = list(filter(None, pool.map(check, files)))
+        finally:
+            stop.set()
     # A trainer that finds its shards by a glob would read these too.
     strays = set(filter(manifest.OUR_FILES.fullmatch, os.listdir(place))) - {file["name"] for file in files}
     faults += [f"{name} is not in the manifest" for name in sorted(strays)]

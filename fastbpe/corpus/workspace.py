@@ -12,16 +12,18 @@ import fcntl
 import json
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 from fastbpe.corpus import manifest
-from fastbpe.corpus.plan import Plan, Unit, difference
+from fastbpe.corpus.plan import Plan, Unit, difference, sources_of
 from fastbpe.corpus.writer import sync
 from fastbpe.folders import write_atomically
 
 _WORK_VERSION = 1  # covers the division into units, and the steps
-_HARMLESS = ("lost+found", ".DS_Store")
+_HARMLESS = ("lost+found", ".DS_Store", ".nfs")
+COMPLETING = "completing"  # present once the files that end a job are being written
 
 
 class Step(NamedTuple):
@@ -89,6 +91,10 @@ class Workspace:
     def record(self, stem: str, step: Step) -> None:
         write_atomically(self.path(f"{stem}.json"), json.dumps(step._asdict()).encode())
 
+    def record_fault(self, unit: Unit, path: str) -> None:
+        """The file that a unit stopped at is the only one that may change."""
+        write_atomically(self.path(f"{unit.prefix}input.fault"), os.fsencode(path))
+
     @contextlib.contextmanager
     def working_on(self, unit: Unit) -> Iterator[None]:
         """Waits for any Ray task that was given up for lost, but still writes."""
@@ -117,19 +123,21 @@ class Workspace:
                     yield
                     return
 
-    def _other_files(self) -> ValueError | None:
-        others = sorted(set(os.listdir(self.folder)) - {manifest.WORK, *_HARMLESS})
-        return (
-            ValueError(f"{self.folder} holds other files, such as {others[0]!r}. Use a new or empty folder.")
-            if others
-            else None
-        )
+    def _may_be_ours(self, name: str) -> bool:
+        expected = not self.plan.single if name.startswith("shard-") else os.path.exists(self.path(COMPLETING))
+        return expected and bool(manifest.OUR_FILES.fullmatch(name))
+
+    def _refuse_other_files(self, is_ours: Callable[[str], bool]) -> None:
+        for name in sorted(os.listdir(self.folder)):
+            if name != manifest.WORK and not name.startswith(_HARMLESS) and not is_ours(name):
+                raise ValueError(
+                    f"{self.folder} holds other files, such as {name!r}. Move them, or use an empty folder."
+                )
 
     def refuse_strangers(self) -> None:
         """Before anything is written. The tests go in the order that another rank could change their results."""
-        error = os.path.lexists(self.folder) and self._other_files()
-        if error and not os.path.isdir(self.scratch) and not self.is_finished():
-            raise error
+        if os.path.lexists(self.folder):
+            self._refuse_other_files(lambda name: os.path.isdir(self.scratch) or self.is_finished())
 
     def join(self, description: dict[str, Any], rank: int, world_size: int, held: contextlib.ExitStack) -> IO[str]:
         """Returns the file that every running rank holds a shared lock on."""
@@ -152,30 +160,46 @@ class Workspace:
         return _lock(running, fcntl.LOCK_EX | fcntl.LOCK_NB)
 
     def _adopt(self, description: dict[str, Any], alone: bool) -> None:
-        try:
-            with open(self.path("job.json"), "rb") as file:
-                old = json.load(file)
-            strict = not alone or any(name.endswith(".skipped") for name in os.listdir(self.scratch))
-            same_version = old["version"] == _WORK_VERSION
-            reason = difference(old, description, strict=strict) if same_version else "another release of fastbpe"
-        except FileNotFoundError:
-            pass
-        except (ValueError, LookupError, TypeError):
-            raise ValueError(f"{self.path('job.json')} is damaged. Start again in an empty folder.") from None
-        else:
+        names = os.listdir(self.scratch)
+        if "job.json" in names:
+            old, reason = self._compare(description, names, alone)
             if not reason:
+                self._refuse_other_files(self._may_be_ours)
                 if old != description:
+                    self._forget_changed_units(old, description)
                     self._save(description)
                 return
             # A job that finished no shard, as after a mistyped --field, leaves nothing to lose.
             if not alone or self._has_shards():
                 raise self.refusal(reason)
-        if error := self._other_files():
-            raise error
-        for name in os.listdir(self.scratch):
+        self._refuse_other_files(lambda name: False)
+        for name in names:
             if not name.endswith(".lock"):
                 os.unlink(self.path(name))
         self._save(description)
+
+    def _compare(self, description: dict[str, Any], names: list[str], alone: bool) -> tuple[dict[str, Any], str | None]:
+        try:
+            old = json.loads(Path(self.path("job.json")).read_bytes())
+            if old["version"] != _WORK_VERSION:
+                return old, "another release of fastbpe"
+            faulty = [
+                os.fsdecode(Path(self.path(name)).read_bytes()) for name in names if alone and name.endswith(".fault")
+            ]
+            strict = not alone or any(name.endswith(".skipped") for name in names)
+            return old, difference(old, description, strict=strict, mendable=faulty)
+        except (ValueError, LookupError, TypeError):
+            raise ValueError(f"{self.path('job.json')} is damaged. Start again in an empty folder.") from None
+
+    def _forget_changed_units(self, old: dict[str, Any], new: dict[str, Any]) -> None:
+        """A mended file changes its own units, and by its size perhaps those after it."""
+        before, now = self.plan.units(sources_of(old)), self.plan.units(sources_of(new))
+        starts = tuple(unit.prefix for unit in before if [unit] != now[unit.number : unit.number + 1])
+        for folder in (self.scratch, self.folder):
+            for name in os.listdir(folder):
+                if name.startswith(starts):
+                    os.unlink(os.path.join(folder, name))
+        sync(self.folder)
 
     def _save(self, description: dict[str, Any]) -> None:
         write_atomically(self.path("job.json"), json.dumps(description).encode())

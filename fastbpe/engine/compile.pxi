@@ -289,5 +289,5 @@ def compile_vocabulary(
     build_pair_table(tables, &listing)
     if header.listed and not listing.by_character:
         tables.header.drops_bytes = tables.drops_bytes = lacks_a_byte(tables)
-    tables.header.checksum = checksum(tables)
+    tables.header.checksum = checksum(<uint8_t*>tables.header, tables.size)
     return vocabulary

@@ -6,12 +6,12 @@ cdef enum:
     DEFAULT_CACHE_BYTES = 32 << 20
 
 
-FAMILIES = {
+cdef dict FAMILIES = {
     "gpt2": GPT2, "gpt2 with lone digits": GPT2_DIGITS, "cl100k": CL100K, "o200k": O200K, "kimi": KIMI,
     "deepseek": DEEPSEEK, "words": WORDS,
 }
-MARKS = {"none": NO_MARK, "early": MARK_EARLY, "late": MARK_LATE}
-PREFIXES = {"never": NO_PREFIX, "first": FIRST_PREFIX, "always": EVERY_PREFIX}
+cdef dict MARKS = {"none": NO_MARK, "early": MARK_EARLY, "late": MARK_LATE}
+cdef dict PREFIXES = {"never": NO_PREFIX, "first": FIRST_PREFIX, "always": EVERY_PREFIX}
 
 
 @cython.final

@@ -23,7 +23,7 @@ cdef bint resize(Buffer* buffer, size_t capacity) noexcept nogil:
 cdef inline bint reserve(Buffer* buffer, size_t size) noexcept nogil:
     """Makes room for `size` bytes, keeping the content. False if memory ran out."""
     if unlikely(size >= buffer.capacity):
-        return resize(buffer, max(size + 256, buffer.capacity + buffer.capacity // 2))
+        return resize(buffer, max(size + SPARE, buffer.capacity + buffer.capacity // 2))
     return True
 
 

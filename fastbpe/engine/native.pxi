@@ -54,6 +54,9 @@ cdef extern from "Python.h":
     void Py_IncRefInline "Py_INCREF" (PyObject*)
 
 cdef extern from "platform.h" nogil:
+    const char* FB_SANITIZER
+    const size_t SPARE "FB_SPARE"
+
     ctypedef struct pthread_t:
         pass
     int pthread_create(pthread_t*, void*, void* (*)(void*) noexcept nogil, void*)
@@ -142,6 +145,7 @@ cdef extern from "kernels.h" nogil:
     size_t contraction "fb_contraction" (const uint8_t*, size_t, bint)
 
 
+SANITIZER = FB_SANITIZER.decode("ascii")
 KERNELS = tuple([kernels[_index].name.decode("ascii") for _index in range(find_kernels())])
 
 

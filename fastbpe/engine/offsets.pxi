@@ -53,6 +53,8 @@ cdef void place_tokens(const Request* request, const Shaper* shaper, int64_t bas
             continue
         else:
             token = spell(tables, request.specials, layout.ids[layout.placed])
+            if unlikely(token.length == 0):  # only from forged tables
+                token = Spelling(text + at, 1, False)
             # A token that is a whole piece may hold a byte that is otherwise dropped.
             if is_dropped(tables, text[at]) and text[at] != token.text[0]:
                 at += 1

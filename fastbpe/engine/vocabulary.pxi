@@ -11,19 +11,23 @@ cdef struct Merge:
     uint32_t priority
 
 
-cdef uint64_t checksum(const Tables* tables) noexcept nogil:
+cdef uint64_t checksum(const uint8_t* data, size_t size) noexcept nogil:
     """Finds damage, not forgery. Four chains keep the multiplier busy."""
-    cdef const uint8_t* data = <const uint8_t*>tables.header
     cdef uint64_t a = 0, b = 1, c = 2, d = 3
     cdef size_t at
     for at in range(8, 64, 8):
         a = mix(load64(data + at), at, a)
-    for at in range(64, tables.size, 64):
+    for at in range(64, size, 64):
         a += mix(load64(data + at), load64(data + at + 8), a)
         b += mix(load64(data + at + 16), load64(data + at + 24), b)
         c += mix(load64(data + at + 32), load64(data + at + 40), c)
         d += mix(load64(data + at + 48), load64(data + at + 56), d)
-    return mix(a, b, mix(c, d, tables.size))
+    return mix(a, b, mix(c, d, size))
+
+
+def table_checksum(bytes data not None):
+    """For tests, which change stored tables on purpose."""
+    return checksum(data, len(data)) if data and len(data) % 64 == 0 else 0
 
 
 cdef inline size_t symbol_limit(const Tables* tables) noexcept nogil:
@@ -273,6 +277,6 @@ def read_vocabulary(file, bytes digest not None):
     with PyMemoryView_FromMemory(<char*>(vocabulary.tables.header + 1), rest, PyBUF_WRITE) as memory:
         if file.readinto(memory) != rest:
             return None
-    if checksum(&vocabulary.tables) == header.checksum and is_in_bounds(&vocabulary.tables):
+    if checksum(<uint8_t*>vocabulary.tables.header, layout.size) == header.checksum and is_in_bounds(&vocabulary.tables):
         return vocabulary
     return None

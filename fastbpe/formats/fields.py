@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-import json
 from typing import Any, NoReturn
+
+from fastbpe import limits
+from fastbpe.text_files import as_utf8
 
 REQUIRED: Any = object()
 _KINDS = {dict: "an object", list: "a list", str: "a string", int: "a whole number", bool: "true or false"}
@@ -19,9 +21,9 @@ def unsupported(what: str) -> NoReturn:
 
 def parse_json(data: bytes) -> dict[str, Any]:
     try:
-        content = json.loads(data)
-    except RecursionError:
-        damaged("its JSON is nested too deeply")
+        content = limits.load_json(as_utf8(data, "the file"))
+    except limits.OverLimit:
+        raise
     except ValueError as error:
         damaged(f"it is not valid JSON ({error})")
     if not isinstance(content, dict):

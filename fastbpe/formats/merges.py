@@ -7,7 +7,7 @@ from array import array
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
-from fastbpe import _core
+from fastbpe import _core, limits
 from fastbpe.formats import byte_level
 from fastbpe.formats.fields import damaged, unsupported
 from fastbpe.spec import DECODE_ONLY, FALLBACK, ORDINARY, SPACE_MARK, AddedToken, MergeList, PackedTokens
@@ -17,6 +17,7 @@ UTF8_BYTES = frozenset(range(0xF5)) - {0xC0, 0xC1}
 
 
 def check_vocab(vocab: dict[str, Any]) -> None:
+    limits.check_count(len(vocab), "tokens")
     ids = vocab.values()
     if not vocab:
         damaged("the vocabulary is empty")

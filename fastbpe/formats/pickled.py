@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import hashlib
 import itertools
+from collections.abc import Iterator
 from typing import Any
 
 from fastbpe import lazy
@@ -34,6 +36,14 @@ def to_state(spec: Spec) -> dict[str, Any]:
     }
     data = b"".join((json.dumps(header, default=str).encode(), b"\n", *parts))
     return {"fastbpe_format": VERSION, "data": data, "sha256": hashlib.sha256(data).hexdigest()}
+
+
+@contextlib.contextmanager
+def naming_damage() -> Iterator[None]:
+    try:
+        yield
+    except (LookupError, TypeError, AttributeError, OverflowError, RecursionError) as error:
+        raise ValueError(f"This pickled Encoding is damaged ({error!r:.200}). Pickle the Encoding again.") from None
 
 
 def from_state(state: dict[str, Any]) -> Spec:

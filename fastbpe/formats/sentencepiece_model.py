@@ -5,11 +5,13 @@ The file is a protocol buffer. Its few fields are read here, which spares a depe
 
 from __future__ import annotations
 
+import itertools
 import struct
 from array import array
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from fastbpe import _core, limits
 from fastbpe.formats import merges
 from fastbpe.formats.fields import damaged, unsupported
 from fastbpe.spec import DECODE_ONLY, FALLBACK, ORDINARY, AddedToken, Decoding, MergeList, PackedTokens, Shape, Spec
@@ -133,7 +135,8 @@ def is_model(data: bytes) -> bool:
 
 
 def to_spec(name: str, data: bytes) -> Spec:
-    fields = list(_fields(data))
+    fields = list(itertools.islice(_fields(data), _core.MOST_TOKENS + 1))
+    limits.check_count(len(fields), "pieces")
     pieces, others = [_piece(value) for number, value in fields if number == PIECES], dict(fields)
     if TRAINER not in others or NORMALIZER not in others:
         damaged("its settings, which follow the pieces, are missing")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from typing import Any
 
-from fastbpe import folders
+from fastbpe import limits
 from fastbpe.formats.fields import damaged, field, parse_json
 from fastbpe.formats.tokenizer_json import read_added_token
 from fastbpe.spec import AddedToken, Spec
@@ -31,9 +31,9 @@ class Settings(dict[str, dict[str, Any]]):
         self._folder = folder
 
     def __missing__(self, name: str) -> dict[str, Any]:
-        data = None if self._folder is None else folders.read_if_present(os.path.join(self._folder, name))
+        path = os.devnull if self._folder is None else os.path.join(self._folder, name)
         try:
-            return self.setdefault(name, {} if data is None else parse_json(data))
+            return self.setdefault(name, parse_json(limits.read_file(path)) if os.path.isfile(path) else {})
         except ValueError as error:
             raise ValueError(f"in {name} beside it, {error}") from None
 

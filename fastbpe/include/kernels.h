@@ -23,6 +23,8 @@ typedef struct {
 
 #ifdef __x86_64__
 #include "kernel_avx2.h"
+#elif defined(__aarch64__)
+#include "kernel_neon.h"
 #endif
 
 static fb_kernel fb_kernels[2];
@@ -35,6 +37,8 @@ static int fb_find_kernels(void) {
 #ifdef __x86_64__
     if (fb_avx2_prepare())
         fb_kernels[count++] = (fb_kernel){"avx2", fb_avx2_split, fb_avx2_transcode, fb_avx2_probe};
+#elif defined(__aarch64__)
+    fb_kernels[count++] = (fb_kernel){"neon", fb_neon_split, NULL, NULL};
 #endif
     return count;
 }

@@ -103,6 +103,21 @@ FB_INLINE size_t fb_mapped_size(size_t size) {
     return size < FB_HUGE_PAGE ? size : (size + FB_HUGE_PAGE - 1) & ~(FB_HUGE_PAGE - 1);
 }
 
+#ifdef FB_SANITIZER
+/* A sanitizer sees only the edges of what malloc gives, so here no block has room to spare. */
+#define FB_SPARE 1
+
+static void *fb_map(size_t size) {
+    void *memory;
+    return posix_memalign(&memory, 64, size) ? NULL : memset(memory, 0, size);
+}
+
+static void fb_unmap(void *memory, size_t size) { free(memory); }
+
+#else
+#define FB_SANITIZER ""
+#define FB_SPARE 256 /* bytes added whenever a buffer grows */
+
 /* Zeroed memory that goes back to the system when unmapped, on huge pages if large; or NULL. */
 static void *fb_map(size_t size) {
     size = fb_mapped_size(size);
@@ -120,5 +135,6 @@ static void *fb_map(size_t size) {
 static void fb_unmap(void *memory, size_t size) {
     if (memory) munmap(memory, fb_mapped_size(size));
 }
+#endif
 
 #endif

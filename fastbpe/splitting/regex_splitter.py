@@ -15,6 +15,7 @@ from fastbpe.splitting.rust_syntax import Parser
 TIME_LIMIT = 10.0
 TIME_LIMIT_PER_CHARACTER = 2e-5
 RUN_PIECES = 256
+MAX_EDGES = 500_000  # of the ranges in all classes; compiling takes about a second for so many
 
 
 def _alphabet(sets: list[CharSet]) -> tuple[str, list[CharSet]]:
@@ -45,6 +46,8 @@ class RegexSplitter:
         if not parsed.has_backreference:
             self._table, small_sets = _alphabet(list(sets.values()))
             sets = dict(zip(sets, small_sets, strict=True))
+        if parsed.size * max((len(part.edges) for part in sets.values()), default=0) > MAX_EDGES:
+            raise ValueError("Cannot use the split pattern: it has too many large classes. Simplify it.")
         source = "".join(part if isinstance(part, str) else as_class(sets[part.edges]) for part in parsed.parts)
         # One call takes a run of pieces, since each call reads the clock. But a backreference
         # would see the groups of the piece before.

@@ -6,6 +6,7 @@ meaning differs between the two: `$`, `&&`, `\\s`, case folding, the Unicode ver
 
 from __future__ import annotations
 
+import math
 import operator
 from collections.abc import Callable
 from typing import NoReturn
@@ -18,6 +19,8 @@ from fastbpe.splitting.charsets import ANY, CharSet
 Part = str | CharSet
 
 MAX_NESTING = 64
+MAX_LENGTH = 10_000
+MAX_SIZE = 20_000  # atoms, with counted repetitions written out, as the `regex` package writes them
 _NEWLINE = CharSet.of("\n")
 _CONTROLS = {"a": "\a", "e": "\x1b", "f": "\f", "n": "\n", "r": "\r", "t": "\t", "v": "\v"}
 _SET_OPERATORS = {"&&": operator.and_, "--": operator.sub, "~~": operator.xor}
@@ -42,6 +45,9 @@ class Parser:
         self.flags: set[str] = set()
         self.group_names: list[str | None] = []
         self.has_backreference = False
+        self.size = 0
+        if len(pattern) > MAX_LENGTH:
+            self._refuse(f"a length over {MAX_LENGTH:,} characters")
         self.parts = self._alternatives(0, may_set_flags=True)
         if self.at < len(pattern):
             self._refuse("a ) that closes nothing")
@@ -81,8 +87,16 @@ class Parser:
                     self._refuse("flags set inside a group other than (?:...)")
                 self._set_flags(match[1])
             else:
+                before = self.size
                 parts += self._atom(depth)
-                parts.append(self._repetition())
+                parts.append(repetition := self._repetition())
+                self._add_size(before, repetition)
+
+    def _add_size(self, before: int, repetition: str) -> None:
+        copies = math.prod(max(int(count[:12]), 1) for count in regex.findall(r"\{0*([0-9]+)", repetition))
+        self.size = before + (self.size - before + 1) * copies
+        if self.size > MAX_SIZE:
+            self._refuse(f"counted repetitions that come to over {MAX_SIZE:,} characters")
 
     def _set_flags(self, flags: str) -> None:
         on, _, off = flags.partition("-")

@@ -11,7 +11,7 @@ from fastbpe.viewing import page, terminal
 from fastbpe.viewing.splits import Split, split_text
 
 if TYPE_CHECKING:
-    from fastbpe._core import Allowed
+    from fastbpe.hints import Allowed
 
 __all__ = ["View", "show"]
 

@@ -1,0 +1,51 @@
+"""Limits on the files that are read, checked before the work that they would make. The engine has its own."""
+
+from __future__ import annotations
+
+import itertools
+import json
+import os
+import re
+from typing import Any
+
+from fastbpe import _core
+
+MAX_FILE_BYTES = 1 << 29
+MAX_JSON_DEPTH = 128
+MAX_JSON_VALUES = 10_000_000
+_NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"'))
+_DEPTH_CHANGES = bytes.maketrans(b"[]{}", b"\x01\xff\x01\xff")
+
+
+class OverLimit(ValueError):
+    pass
+
+
+def read_file(path: str) -> bytes:
+    with open(path, "rb") as file:
+        if os.fstat(file.fileno()).st_size <= MAX_FILE_BYTES:
+            # A pipe has no size to ask for, and one large read would reserve the whole limit.
+            parts = list(itertools.islice(iter(lambda: file.read(1 << 20), b""), (MAX_FILE_BYTES >> 20) + 1))
+            if sum(map(len, parts)) <= MAX_FILE_BYTES:
+                return b"".join(parts)
+    raise OverLimit("it has over 512 MiB, which is the limit. Is it the model's weights?")
+
+
+def check_count(count: int, things: str) -> None:
+    if count > _core.MOST_TOKENS:
+        raise OverLimit(f"it has over {_core.MOST_TOKENS:,} {things}, which is the limit.")
+
+
+def check_lines(data: bytes) -> None:
+    check_count(max(data.count(b"\n"), data.count(b"\r")) - 1, "lines")
+
+
+def load_json(data: bytes, *, most_values: float = MAX_JSON_VALUES, **options: Any) -> Any:
+    """Python's parser recurses, and can overflow the stack where the recursion limit was raised or a stack is small."""
+    if data.count(b",") > most_values:
+        raise OverLimit(f"its JSON has over {most_values:,} values, which is the limit.")
+    outline = data.replace(b"\\\\", b"").replace(b'\\"', b"").translate(None, _NOT_STRUCTURE).replace(b'""', b"")
+    changes = re.sub(rb'"[^"]*"?', b"", outline).translate(_DEPTH_CHANGES)
+    if MAX_JSON_DEPTH + 1 in itertools.accumulate(memoryview(changes).cast("b")):
+        raise OverLimit(f"its JSON is nested too deeply: the limit is {MAX_JSON_DEPTH} levels.")
+    return json.loads(data.decode("utf-8-sig"), **options)

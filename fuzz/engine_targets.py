@@ -1,0 +1,109 @@
+"""Fuzz targets for the engine. Each takes any bytes, and compares a fast path with a plain one."""
+
+from __future__ import annotations
+
+import codecs
+import functools
+import itertools
+import os
+import pickle
+import random
+from unittest import mock
+
+import toy_models
+from support import BYTES, custom, random_texts, reference_merge
+
+import fastbpe
+from fastbpe import _core
+from fastbpe.formats import tokenizer_json
+from fastbpe.spec import Spec
+from fastbpe.splitting import patterns
+
+_PATTERNS = [*{rules: pattern for pattern, rules in patterns.NATIVE.items()}.values(), *patterns.NATIVE_CHAINS]
+
+
+def toy_spec(seed: int, byte_level: bool | None = None) -> Spec:
+    content = toy_models.random_tokenizer(random.Random(seed), byte_level)
+    return tokenizer_json.to_spec("toy", content, pickle.dumps(content))
+
+
+@functools.cache
+def _with_each_kernel(number: int) -> list[fastbpe.Encoding]:
+    if number < len(_PATTERNS):
+        spec = custom(BYTES | {b"ab": 256, b" a": 257, b"\xe4\xb8": 258})._to_spec()._replace(pattern=_PATTERNS[number])
+    else:
+        spec = toy_spec(number, byte_level=False)._replace(pattern=())
+    encodings = []
+    for kernel in _core.KERNELS:
+        with mock.patch.dict(os.environ, FASTBPE_KERNEL=kernel):
+            encodings.append(fastbpe.Encoding._from_spec(spec))
+    return encodings
+
+
+def split(data: bytes) -> None:
+    scalar, *others = _with_each_kernel(sum(data[:1]) % (len(_PATTERNS) + 2))
+    text = data[1:].decode(errors="ignore")
+    pieces = scalar._bpe_engine.pieces(text)
+    assert b"".join(pieces) == text.encode()
+    for encoding in others:
+        assert encoding._bpe_engine.pieces(text) == pieces
+        for variant in (text, data[1:].decode(errors="surrogateescape")):
+            assert encoding.encode_ordinary(variant) == scalar.encode_ordinary(variant)
+    if (at := scalar._bpe_engine.next_division(text, len(text) // 2, len(text), frozenset())) < len(text):
+        assert scalar._bpe_engine.pieces(text[:at]) + scalar._bpe_engine.pieces(text[at:]) == pieces
+
+
+def merge(data: bytes) -> None:
+    """Before a NUL, the tokens in order of rank with commas between; after it, the text."""
+    listed, _, rest = data.partition(b"\0")
+    ranks = {token: rank for rank, token in enumerate(dict.fromkeys([*filter(None, listed.split(b",")), *BYTES]))}
+    encoding, text = custom(ranks, patterns.O200K), rest.decode(errors="ignore")
+    vocabulary = encoding._bpe_engine.vocabulary
+    assert vocabulary.merge(rest[:40], 40) == reference_merge(ranks, rest[:40])
+    assert vocabulary.merge(rest, 8) == vocabulary.merge(rest, len(rest))
+    for cache_bytes, whole in ((1 << 20, text * 2), (0, "".join(text.split()) * (1 + 3000 // (1 + len(text))))):
+        encoding.piece_cache_bytes = cache_bytes
+        pieces = encoding._bpe_engine.pieces(whole)
+        plain = {
+            piece: [ranks[piece]] if piece in ranks else vocabulary.merge(piece, len(piece)) for piece in set(pieces)
+        }
+        wanted = list(itertools.chain.from_iterable(map(plain.get, pieces)))
+        assert encoding.encode_ordinary(whole) == encoding.encode_ordinary(whole) == wanted
+
+
+@functools.cache
+def _streamed(number: int) -> tuple[fastbpe.Encoding, list[int]]:
+    """An encoding, and the id that each byte of the input stands for: itself, or for ASCII, some other token."""
+    extra = {b"\xf0\x9f": 256, b"\xa6\x8a a": 257, b"x" * 40 + b"\xe4": 258, b"\xef\xbf\xbd": 259}
+    encoding = fastbpe.Encoding._from_spec(toy_spec(number)) if number else custom(BYTES | extra, specials={"<s>": 261})
+    tokens = [token for token in range(encoding.n_vocab) if encoding._bpe_engine.has_id(token)]
+    of_byte = {text[0]: token for token in tokens if len(text := encoding.decode_single_token_bytes(token)) == 1}
+    return encoding, [of_byte.get(byte, 0) if byte > 127 else encoding.n_vocab - byte for byte in range(256)]
+
+
+def stream(data: bytes) -> None:
+    model, options, size, prompt_size = data[:4].ljust(4, b"\0")
+    (encoding, table), skip_special = _streamed(model % 16), bool(options & 1)
+    ids = [table[byte] for byte in data[4:]]
+    known = list(filter(encoding._bpe_engine.has_id, ids))
+    decoder = encoding.stream_decoder(skip_special=skip_special, skip_unknown=True)
+    size = 1 + size % 5
+    parts = [decoder.step(ids[at : at + size] if size > 1 else ids[at]) for at in range(0, len(ids), size)]
+    whole = encoding.decode(known, skip_special=skip_special)
+    assert "".join(parts) + decoder.copy().flush() == whole
+    if not encoding._bpe_engine.vocabulary.by_character and not skip_special:
+        assert whole == codecs.decode(b"".join(encoding.decode_tokens_bytes(known)), errors="replace")
+    decoder, text = encoding.stream_decoder(known[:prompt_size], skip_special=skip_special), ""
+    for token in known[prompt_size:]:
+        text += decoder.step(token)
+    assert whole.endswith(text + decoder.flush())
+
+
+def seeds(name: str) -> list[bytes]:
+    texts = [text.encode() for text in random_texts(60, 200)]
+    if name == "merge":
+        return [b"ab,aa,ba,aab,abab,\xe4\xb8,\xe4\xb8\xad, a,\xad\xe6\0abaab aaaab" + text for text in texts[:20]]
+    return [bytes([number] * (4 if name == "stream" else 1)) + text for number, text in enumerate(texts)]
+
+
+TARGETS = {target.__name__: target for target in (split, merge, stream)}

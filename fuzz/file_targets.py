@@ -1,0 +1,310 @@
+"""Fuzz targets for whatever reads a file. It must be refused with a ValueError, or give something that works.
+
+A vocabulary's 256 byte tokens would crowd out the rest of an input, so the input holds a marker in their place.
+"""
+
+from __future__ import annotations
+
+import atexit
+import base64
+import contextlib
+import functools
+import gzip
+import hashlib
+import io
+import itertools
+import json
+import pickle
+import random
+import shutil
+import struct
+import tempfile
+from pathlib import Path
+from unittest import mock
+
+import resources
+import toy_models
+from engine_targets import toy_spec
+from support import BYTES, custom
+
+import fastbpe
+from fastbpe import _core, corpus, table_cache
+from fastbpe.formats import byte_level, rank_file
+from fastbpe.spec import Spec
+from fastbpe.splitting import patterns
+
+TEXT = "ab aab  ba\n1.<s>a é e\u0301中文中文中文ﬁ\u2581 🦊" + "ab" * 40
+_FALLBACK = [f"<0x{byte:02X}>" for byte in range(256)]
+_MARKERS = {
+    b'"@bytes": 0': json.dumps({name: token for token, name in enumerate(byte_level.BYTE_OF_CHARACTER)})[1:-1].encode(),
+    b'"@fallback": 0': json.dumps({name: token for token, name in enumerate(_FALLBACK)})[1:-1].encode(),
+    b'"@tekken"': json.dumps([{"rank": n, "token_bytes": base64.b64encode(t).decode()} for t, n in BYTES.items()])[
+        1:-1
+    ].encode(),
+    b"@ranks\n": rank_file.serialize(BYTES),
+}
+
+
+@functools.cache
+def _scratch() -> Path:
+    atexit.register(shutil.rmtree, folder := tempfile.mkdtemp(prefix="fastbpe-fuzz-"))
+    return Path(folder)
+
+
+def _write(name: str, data: bytes) -> Path:
+    for marker, content in _MARKERS.items():
+        data = data.replace(marker, content, 1)
+    (_scratch() / name).parent.mkdir(exist_ok=True)
+    (_scratch() / name).write_bytes(data)
+    return _scratch() / name
+
+
+def _use(encoding: fastbpe.Encoding) -> None:
+    known = [token for token in (*range(250, 330), encoding.max_token_value) if encoding._bpe_engine.has_id(token)]
+    text = TEXT + encoding.decode(known)[:300]
+    try:
+        ids = encoding.encode(text, allowed_special="all")
+    except ValueError:  # a byte may have no token
+        return
+    same, spans = encoding.encode_with_offsets(text, allowed_special="all")
+    assert same == ids and ((spans >= 0) & (spans <= len(text))).all()
+    stream = encoding.stream_decoder()
+    assert stream.step(ids) + stream.flush() == encoding.decode(ids)
+    if sum(ids) % 8 == 0:  # these take longer than all the rest
+        assert pickle.loads(pickle.dumps(encoding)).encode(text, allowed_special="all") == ids
+        with contextlib.suppress(ValueError):
+            encoding.save(_scratch() / "saved.json")
+
+
+def _load(path: Path, pattern: str | None = None) -> None:
+    try:
+        encoding = fastbpe.from_file(path, pattern=pattern)
+    except ValueError:
+        return
+    _use(encoding)
+
+
+def ranks(data: bytes) -> None:
+    with contextlib.suppress(ValueError):
+        rank_file.parse(data, "the input")
+    _load(_write("ranks", data), "gpt2")
+
+
+def tokenizer_json(data: bytes) -> None:
+    _load(_write("model.json", data))
+
+
+def tekken(data: bytes) -> None:
+    _load(_write("model.json", data))
+
+
+def _field(number: int, content: bytes) -> bytes:
+    return bytes([number << 3 | 2, len(content)]) + content
+
+
+def _piece(text: str, kind: int = 1, score: float = 0) -> bytes:
+    return _field(1, _field(1, text.encode()) + b"\x15" + struct.pack("<f", score) + bytes([0x18, kind]))
+
+
+_BYTE_PIECES = b"".join(_piece(text, 6) for text in _FALLBACK)
+
+
+def sentencepiece(data: bytes) -> None:
+    _load(_write("model", _BYTE_PIECES + data))
+
+
+def vocab_and_merges(data: bytes) -> None:
+    """A JSON array of the files of a model's folder: a string is a file's text, and anything else its JSON."""
+    names = (
+        "vocab.json",
+        "merges.txt",
+        "tokenizer_config.json",
+        "special_tokens_map.json",
+        "config.json",
+        "added_tokens.json",
+    )
+    try:
+        files = [file if isinstance(file, str) else json.dumps(file) for file in json.loads(data)]
+    except (ValueError, TypeError, RecursionError):
+        return
+    for name, text in zip(names, itertools.chain(files, itertools.repeat("{}")), strict=False):
+        _write(f"folder/{name}", text.encode(errors="surrogatepass"))
+    _load(_scratch() / "folder")
+
+
+def pattern(data: bytes) -> None:
+    """In tiktoken's syntax, and in that of tokenizer.json."""
+    source, spec = data.decode(errors="replace"), custom()._to_spec()
+    for split in (source, (patterns.Split(source),)):
+        with contextlib.suppress(ValueError):
+            encoding = fastbpe.Encoding._from_spec(spec._replace(pattern=split))
+            assert split is source or encoding.decode(encoding.encode(TEXT[:40])) == TEXT[:40]
+            encoding.encode_with_offsets(TEXT[:40])
+
+
+@functools.cache
+def _small_spec(number: int) -> Spec:
+    extra = {b"ab": 256, b"abab" * 5: 257, b"aab": 258, b"\xe4\xb8": 259, b"ba": 260 + 10**7 * number}
+    if number == 2:
+        return fastbpe.from_file(_write("model", _BYTE_PIECES + seeds("sentencepiece")[0]))._to_spec()
+    if number < 2:
+        return custom(BYTES | extra)._to_spec()
+    spec = toy_spec(number, byte_level=number % 2 == 0)
+    return spec._replace(pattern=() if number % 2 else patterns.GPT2, added_tokens=())
+
+
+@functools.cache
+def _stored_tables(number: int) -> tuple[bytes, list[int]]:
+    """The file, and the places in it that hold more than filling."""
+    data = bytes(table_cache.vocabulary_for(_small_spec(number).tokens))
+    words = struct.unpack(f"<{len(data) // 4}I", data)
+    return data, [at for at in range(len(data)) if at < 128 or words[at // 4] not in (0, 2**21 - 1, 2**32 - 1)]
+
+
+def tables(data: bytes) -> None:
+    """Changes to compiled tables, under a right checksum. They may give any ids, but no crash."""
+    number = sum(data[:1]) % 8
+    (original, places), spec = _stored_tables(number), _small_spec(number)
+    changed = bytearray(original)
+    for way, place, value in struct.iter_unpack("<BHB", data[1 : 1 + (len(data) - 1) // 4 * 4]):
+        changed[(places[place % len(places)], place % 128, place * way % len(changed))[way % 3]] = value
+    changed[:8] = struct.pack("<Q", _core.table_checksum(bytes(changed)))
+    vocabulary = _core.read_vocabulary(io.BytesIO(changed), spec.tokens.digest)
+    if vocabulary is None:
+        return
+    with mock.patch.object(table_cache, "vocabulary_for", lambda _: vocabulary):
+        encoding = fastbpe.Encoding._from_spec(spec)
+    known = list(filter(encoding._bpe_engine.has_id, range(400)))
+    text = TEXT + encoding.decode(known[256:])
+    for call in (
+        lambda: encoding.decode(encoding.encode_ordinary(text + "ab" * 1100)),
+        lambda: encoding.encode_with_offsets(text),
+        lambda: encoding.count(text, limit=9),
+        lambda: list(map(encoding.stream_decoder().step, known)),
+        lambda: (vocabulary.ranks(), pickle.dumps(encoding)),
+    ):
+        with contextlib.suppress(ValueError, KeyError):
+            call()
+
+
+def pickled(data: bytes) -> None:
+    """An Encoding's state, under a right checksum."""
+    encoding = fastbpe.Encoding.__new__(fastbpe.Encoding)
+    try:
+        encoding.__setstate__({"fastbpe_format": 1, "data": data, "sha256": hashlib.sha256(data).hexdigest()})
+    except ValueError:
+        return
+    with contextlib.suppress(ValueError, KeyError):
+        encoding.decode(encoding.encode_with_offsets(TEXT, allowed_special="all")[0])
+        pickle.dumps(encoding)
+
+
+_READINGS = [{}, {"split": "line"}, {"separator": "\n--\n"}, {"input_format": "jsonl"}, {"input_format": "parquet"}]
+
+
+def documents(data: bytes) -> None:
+    with contextlib.suppress(ValueError):
+        options = _READINGS[sum(data[:1]) % len(_READINGS)]
+        for text in itertools.islice(
+            corpus.read_documents(_write("corpus", data[1:]), max_record_bytes=300, **options), 10**4
+        ):
+            assert len(text) <= 300
+
+
+def manifest(data: bytes) -> None:
+    folder = _scratch() / "shards"
+    if not folder.exists():
+        shutil.copytree(resources.ROOT / "tests" / "stored" / "corpus-1", folder)
+    _write("shards/manifest.json", data)
+    with contextlib.suppress(ValueError):
+        opened = fastbpe.open_corpus(folder)
+        assert sum(1 for _ in opened) == len(opened)
+        corpus.verify(folder)
+
+
+def _toy_json(seed: int) -> dict[str, object]:
+    content = toy_models.random_tokenizer(random.Random(seed))
+    model = content["model"]
+    marker, base = ("@fallback", _FALLBACK) if model["byte_fallback"] else ("@bytes", byte_level.BYTE_OF_CHARACTER)
+    model["vocab"] = {marker: 0} | {
+        text: token for token, text in enumerate((t for t in model["vocab"] if t not in base), 256)
+    }
+    return content
+
+
+def _parquet() -> bytes:
+    import pyarrow.parquet
+
+    pyarrow.parquet.write_table(pyarrow.table({"text": ["a", "b"]}), file := io.BytesIO(), store_schema=False)
+    return file.getvalue()
+
+
+def seeds(name: str) -> list[bytes]:
+    if name == "ranks":
+        return [b"@ranks\nYWI= 256\nYWJh 257\r\nIGE= 300\n", b"YQ== 0\nYg== 4000000000\n= 7\n"]
+    if name == "sentencepiece":
+        pieces = [
+            _piece("<unk>", 2),
+            _piece("<s>", 3),
+            _piece("b1", 4),
+            *(_piece(text, 1, -len(text)) for text in ["a", "b", "▁", "é", "ab", "ba", "▁a", "aab", "éa"]),
+        ]
+        return [b"".join(pieces) + _field(2, b"\x18\x02\x98\x02\x01") + _field(3, b"\x18\x01\x20\x00")]
+    if name == "pattern":
+        sources = r"(?<a>.)\k<a> (?=b)a{2,}?|(?i:'s|k) [[:alpha:]--\x{61}]+ (?x)^a$#b"
+        sources += r" \s+(?!\S)|\s++ [^\r\na-c&&[^b]]?\p{Zs} (?<!a)\b.|\u0061{,3}"
+        return sources.encode().split()
+    if name == "tables":
+        return [bytes([number, 0, 200, 1, 7]) for number in range(8)]
+    if name == "pickled":
+        return [fastbpe.Encoding._from_spec(_small_spec(number)).__getstate__()["data"] for number in range(8)]
+    if name == "documents":
+        text = b'{"text": "a\\u00e9"}\n--\n{"text": "b"}\r\n'
+        zstd = b"\x28\xb5\x2f\xfd\x20" + bytes([len(text)]) + (len(text) << 3 | 1).to_bytes(3, "little") + text
+        forms = (text, gzip.compress(text, mtime=0), zstd, text.decode().encode("utf-16"))
+        return [*(bytes([way]) + form for way in range(4) for form in forms), b"\4" + _parquet()]
+    if name == "manifest":
+        return [(resources.ROOT / "tests" / "stored" / "corpus-1" / "manifest.json").read_bytes()]
+    config = {"pattern": r"[a-z]+|\s|.", "default_vocab_size": 259, "default_num_special_tokens": 2, "version": "v7"}
+    specials = [{"rank": 0, "token_str": "<s>"}]
+    settings = {
+        "tokenizer_class": "GPT2Tokenizer",
+        "bos_token": "<s>",
+        "added_tokens_decoder": {"259": toy_models.added_token("<x>")},
+    }
+    vocab = {"@bytes": 0, "ab": 256, "aab": 257, "<s>": 258}
+    contents = {
+        "tokenizer_json": list(map(_toy_json, range(24))),
+        "tekken": [
+            {"config": config, "vocab": ["@tekken", {"rank": 256, "token_bytes": "YWI="}], "special_tokens": specials}
+        ],
+        "vocab_and_merges": [
+            [
+                vocab,
+                "#version\na b\na ab",
+                settings,
+                {"eos_token": {"content": "<x>"}},
+                {"model_type": "qwen2"},
+                {"<y>": 260},
+            ]
+        ],
+    }
+    return [json.dumps(content).encode() for content in contents[name]]
+
+
+TARGETS = {
+    target.__name__: target
+    for target in (
+        tables,
+        pickled,
+        tokenizer_json,
+        sentencepiece,
+        pattern,
+        documents,
+        vocab_and_merges,
+        tekken,
+        ranks,
+        manifest,
+    )
+}
+JSON_TARGETS = ("tokenizer_json", "tekken", "vocab_and_merges", "manifest")
