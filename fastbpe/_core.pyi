@@ -135,7 +135,8 @@ class StreamDecoder:
         """Returns the text that one id, or a sequence of ids, completes. It may be empty."""
     def flush(self) -> str:
         """Returns U+FFFD if a character was left unfinished, and otherwise an empty str."""
-    def copy(self) -> StreamDecoder: ...
+    def copy(self) -> StreamDecoder:
+        """Returns a stream in the same state, which goes its own way, as a beam does."""
     def __copy__(self) -> StreamDecoder: ...
     def __deepcopy__(self, memo: object) -> StreamDecoder: ...
 

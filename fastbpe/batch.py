@@ -50,6 +50,7 @@ class TokenBatch:
         return (self.ids[start:end] for start, end in pairwise(self.offsets.tolist()))
 
     def tolist(self) -> list[list[int]]:
+        """Returns a list of ids for each document."""
         return [ids.tolist() for ids in self]
 
     def padded(

@@ -91,4 +91,5 @@ Encoding._registered = get_encoding
 
 
 def list_encoding_names() -> list[str]:
+    """Returns the names that `get_encoding` knows."""
     return list(_find_constructors())

@@ -2,12 +2,15 @@
 
 import os
 import re
+import runpy
 import subprocess
 import sys
 
 import pytest
 import resources
 from support import run_python
+
+import fastbpe
 
 PAGES = [resources.ROOT / "README.md", *sorted((resources.ROOT / "docs").glob("*.md"))]
 
@@ -41,3 +44,10 @@ def test_links():
         for file, anchor in re.findall(r"\]\(([\w./]+)(?:#([\w-]+))?\)", page.read_text("utf-8")):
             headings = re.findall(r"(?m)^#+ (.*)", (page.parent / file).read_text("utf-8"))
             assert not anchor or anchor in [heading.lower().replace(" ", "-") for heading in headings], (page, file)
+
+
+def test_the_api_reference_is_current_and_whole():
+    page = (resources.ROOT / "docs" / "api.md").read_text("utf-8")
+    assert page == runpy.run_path(str(resources.ROOT / "tools" / "generate_api.py"))["page"]()
+    names = [*fastbpe.__all__, *fastbpe.corpus.__all__, *fastbpe.training.__all__, *dir(fastbpe.get_encoding("gpt2"))]
+    assert not [name for name in names if not name.startswith("_") and not re.search(rf"[.` ]{name}\b", page)]

@@ -23,6 +23,7 @@ class View:
         self._splits = splits
 
     def text(self, *, color: bool = False, width: int | None = None) -> str:
+        """Each token above its id, in rows of the terminal's width."""
         width = width or shutil.get_terminal_size((100, 24)).columns
         return "\n\n".join(terminal.render(split, color, width) for split in self._splits)
 
