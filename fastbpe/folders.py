@@ -58,7 +58,9 @@ def write_atomically(path: str, data: bytes | memoryview, *, sync: bool = True) 
                 file.flush()
                 os.fsync(file.fileno())
         os.replace(temporary, path)
-    except BaseException:
+    except BaseException as error:
         with contextlib.suppress(OSError):
             os.unlink(temporary)
+        if isinstance(error, OSError):
+            error.filename = path
         raise

@@ -57,7 +57,7 @@ def content(spec: Spec, vocabulary: _core.Vocabulary, path: str) -> bytes:
         kind = "a tokenizer.json" if extension == ".json" else "a rank file"
         raise ValueError(
             f"Cannot save {spec.name} as {kind} with the same ids: {str(error).rstrip('.')}. "
-            "A pickle holds any Encoding."
+            "The other format may hold it, and a pickle holds any Encoding."
         ) from None
 
 

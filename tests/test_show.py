@@ -134,6 +134,12 @@ def test_merges_of_a_merge_list_have_the_files_ranks():
     assert check_merges(fastbpe.from_file(path), text, lambda *pair: ranks.get(tuple(map(byte_level.to_text, pair))))
 
 
+def test_dropped_text_joins_no_pieces():
+    path = resources.model_file("smollm2")
+    (shown,) = json.loads(run_command("show", "the\x04re", "--merges", "--json", "-e", path))
+    assert shown["encoding"] == str(path) and {step["piece"] for step in shown["merges"]} == {"the", "re"}
+
+
 def test_merges_of_characters():
     printed = run_command("show", "été 🦊", "--merges", "-e", resources.model_file("mistral_v1"))
     assert re.search(r"rank  merge +␣ é t é\n(.*\n){2}.* ␣été\n", printed)

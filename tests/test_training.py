@@ -4,6 +4,7 @@ import collections
 import gzip
 import itertools
 import json
+import os
 import pickle
 import random
 import signal
@@ -74,7 +75,7 @@ def naive_tokens(pieces, size, min_count=1, max_token_bytes=10**9):
 
 def trained_tokens(texts, size, train=fastbpe.train, **options):
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "The text ran out of pairs")
+        warnings.filterwarnings("ignore", "The text ran out of pairs|The pattern did not match")
         ranks = train(texts, size, **options)._mergeable_ranks
     assert list(ranks.values()) == list(range(len(ranks)))
     return list(ranks)
@@ -303,6 +304,23 @@ def test_the_command(tmp_path, real, trained):
     assert json.loads(run_command("train", "-", *small, stdin=b"ab ab"))["n_vocab"] == 257
     assert run_command("encode", "ab", "-e", tmp_path / "t.tiktoken", "--pattern", "o200k_base") == "256\n"
     assert "no text to train on" in run_command("train", "-", *small, "--force", status=1)
+
+
+def test_the_command_loses_no_training(tmp_path):
+    flags = ["train", "-", "--vocab-size", "259", "-o", tmp_path / "t.json", "--special"]
+    assert "Spell it as '<|low|>'" in run_command(*flags, "low", stdin=b"low low", status=1)
+    assert "too long" in run_command(*flags, "<s>", "-o", tmp_path / ("t" * 245 + ".json"), status=1)
+    # Alone, these two characters are two pieces.
+    variables = os.environ | {"TMPDIR": str(tmp_path)}
+    message = run_command(*flags, "ab", "--pattern", "aba|[^x]", stdin=b"aba", status=1, env=variables)
+    assert "spelled alike there, as 'ab'" in message
+    (kept,) = tmp_path.glob("fastbpe-*.pickle")
+    assert str(kept) in message and pickle.loads(kept.read_bytes()).encode_ordinary("aba") == [257]
+
+
+def test_a_pattern_that_drops_text_gets_a_warning():
+    with pytest.warns(UserWarning, match="did not match 2 bytes"):
+        fastbpe.train(["low low\n"], 257, pattern=r"\S+")
 
 
 # Adding special tokens

@@ -14,7 +14,8 @@ if [ ! -e "$work/ready" ]; then
     "${apt[@]}" install -y --download-only --no-install-recommends python3 libpython3-dev libstdc++6
     for package in "$work"/archives/*.deb; do dpkg-deb -x "$package" "$root"; done
 fi
-python=(qemu-aarch64 -L "$root" "$root/usr/bin/python3")
+# Graviton 2's core. The default has SVE, whose emulation is very slow.
+python=(qemu-aarch64 -cpu neoverse-n1 -L "$root" "$root/usr/bin/python3")
 version=$("${python[@]}" -c 'import sysconfig; print(sysconfig.get_python_version())')
 if [ ! -e "$work/ready" ]; then
     .venv/bin/pip install -q --upgrade --target "$work/site" --python-version "$version" --only-binary :all: \

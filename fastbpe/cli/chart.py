@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib.util
 import io
 import os
+import sys
 import warnings
 from typing import Any
 
@@ -40,9 +41,9 @@ def draw(files: list[tuple[str, dict[str, int]]], path: str) -> None:
     # Names are text, never formulas. An SVG leaves its text to the viewer, who has more fonts.
     with (
         matplotlib.rc_context({"text.parse_math": False, "text.usetex": False, "svg.fonttype": "none"}),
-        warnings.catch_warnings(),
+        warnings.catch_warnings(record=True) as caught,
     ):
-        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        warnings.simplefilter("always")
         figure = Figure(figsize=(9, 1.3 + 0.24 * len(files) * (len(names) + 0.7)), layout="constrained")
         axes = figure.subplots()
         groups: list[Any] = []
@@ -67,3 +68,5 @@ def draw(files: list[tuple[str, dict[str, int]]], path: str) -> None:
         image = io.BytesIO()
         figure.savefig(image, format=_format(path), dpi=130)
     folders.write_atomically(path, image.getvalue())
+    if _format(path) != "svg" and any("Glyph" in str(warning.message) for warning in caught):
+        print("The chart's font lacks some letters of the names. An .svg uses your viewer's fonts.", file=sys.stderr)

@@ -21,9 +21,12 @@ def show(arguments: argparse.Namespace) -> None:
     """Show how a text is split into tokens."""
     from fastbpe import viewing
 
-    encodings = options.load_encodings(arguments).values()
+    encodings = options.load_encodings(arguments)
+    for name, encoding in encodings.items():
+        if "/" in name:  # most files are called tokenizer.json
+            encoding.name = name
     text = text_argument(arguments.text)
-    view = viewing.show(text, *encodings, merges=arguments.merges, allowed_special=arguments.allowed_special)
+    view = viewing.show(text, *encodings.values(), merges=arguments.merges, allowed_special=arguments.allowed_special)
     if arguments.html and arguments.html != "-":
         folders.write_atomically(arguments.html, view.html().encode())
     if arguments.html == "-":

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import argparse
-import errno
 import json
 import os
 import shlex
 import sys
 import warnings
 
+from fastbpe import folders
 from fastbpe.cli import files, options
 from fastbpe.cli.terminal import counted, visible
+from fastbpe.core import Encoding
 
 
 def _check_output(arguments: argparse.Namespace) -> None:
@@ -25,11 +26,28 @@ def _check_output(arguments: argparse.Namespace) -> None:
         raise ValueError(
             f"{arguments.output} exists, and a model may depend on it. Choose another name, or add --force."
         )
-    folder = os.path.dirname(os.path.abspath(arguments.output))
-    while not os.path.lexists(folder):
-        folder = os.path.dirname(folder)
-    if not os.path.isdir(folder) or not os.access(folder, os.W_OK):
-        raise OSError(errno.EACCES, "this is no folder that you can write to", folder)
+    for text in arguments.special if arguments.output.lower().endswith(".json") else ():
+        if len(start._bpe_engine.pieces(text)) == 1:
+            raise ValueError(
+                f"The special token {text!r} could also be learned from the text, and a tokenizer.json cannot hold "
+                f"it twice. Spell it as '<|{text}|>'."
+            )
+    trial = f"{arguments.output}.{os.getpid()}"
+    folders.write_atomically(trial, b"")
+    os.unlink(trial)
+
+
+def _save(encoding: Encoding, path: str) -> None:
+    try:
+        encoding.save(path)
+    except (OSError, ValueError):
+        import pickle
+        import tempfile
+
+        with tempfile.NamedTemporaryFile(prefix="fastbpe-", suffix=".pickle", delete=False) as file:
+            pickle.dump(encoding, file)
+        print(visible(f"The trained Encoding is kept in {file.name}; pickle.load reads it."), file=sys.stderr)
+        raise
 
 
 def train(arguments: argparse.Namespace) -> None:
@@ -53,7 +71,7 @@ def train(arguments: argparse.Namespace) -> None:
         )
     for warning in caught:
         print(f"fastbpe: {warning.message}", file=sys.stderr)
-    encoding.save(arguments.output)
+    _save(encoding, arguments.output)
     specials = encoding._special_tokens
     if arguments.json:
         facts = {"file": arguments.output, "n_vocab": encoding.n_vocab, "pattern": encoding._pat_str}

@@ -99,8 +99,9 @@ def _model(spec: Spec, merge_list: MergeList, added: list[AddedToken]) -> dict[s
         if (token.id in names or not in_turn) and names.setdefault(token.id, token.text) != token.text:
             raise ValueError(f"the special token {token.text!r} shares its id with another token")
     vocab = {names[token]: token for token in sorted(names)}
-    if len(vocab) < len(names) or any(vocab.get(token.text, token.id) != token.id for token in added):
-        raise ValueError("two of its tokens would be spelled alike there")
+    for token_id, name in [*names.items(), *((token.id, token.text) for token in added)]:
+        if vocab.get(name, token_id) != token_id:
+            raise ValueError(f"two of its tokens would be spelled alike there, as {name!r:.60}")
     merges = [
         [spell(tokens[token][:split]), spell(tokens[token][split:])]
         for token, split, _ in struct.iter_unpack("<3I", merge_list.merges)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import collections
 import itertools
 import threading
+import warnings
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 
@@ -53,14 +54,27 @@ def _as_text(number: int, text: str | bytes) -> str:
         raise _invalid(number) from None
 
 
-def count_pieces(engine: _core.Engine, texts: Iterable[str | bytes], threads: int) -> _core.PieceCounts:
-    total = _core.PieceCounts(engine)
-    if not engine.splits_natively:  # the `regex` package holds the GIL
-        for task in _tasks(engine, texts):
-            pieces = itertools.chain.from_iterable(engine.pieces(_as_text(*entry)) for entry in task)
-            total.add_pieces(collections.Counter(filter(None, pieces)).items())
-        return total
+def _count_by_regex(engine: _core.Engine, texts: Iterable[str | bytes]) -> _core.PieceCounts:
+    """On one thread, since the `regex` package holds the GIL."""
+    total, unmatched = _core.PieceCounts(engine), 0
+    for task in _tasks(engine, texts):
+        strings = list(itertools.starmap(_as_text, task))
+        counts = collections.Counter(filter(None, itertools.chain.from_iterable(map(engine.pieces, strings))))
+        total.add_pieces(counts.items())
+        unmatched += len("".join(strings).encode()) - sum(len(piece) * count for piece, count in counts.items())
+    if unmatched and len(total):
+        warnings.warn(
+            f"The pattern did not match {unmatched:,} bytes of the text, and the tokenizer will drop such text. "
+            "To keep it, end the pattern with |[\\s\\S]",
+            stacklevel=5,
+        )
+    return total
 
+
+def count_pieces(engine: _core.Engine, texts: Iterable[str | bytes], threads: int) -> _core.PieceCounts:
+    if not engine.splits_natively:
+        return _count_by_regex(engine, texts)
+    total = _core.PieceCounts(engine)
     threads = min(threads, _MOST_THREADS)
     idle, lock = [_core.PieceCounts(engine) for _ in range(threads)], threading.Lock()
 

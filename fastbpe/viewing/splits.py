@@ -110,20 +110,33 @@ class _Merges:
         return piece
 
 
-def _pieces(encoding: Encoding, ids: list[int], tokens: list[bytes]) -> Iterator[tuple[bytes, ...]]:
-    """The tokens of each piece. Their joined bytes are the text as it was split, after any normalising."""
-    engine = encoding._bpe_engine
+def _stretches(encoding: Encoding, text: str, allowed_special: Allowed) -> Iterator[list[bytes]]:
+    """Runs of ordinary tokens, with no added token and no dropped text among them."""
     added = {*encoding._special_token_values, *(token.id for token in encoding._spec.added_tokens)}
-    for is_added, run in itertools.groupby(zip(ids, tokens, strict=True), lambda pair: pair[0] in added):
-        if not is_added:
-            stretch = [token for _, token in run]
-            text = b"".join(stretch).decode(errors="replace")  # a model may have dropped bytes
-            ends = set(itertools.accumulate(map(len, engine.pieces(text))))
-            start = 0
-            for count, end in enumerate(itertools.accumulate(map(len, stretch)), 1):
-                if end in ends or count == len(stretch):
-                    yield tuple(stretch[start:count])
-                    start = count
+    ids, spans = encoding.encode_with_offsets(text, allowed_special=allowed_special)
+    stretch: list[bytes] = []
+    reached = 0
+    for token, (start, end) in zip(ids, spans.tolist(), strict=True):
+        if token in added or start > reached:
+            yield stretch
+            stretch = []
+        if token not in added:
+            stretch.append(encoding.decode_single_token_bytes(token))
+        reached = end
+    yield stretch
+
+
+def _pieces(encoding: Encoding, text: str, allowed_special: Allowed) -> Iterator[tuple[bytes, ...]]:
+    """The tokens of each piece. Their joined bytes are the text as it was split, after any normalising."""
+    for stretch in _stretches(encoding, text, allowed_special):
+        # What is left of a character that lost a byte keeps its length.
+        joined = b"".join(stretch).decode(errors="surrogateescape").encode(errors="replace").decode()
+        ends = set(itertools.accumulate(map(len, encoding._bpe_engine.pieces(joined))))
+        start = 0
+        for count, end in enumerate(itertools.accumulate(map(len, stretch)), 1):
+            if end in ends or count == len(stretch):
+                yield tuple(stretch[start:count])
+                start = count
 
 
 def split_text(encoding: Encoding, text: str, merges: bool, allowed_special: Allowed) -> Split:
@@ -132,6 +145,6 @@ def split_text(encoding: Encoding, text: str, merges: bool, allowed_special: All
     pieces = None
     if merges:
         table = _Merges(encoding)
-        distinct = (table.piece(list(piece)) for piece in dict.fromkeys(_pieces(encoding, ids, tokens)))
+        distinct = (table.piece(list(piece)) for piece in dict.fromkeys(_pieces(encoding, text, allowed_special)))
         pieces = [piece for piece in distinct if piece.steps or piece.unreachable]
     return Split(str(encoding.name), len(text), ids, tokens, pieces)
