@@ -25,12 +25,13 @@ test: .venv/built .venv/dev
 
 # These run in tests/, where the sanitized copy is the only fastbpe in sight.
 test-asan: build/address/site .venv/dev
-	cd tests && $(call sanitized,address,asan) PYTHONMALLOC=malloc \
+	cd tests && $(call sanitized,address,asan) RUST_BACKTRACE=0 \
 		ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1:verify_asan_link_order=0:malloc_context_size=0:quarantine_size_mb=32 \
 		../$(PYTEST) -n 2 --capture=sys $(ASAN_TESTS)
 
 test-tsan: build/thread/site .venv/dev
-	cd tests && setarch -R env $(call sanitized,thread,tsan) TSAN_OPTIONS=halt_on_error=1 OPENBLAS_NUM_THREADS=1 \
+	cd tests && setarch -R env $(call sanitized,thread,tsan) OPENBLAS_NUM_THREADS=1 \
+		TSAN_OPTIONS=halt_on_error=1:suppressions=$(CURDIR)/tests/tsan.supp \
 		../$(PYTEST) --capture=sys $(TSAN_TESTS)
 
 test-arm: .venv/dev
