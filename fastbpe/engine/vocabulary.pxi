@@ -277,6 +277,6 @@ def read_vocabulary(file, bytes digest not None):
     with PyMemoryView_FromMemory(<char*>(vocabulary.tables.header + 1), rest, PyBUF_WRITE) as memory:
         if file.readinto(memory) != rest:
             return None
-    if checksum(<uint8_t*>vocabulary.tables.header, layout.size) == header.checksum and is_in_bounds(&vocabulary.tables):
-        return vocabulary
-    return None
+    if checksum(<uint8_t*>vocabulary.tables.header, layout.size) != header.checksum:
+        return None
+    return vocabulary if is_in_bounds(&vocabulary.tables) else None
