@@ -7,7 +7,8 @@ PYTEST := $(BIN)/pytest -q -p no:benchmark
 # The engine's tests, less those that take long or cap the address space, of which a sanitizer needs terabytes.
 ASAN_TESTS := test_native_safety.py test_fuzz_targets.py test_cases.py test_split.py test_merge.py test_batches.py \
 	test_arrays.py test_stream.py test_table_cache.py test_model_rules.py test_training.py \
-	-k "not every_code_point and not generator and not memory and not rustbpe and not open_model and not naive"
+	-k "not every_code_point and not generator and not memory and not rustbpe and not open_model and not naive \
+	and not every_character and not scalar_scanner_splits"
 TSAN_TESTS := test_processes.py test_batches.py test_table_cache.py test_training.py test_corpus_jobs.py test_native_safety.py \
 	-k "test_batches or table_cache or shared_by_threads or change_nothing or list_of or asked_for"
 # A sanitizer's runtime must be loaded first, and needs the C++ library there for other extensions' exceptions.

@@ -141,7 +141,7 @@ class Encoding(_core.EncodingBase):
         unstable.require_plain(self._bpe_engine, self.name, "encode_with_unstable")
         encode = _core.EncodingBase.encode
         tokens = encode(self, text, allowed_special=allowed_special, disallowed_special=disallowed_special)
-        text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+        text = inputs.mend_surrogates(text)
         stable, rest = unstable.split_off_unstable(
             self, tokens, self._bpe_engine.after_last_special(text, allowed_special)
         )

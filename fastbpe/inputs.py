@@ -19,6 +19,11 @@ def thread_count(num_threads: int | None) -> int | None:
     return None if num_threads is None else operator.index(num_threads)
 
 
+def mend_surrogates(text: str) -> str:
+    """The text as the engine reads it: a pair is one character, and a lone one is U+FFFD."""
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
 def _as_arrow(texts: Any) -> Any:
     """The texts as a ChunkedArray, if they are stored in Arrow already; pandas may keep them so."""
     arrow = sys.modules.get("pyarrow")

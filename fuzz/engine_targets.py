@@ -8,9 +8,11 @@ import itertools
 import os
 import pickle
 import random
+import warnings
 from unittest import mock
 
 import toy_models
+from naive_training import naive_tokens
 from support import BYTES, custom, random_texts, reference_merge
 
 import fastbpe
@@ -99,11 +101,31 @@ def stream(data: bytes) -> None:
     assert whole.endswith(text + decoder.flush())
 
 
+def train(data: bytes) -> None:
+    choice, least, longest = data[:3].ljust(3, b"\0")
+    limits = {"min_count": 1 + least % 4, "max_token_bytes": 1 + (longest - 1) % 256}
+    pattern, texts = ("gpt2", "o200k_base", r"(?s).+")[choice % 3], data[3:600].decode(errors="ignore").split("\0")
+    engine = _untrained(pattern)._bpe_engine
+    if not (pieces := [piece for text in texts for piece in engine.pieces(text)]):
+        return
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The text ran out of pairs")
+        ranks = fastbpe.train(texts, 300, pattern=pattern, num_threads=1 + choice // 3 % 2, **limits)._mergeable_ranks
+    assert list(ranks) == naive_tokens(pieces, 300, **limits)
+
+
+@functools.cache
+def _untrained(pattern: str) -> fastbpe.Encoding:
+    return custom(BYTES, patterns.resolve(pattern))
+
+
 def seeds(name: str) -> list[bytes]:
     texts = [text.encode() for text in random_texts(60, 200)]
     if name == "merge":
         return [b"ab,aa,ba,aab,abab,\xe4\xb8,\xe4\xb8\xad, a,\xad\xe6\0abaab aaaab" + text for text in texts[:20]]
+    if name == "train":
+        return [bytes([number] * 3) + b"aaaaaaa abab\0aaaab " + text[:60] for number, text in enumerate(texts[:12])]
     return [bytes([number] * (4 if name == "stream" else 1)) + text for number, text in enumerate(texts)]
 
 
-TARGETS = {target.__name__: target for target in (split, merge, stream)}
+TARGETS = {target.__name__: target for target in (split, merge, stream, train)}

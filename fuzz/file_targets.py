@@ -167,7 +167,11 @@ def tables(data: bytes) -> None:
     (original, places), spec = _stored_tables(number), _small_spec(number)
     changed = bytearray(original)
     for way, place, value in struct.iter_unpack("<BHB", data[1 : 1 + (len(data) - 1) // 4 * 4]):
-        changed[(places[place % len(places)], place % 128, place * way % len(changed))[way % 3]] = value
+        at = (places[place % len(places)], place % 128, place * way % len(changed))[way % 3]
+        if way < 128:
+            changed[at] = value
+        else:  # single bytes seldom add up to a marker
+            struct.pack_into("<I", changed, at & ~3, (2**21 - 1, 2**22 - 1, 2**32 - 1, 256 + value)[value % 4])
     changed[:8] = struct.pack("<Q", _core.table_checksum(bytes(changed)))
     vocabulary = _core.read_vocabulary(io.BytesIO(changed), spec.tokens.digest)
     if vocabulary is None:
@@ -255,7 +259,7 @@ def seeds(name: str) -> list[bytes]:
         sources += r" \s+(?!\S)|\s++ [^\r\na-c&&[^b]]?\p{Zs} (?<!a)\b.|\u0061{,3}"
         return sources.encode().split()
     if name == "tables":
-        return [bytes([number, 0, 200, 1, 7]) for number in range(8)]
+        return [bytes([number, way, 200, 1, 7]) for number in range(8) for way in (0, 129)]
     if name == "pickled":
         return [fastbpe.Encoding._from_spec(_small_spec(number)).__getstate__()["data"] for number in range(8)]
     if name == "documents":

@@ -36,12 +36,13 @@ void *realloc(void *old, size_t size) {
     return new;
 }
 
+/* Not found on first use, which is inside a dlsym of the sanitizer's. What is freed before this is leaked. */
+static void (*next_free)(void *);
+__attribute__((constructor)) static void find_free(void) { next_free = dlsym(RTLD_NEXT, "free"); }
+
 void free(void *memory) {
-    static __thread int looking; /* dlsym may call free */
-    static void (*next)(void *);
-    if (!next && !looking++) next = dlsym(RTLD_NEXT, "free");
     if (memory && held_count) swap(memory, NULL);
-    if (next) next(memory);
+    if (next_free) next_free(memory);
 }
 
 int posix_memalign(void **memory, size_t alignment, size_t size) {

@@ -209,7 +209,7 @@ cdef class Engine:
         self.split_data(text.encode(), pieces)
         return pieces
 
-    def count_pieces(self, bytes data not None):
+    def count_split(self, bytes data not None):
         """The native splitter alone, for measuring it."""
         if self.splitter is not None:
             raise ValueError("This pattern is not split natively.")

@@ -1,4 +1,4 @@
-# Hashing and comparing short byte strings. Every function may read 16 bytes from its start.
+# Hashing and comparing short byte strings. Every function reads at least 16 bytes, however short the string.
 
 cdef enum:
     KEY_BYTES = 16

@@ -23,7 +23,12 @@ cdef struct Neighbour:
 cdef class Learner:
     """For one thread at a time. Methods that return bint give False if memory ran out."""
 
-    cdef Buffer cells, weights, sizes, places, neighbours, touched
+    cdef Buffer cells
+    cdef Buffer weights  # int64, one for each WEIGHT_CELLS cells: the count of their words
+    cdef Buffer sizes  # uint32 by symbol: the cells that it spans
+    cdef Buffer places  # uint32: every pair's list of cells, end to end
+    cdef Buffer neighbours  # two for each symbol, one for either side of the merge under way
+    cdef Buffer touched  # uint32: which of those are in use
     cdef size_t cell_count, symbol_count, place_count, touched_count
     cdef size_t dead_places  # those of pairs whose count is 0
     cdef Pairs pairs

@@ -77,6 +77,14 @@ cdef Block copied_block(const void* data, size_t size):
     return block
 
 
+cdef Block uint32_block(list values):
+    cdef Block block = new_block(sizeof(uint32_t) * len(values))
+    cdef Py_ssize_t i
+    for i in range(len(values)):
+        (<uint32_t*>block.buffer.data)[i] = values[i]
+    return block
+
+
 cdef Block padded_copy(bytes data):
     cdef Block block = new_block(len(data) + PADDING)
     memcpy(block.buffer.data, PyBytes_AS_STRING(data), len(data))

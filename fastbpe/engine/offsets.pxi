@@ -107,7 +107,7 @@ def encode_with_spans(Engine engine not None, string, allowed_special, bint cont
     request.continues = continues
     cdef Block ids = encode_to_block(engine, policy, string, skipped, continues)
     cdef size_t count = ids.size // sizeof(uint32_t)
-    cdef Block spans = new_block(2 * count * sizeof(int64_t)), gaps = uint32_block([*skipped, NO_ID])
+    cdef Block spans = zeroed_block(2 * count * sizeof(int64_t)), gaps = uint32_block([*skipped, NO_ID])
     cdef Layout layout = Layout(
         <uint32_t*>ids.buffer.data, count, <uint32_t*>gaps.buffer.data, <int64_t*>spans.buffer.data, 0
     )

@@ -164,7 +164,7 @@ cdef class PieceCounts:
         while start < text.length:
             end = next_division(request, text, min(start + COUNT_STRETCH, text.length), text.length)
             stretch = slice_text(text, start, end)
-            if most_bytes(&stretch) > MAX_STAGED:
+            if stretch.length > MAX_STAGED:
                 return TOO_LONG
             if not reserve(&self.text, TEXT_START + most_bytes(&stretch) + PADDING):
                 return NO_MEMORY
@@ -172,6 +172,8 @@ cdef class PieceCounts:
             size = copy_text(request.kernel, &stretch, self.text.data + TEXT_START)
             if size < 0:
                 return INVALID_UTF8
+            if <size_t>size > MAX_STAGED:
+                return TOO_LONG
             if not self.add_split(self.text.data + TEXT_START, size):
                 return NO_MEMORY
             start = end

@@ -186,11 +186,3 @@ cdef bytes checked_special(name, token):
     if not 0 <= PyNumber_Index(token) <= NO_ID:
         raise OverflowError(f"The id of {name!r} is {token}. Ids go from 0 to 2**32 - 1.")
     return text
-
-
-cdef Block uint32_block(list values):
-    cdef Block block = new_block(sizeof(uint32_t) * len(values))
-    cdef Py_ssize_t i
-    for i in range(len(values)):
-        (<uint32_t*>block.buffer.data)[i] = values[i]
-    return block

@@ -215,3 +215,34 @@ cdef inline size_t find_slot(
 cdef inline uint32_t find_token(const Tables* tables, const uint8_t* text, size_t length) noexcept nogil:
     cdef uint64_t hashed = hash_bytes(text, length)
     return tables.slots[find_slot(tables, first_slot(tables, hashed), text, length, hashed)]
+
+
+cdef inline size_t symbol_limit(const Tables* tables) noexcept nogil:
+    return 256 + (tables.header.symbol_count if tables.ids_by_table else tables.row_count)
+
+
+cdef inline uint32_t id_of_symbol(const Tables* tables, uint32_t symbol) noexcept nogil:
+    # Arithmetic spares a read from far away.
+    cdef uint32_t token = tables.ids[symbol if tables.ids_by_table else symbol & 0xFF]
+    return token if tables.ids_by_table | (symbol < 256) else symbol - 256
+
+
+cdef size_t symbol_size(const Tables* tables, uint32_t symbol) noexcept nogil:
+    cdef Py_ssize_t row = row_of(tables, id_of_symbol(tables, symbol))
+    cdef size_t length = 1
+    if symbol >= 256 and row >= 0:
+        row_text(tables, row, &length)
+    return length
+
+
+cdef inline Py_ssize_t symbols_to_ids(const Tables* tables, uint32_t* values, size_t count) noexcept nogil:
+    """In place. Returns a byte that is left over and has no token, or -1."""
+    cdef size_t i
+    cdef uint32_t token, symbol
+    for i in range(count):
+        symbol = values[i]
+        token = id_of_symbol(tables, symbol)
+        if unlikely(token == NO_ID):
+            return symbol & 0xFF
+        values[i] = token
+    return -1

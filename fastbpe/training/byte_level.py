@@ -6,9 +6,10 @@ import warnings
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
-from fastbpe import _core, cpus, inputs
+from fastbpe import _core, cpus
 from fastbpe.arguments import positive
 from fastbpe.core import Encoding
+from fastbpe.inputs import one_by_one, thread_count
 from fastbpe.progress import Progress
 from fastbpe.spec import PackedTokens, Spec
 from fastbpe.splitting import patterns
@@ -66,7 +67,7 @@ def _count(engine: _core.Engine, texts: Iterable[str | bytes] | _Files, threads:
     with Progress("counting", texts.size if isinstance(texts, _Files) else None, shown=shown) as progress:
         if isinstance(texts, _Files):
             return count_pieces(engine, texts.read(engine, progress), threads)
-        documents = inputs.one_by_one(texts)
+        documents = one_by_one(texts)
         return count_pieces(engine, _watched(documents, progress) if shown else documents, threads)
 
 
@@ -115,7 +116,7 @@ def train(
     learner = _core.Learner(
         256, min(positive("min_count", min_count), 2**63 - 1), min(longest, _core.MOST_TOKEN_BYTES), False
     )
-    counts = _count(start._bpe_engine, texts, inputs.thread_count(num_threads) or cpus.default_threads(), progress)
+    counts = _count(start._bpe_engine, texts, thread_count(num_threads) or cpus.default_threads(), progress)
     if not len(counts):
         raise ValueError("There is no text to train on: the documents are empty, or the pattern matches none of them.")
     learner.take_pieces(counts)

@@ -9,7 +9,7 @@ import warnings
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 
-from fastbpe import _core
+from fastbpe import _core, inputs
 
 _TASK_UNITS = 1 << 19
 _TEXT_COST = 64  # so that a task of tiny texts is bounded too
@@ -43,13 +43,8 @@ def _invalid(number: int) -> ValueError:
 
 
 def _as_text(number: int, text: str | bytes) -> str:
-    """With surrogates as the engine reads them."""
     try:
-        return (
-            text.decode()
-            if isinstance(text, bytes)
-            else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-        )
+        return text.decode() if isinstance(text, bytes) else inputs.mend_surrogates(text)
     except UnicodeDecodeError:
         raise _invalid(number) from None
 
