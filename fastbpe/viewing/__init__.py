@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from fastbpe import registry
 from fastbpe.core import Encoding
 from fastbpe.viewing import page, terminal
-from fastbpe.viewing.splits import Split, split_text
+from fastbpe.viewing.splits import SplitText, split_text
 
 if TYPE_CHECKING:
     from fastbpe.hints import Allowed
@@ -19,7 +19,7 @@ __all__ = ["View", "show"]
 class View:
     """Print it, let a notebook display it, or save its `html()`."""
 
-    def __init__(self, splits: list[Split]) -> None:
+    def __init__(self, splits: list[SplitText]) -> None:
         self._splits = splits
 
     def text(self, *, color: bool = False, width: int | None = None) -> str:

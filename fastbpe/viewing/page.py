@@ -6,7 +6,7 @@ import html
 from collections.abc import Iterator
 
 from fastbpe.viewing.labels import label
-from fastbpe.viewing.splits import Piece, Split
+from fastbpe.viewing.splits import Piece, SplitText
 
 _STYLE = """
 .fastbpe { font: 15px/1.4 system-ui, sans-serif; }
@@ -51,7 +51,7 @@ def _table(piece: Piece) -> Iterator[str]:
     yield "</table>"
 
 
-def _section(split: Split) -> Iterator[str]:
+def _section(split: SplitText) -> Iterator[str]:
     yield f"<h2>{html.escape(split.title())} <span>{split.counts()}</span></h2>"
     yield '<div class="tokens">'
     for index, (token, data) in enumerate(zip(split.ids, split.tokens, strict=True)):
@@ -63,14 +63,14 @@ def _section(split: Split) -> Iterator[str]:
         yield from _table(piece)
 
 
-def fragment(splits: list[Split]) -> str:
+def fragment(splits: list[SplitText]) -> str:
     body = "\n".join(line for split in splits for line in _section(split))
     # Notebooks would typeset what lies between two dollar signs. References to characters work in any charset.
     whole = f'<style>{_STYLE}</style>\n<div class="fastbpe tex2jax_ignore mathjax_ignore">\n{body}\n</div>\n'
     return whole.encode("ascii", "xmlcharrefreplace").decode()
 
 
-def whole(splits: list[Split]) -> str:
+def whole(splits: list[SplitText]) -> str:
     return (
         '<!doctype html>\n<html lang="en">\n<head>\n<meta charset="utf-8">\n'
         '<meta name="viewport" content="width=device-width">\n<meta name="color-scheme" content="light dark">\n'

@@ -36,7 +36,7 @@ class Piece(NamedTuple):
     unreachable: bool  # it is a token that no merges make
 
 
-class Split(NamedTuple):
+class SplitText(NamedTuple):
     name: str
     characters: int
     ids: list[int]
@@ -139,7 +139,7 @@ def _pieces(encoding: Encoding, text: str, allowed_special: Allowed) -> Iterator
                 start = count
 
 
-def split_text(encoding: Encoding, text: str, merges: bool, allowed_special: Allowed) -> Split:
+def split_text(encoding: Encoding, text: str, merges: bool, allowed_special: Allowed) -> SplitText:
     ids = encoding.encode(text, allowed_special=allowed_special, disallowed_special=())
     tokens = encoding.decode_tokens_bytes(ids)
     pieces = None
@@ -147,4 +147,4 @@ def split_text(encoding: Encoding, text: str, merges: bool, allowed_special: All
         table = _Merges(encoding)
         distinct = (table.piece(list(piece)) for piece in dict.fromkeys(_pieces(encoding, text, allowed_special)))
         pieces = [piece for piece in distinct if piece.steps or piece.unreachable]
-    return Split(str(encoding.name), len(text), ids, tokens, pieces)
+    return SplitText(str(encoding.name), len(text), ids, tokens, pieces)

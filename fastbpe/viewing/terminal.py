@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from fastbpe.viewing.labels import columns, label
-from fastbpe.viewing.splits import Piece, Split
+from fastbpe.viewing.splits import Piece, SplitText
 
 # Black on pale backgrounds, which read on dark and light terminals alike.
 _COLOURS = [f"38;5;16;48;5;{background}" for background in (153, 223, 157, 183)]
@@ -16,7 +16,7 @@ def _styled(text: str, style: str, color: bool) -> str:
     return f"\x1b[{style}m{text}\x1b[0m" if color else text
 
 
-def _rows(split: Split, color: bool, width: int) -> Iterator[str]:
+def _rows(split: SplitText, color: bool, width: int) -> Iterator[str]:
     gap = 1 if color else 2
     upper = lower = ""
     used = upper_pad = lower_pad = 0
@@ -54,7 +54,7 @@ def _steps(piece: Piece, color: bool) -> Iterator[str]:
         yield f"{step.rank:>8}  {pair}{' ' * (size - columns(pair))}  {' '.join(parts)}"
 
 
-def render(split: Split, color: bool, width: int) -> str:
+def render(split: SplitText, color: bool, width: int) -> str:
     rows = "\n\n".join(_rows(split, color, width))
     head = f"{_styled(split.title(), _BOLD, color)}: {split.counts()}\n{rows}".rstrip("\n")
     return "\n\n".join([head, *("\n".join(_steps(piece, color)) for piece in split.pieces or ())])
