@@ -266,7 +266,8 @@ def test_a_bad_record_stops_the_job_and_skipping_resumes_it(tmp_path, out):
 
 @pytest.mark.parametrize("single", [False, True])
 def test_only_the_file_that_stopped_the_job_may_be_mended(tmp_path, out, single):
-    texts, options = documents(900), {"shard_size": 5000, "single": single}
+    # Two threads take one unit at a time, so none after the fault is begun.
+    texts, options = documents(900), {"shard_size": 5000, "single": single, "num_threads": 2}
     files = [tmp_path / name for name in ("a.jsonl", "b.jsonl.gz", "c.jsonl")]
     for path, data in zip(
         files, [jsonl(texts[:300]), gzip.compress(jsonl(texts[::-1]))[:-900], jsonl(texts[600:])], strict=True

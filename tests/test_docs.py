@@ -42,7 +42,8 @@ def test_the_demo():
 def test_links():
     for page in PAGES:
         for file, anchor in re.findall(r"\]\(([\w./]+)(?:#([\w-]+))?\)", page.read_text("utf-8")):
-            headings = re.findall(r"(?m)^#+ (.*)", (page.parent / file).read_text("utf-8"))
+            assert (page.parent / file).is_file(), (page, file)
+            headings = re.findall(r"(?m)^#+ (.*)", (page.parent / file).read_text("utf-8")) if anchor else []
             assert not anchor or anchor in [heading.lower().replace(" ", "-") for heading in headings], (page, file)
 
 

@@ -9,7 +9,7 @@ from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from typing import Any
 
 from fastbpe.corpus.plan import Unit
-from fastbpe.corpus.unit import UnitRun
+from fastbpe.corpus.unit import Stopped, UnitRun
 from fastbpe.corpus.workspace import Step, Workspace
 from fastbpe.progress import Progress
 
@@ -19,12 +19,19 @@ THREADS_PER_READER = 2  # about what one thread that decompresses can feed
 def run_on_threads(workspace: Workspace, units: list[Unit], threads: int, progress: Progress) -> None:
     at_once = max(min(threads // THREADS_PER_READER, len(units)), 1)
     stop = threading.Event()
+
+    def run_unit(unit: Unit) -> None:
+        try:
+            UnitRun(workspace, unit, progress, stop).run(pool, -(-threads // at_once))
+        except Stopped:
+            pass  # whatever stopped it is reported instead
+        except BaseException:
+            stop.set()  # before this thread can take up the next unit
+            raise
+
     with ThreadPoolExecutor(threads) as pool, ThreadPoolExecutor(at_once) as readers:
         try:
-            runs = [
-                readers.submit(UnitRun(workspace, unit, progress, stop).run, pool, -(-threads // at_once))
-                for unit in units
-            ]
+            runs = [readers.submit(run_unit, unit) for unit in units]
             done, _ = wait(runs, return_when=FIRST_EXCEPTION)
             for run in runs:
                 if run in done:

@@ -10,7 +10,7 @@ import os
 import sys
 import threading
 from collections.abc import Iterator
-from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from typing import NamedTuple, TextIO
 
 from fastbpe.batch import TokenBatch
@@ -26,6 +26,10 @@ from fastbpe.progress import Progress
 _RECORD_COST = 64  # in bytes, so that a task of tiny records is bounded too
 _TASKS_PER_THREAD = 6
 Task = list[tuple[int, Block]]  # each block with its source's place in the unit
+
+
+class Stopped(Exception):
+    """The job was stopped from outside this unit."""
 
 
 class Encoded(NamedTuple):
@@ -131,13 +135,8 @@ class _Shard:
 
 class UnitRun:
     def __init__(self, workspace: Workspace, unit: Unit, progress: Progress, stop: threading.Event) -> None:
-        self._workspace, self._plan, self._unit, self._progress, self._stop = (
-            workspace,
-            workspace.plan,
-            unit,
-            progress,
-            stop,
-        )
+        self._workspace, self._plan, self._unit = workspace, workspace.plan, unit
+        self._progress, self._stop = progress, stop
         self._consumed = self._records_read = 0
         self._finishing: Future[None] | None = None
 
@@ -167,7 +166,7 @@ class UnitRun:
             _require_unchanged(source)
             for block in read_blocks(source, self._plan.reading, self._unit.span):
                 if self._stop.is_set():
-                    raise CancelledError
+                    raise Stopped
                 self._records_read = block.first + len(block.records)
                 if number == start[0] and block.first < start[1]:
                     block = block.starting_at(start[1])._replace(consumed=0)
