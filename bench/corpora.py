@@ -65,7 +65,9 @@ def package_files(package_pattern: str, file_pattern: str) -> Iterator[tuple[str
         sys.exit(f"apt knows no package like {package_pattern}. Run `apt-get update` first.")
     for package in packages:
         with tempfile.TemporaryDirectory() as folder:
-            subprocess.run(["apt-get", "download", package], cwd=folder, check=True, capture_output=True)
+            download = subprocess.run(["apt-get", "download", package], cwd=folder, capture_output=True, text=True)
+            if download.returncode:
+                sys.exit(f"{download.stderr}Could not download {package}. Run `apt-get update` first.")
             unpack = ["dpkg-deb", "--fsys-tarfile", str(next(Path(folder).glob("*.deb")))]
             with (
                 subprocess.Popen(unpack, stdout=subprocess.PIPE) as process,
