@@ -90,20 +90,15 @@ class _Separator:
     def _either_break(data: bytes) -> bytes:
         return rb"\r?\n".join(map(re.escape, data.split(b"\n")))
 
-    def _trim_start(self, record: bytes) -> bytes:
-        record = record.lstrip(b"\r\n") if self._trails else record
-        while self._opening and (match := self._opening(record)):
-            record = record[match.end() :].lstrip(b"\r\n")
-        return record
-
-    def lines_trimmed(self, record: bytes) -> int:
-        return record.count(b"\n", 0, len(record) - len(self._trim_start(record)))
-
-    def trim(self, record: bytes, *, last: bool = False) -> bytes:
-        record = self._trim_start(record)
-        if last and self._closing and (match := self._closing(record, max(len(record) - self.longest, 0))):
-            record = record[: match.start()]
-        return record.rstrip(b"\r\n") if self._leads else record
+    def trim(self, record: bytes, *, last: bool = False) -> tuple[bytes, int]:
+        """Returns the text, and the number of lines that were dropped before it."""
+        text = record.lstrip(b"\r\n") if self._trails else record
+        while self._opening and (match := self._opening(text)):
+            text = text[match.end() :].lstrip(b"\r\n")
+        dropped = record.count(b"\n", 0, len(record) - len(text))
+        if last and self._closing and (match := self._closing(text, max(len(text) - self.longest, 0))):
+            text = text[: match.start()]
+        return text.rstrip(b"\r\n") if self._leads else text, dropped
 
 
 def _separated(
@@ -118,9 +113,9 @@ def _separated(
             lines = []
             while match := separator.search(pending, max(start, searched)):
                 if not refused:
-                    record = bytes(pending[start : match.start()])
-                    records.append(too_long if len(record) > limit else separator.trim(record))
-                    lines.append(line + separator.lines_trimmed(record))
+                    text, dropped = separator.trim(bytes(pending[start : match.start()]))
+                    records.append(too_long if match.start() - start > limit else text)
+                    lines.append(line + dropped)
                 line += pending.count(b"\n", start, match.end())
                 start, refused = match.end(), False
             if not refused and len(pending) - start > limit + separator.longest:
@@ -136,10 +131,8 @@ def _separated(
         yield [cause], [line]
         return
     if not refused:
-        yield (
-            [too_long if len(pending) > limit else separator.trim(bytes(pending), last=True)],
-            [line + separator.lines_trimmed(bytes(pending))],
-        )
+        text, dropped = separator.trim(bytes(pending), last=True)
+        yield [too_long if len(pending) > limit else text], [line + dropped]
 
 
 def _mistake(start: bytes, reading: Reading) -> str | None:
