@@ -16,7 +16,7 @@ from fastbpe.core import Encoding
 from fastbpe.corpus import manifest, runners
 from fastbpe.corpus.completion import complete
 from fastbpe.corpus.layouts import FORMATS, LLMC_MOST_TOKENS, Layout
-from fastbpe.corpus.plan import Plan, Unit, difference, marker
+from fastbpe.corpus.plan import SHARD_SIZE, Plan, Unit, difference, marker
 from fastbpe.corpus.reading import MAX_RECORD_BYTES, Reading, Source
 from fastbpe.corpus.sources import Path, find_sources
 from fastbpe.corpus.workspace import Step, Workspace
@@ -25,7 +25,6 @@ from fastbpe.progress import Progress
 if TYPE_CHECKING:
     from fastbpe.hints import Allowed
 
-SHARD_SIZE = 100_000_000
 _MOST_THREADS = 256
 Runner = Callable[..., None]
 

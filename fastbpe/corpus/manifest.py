@@ -12,7 +12,7 @@ from typing import Any, TypedDict
 from fastbpe import limits
 from fastbpe.core import Encoding
 from fastbpe.corpus.layouts import FORMATS, Layout
-from fastbpe.formats import pickled
+from fastbpe.fingerprint import version_1
 
 VERSION = 1
 NAME = "manifest.json"
@@ -47,11 +47,7 @@ class Manifest(TypedDict):
 
 
 def fingerprint(encoding: Encoding) -> str:
-    """Of all that decides the ids. Manifests store it, so it must not change from release to release."""
-    spec = encoding._to_spec()
-    specials = dict(sorted(spec.special_tokens.items()))
-    bare = spec._replace(name="", special_tokens=specials, bos_token_id=None, eos_token_id=None, post_processor=None)
-    return str(pickled.to_state(bare)["sha256"])
+    return version_1(encoding._to_spec())
 
 
 def describe_file(path: str, name: str, on_read: Callable[[int], None] = lambda size: None) -> File:

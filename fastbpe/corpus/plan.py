@@ -18,6 +18,7 @@ from fastbpe.corpus.layouts import Layout
 from fastbpe.corpus.reading import Reading, Source
 from fastbpe.corpus.sources import COMPRESSED
 
+SHARD_SIZE = 100_000_000
 # A unit's last shard is short, so a unit is made to fill several: about four, in English.
 UNIT_BYTES_PER_SHARD_TOKEN = 16
 LEAST_UNIT_BYTES = 1 << 16
@@ -54,10 +55,10 @@ class Plan:
     layout: Layout
     bos: int | None
     eos: int | None
-    allowed_special: frozenset[str]
-    shard_size: int
-    single: bool
-    on_error: str
+    allowed_special: frozenset[str] = frozenset()
+    shard_size: int = SHARD_SIZE
+    single: bool = False
+    on_error: str = "stop"
 
     def describe(self, sources: list[Source]) -> dict[str, Any]:
         encoding = self.encoding
@@ -125,6 +126,13 @@ def marker(encoding: Encoding, name: str, token: int | str | None) -> int | None
     return found
 
 
+def _default_options() -> dict[str, Any]:
+    """A job that was stored before an option existed ran with that option's default."""
+    fields = (*dataclasses.fields(Plan), *dataclasses.fields(Reading))
+    defaults = {field.name: field.default for field in fields if field.default is not dataclasses.MISSING}
+    return {name: sorted(value) if isinstance(value, frozenset) else value for name, value in defaults.items()}
+
+
 def _is_more_lenient(name: str, old: Any, new: Any) -> bool:
     """Such a change alters no shard, as long as no record has been skipped."""
     return name == "on_error" or (name == "max_record_bytes" and isinstance(old, int) and new > old)
@@ -141,8 +149,9 @@ def difference(old: dict[str, Any], new: dict[str, Any], *, strict: bool, mendab
     """
     if old["tokenizer"]["fingerprint"] != new["tokenizer"]["fingerprint"]:
         return f"another tokenizer ({old['tokenizer']['name']})"
-    for name, value in new["options"].items():
-        was = old["options"].get(name)
+    old_options, new_options = (_default_options() | job["options"] for job in (old, new))
+    for name in new_options | old_options:
+        was, value = old_options.get(name), new_options.get(name)
         if was != value and (strict or not _is_more_lenient(name, was, value)):
             return f"other options ({name} was {was!r}, and is now {value!r})"
     before, now = ({source["path"]: source for source in job["inputs"]} for job in (old, new))

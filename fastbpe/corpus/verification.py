@@ -24,7 +24,9 @@ def verify(folder: Path, encoding: Encoding | str | None = None, *, progress: bo
     encoding = registry.get_encoding(encoding) if isinstance(encoding, str) else encoding
     if encoding is not None and manifest.fingerprint(encoding) != made_with["fingerprint"]:
         raise ValueError(
-            f"{place} was made with another tokenizer ({made_with['name']}), not with this {encoding.name}."
+            f"{place} was made with another tokenizer ({made_with['name']}), not with this {encoding.name}. "
+            "If it is the same model, an earlier release of fastbpe may have made the corpus and read the model's "
+            "special tokens or EOS incorrectly. In that case, tokenize again, or verify without -e."
         )
 
     stop = threading.Event()
