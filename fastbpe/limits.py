@@ -6,6 +6,7 @@ import itertools
 import json
 import os
 import re
+import stat
 from typing import Any
 
 from fastbpe import _core
@@ -13,12 +14,22 @@ from fastbpe import _core
 MAX_FILE_BYTES = 1 << 29
 MAX_JSON_DEPTH = 128
 MAX_JSON_VALUES = 10_000_000
-_NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"'))
+_NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}",'))
 _DEPTH_CHANGES = bytes.maketrans(b"[]{}", b"\x01\xff\x01\xff")
 
 
 class OverLimit(ValueError):
     pass
+
+
+def is_file(path: str) -> bool:
+    """Unlike `os.path.isfile`, it raises for a broken link or an I/O error: neither means that the file is absent."""
+    try:
+        return stat.S_ISREG(os.stat(path).st_mode)
+    except FileNotFoundError:
+        if os.path.islink(path):
+            raise
+        return False
 
 
 def read_file(path: str) -> bytes:
@@ -42,10 +53,11 @@ def check_lines(data: bytes) -> None:
 
 def load_json(data: bytes, *, most_values: float = MAX_JSON_VALUES, **options: Any) -> Any:
     """Python's parser recurses, and can overflow the stack where the recursion limit was raised or a stack is small."""
-    if data.count(b",") > most_values:
-        raise OverLimit(f"its JSON has over {most_values:,} values, which is the limit.")
     outline = data.replace(b"\\\\", b"").replace(b'\\"', b"").translate(None, _NOT_STRUCTURE).replace(b'""', b"")
-    changes = re.sub(rb'"[^"]*"?', b"", outline).translate(_DEPTH_CHANGES)
+    outline = re.sub(rb'"[^"]*"?', b"", outline)
+    if outline.count(b",") > most_values:
+        raise OverLimit(f"its JSON has over {most_values:,} values, which is the limit.")
+    changes = outline.translate(_DEPTH_CHANGES, b",")
     if MAX_JSON_DEPTH + 1 in itertools.accumulate(memoryview(changes).cast("b")):
         raise OverLimit(f"its JSON is nested too deeply: the limit is {MAX_JSON_DEPTH} levels.")
     return json.loads(data.decode("utf-8-sig"), **options)

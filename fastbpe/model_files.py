@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+import itertools
 import os
 import re
-from collections.abc import Callable
 from typing import Any
 
-from fastbpe import limits, published
-from fastbpe.formats import fields, rank_file, sentencepiece_model, tekken, tokenizer_json, vocab_merges
-from fastbpe.formats.settings import TOKENIZER, Settings
+from fastbpe import _core, limits, published, table_cache
+from fastbpe.formats import fields, folder_rules, rank_file, sentencepiece_model, tekken, tokenizer_json, vocab_merges
+from fastbpe.formats.settings import Settings
 from fastbpe.spec import DeferredTokens, PackedTokens, Spec, Split
+from fastbpe.splitting import patterns
 from fastbpe.text_files import as_utf8, decode_text
 
 _PARTNERS = {"vocab.json": "merges.txt", "encoder.json": "vocab.bpe"}
@@ -23,10 +24,10 @@ def _read(path: str) -> bytes:
 
 def _partner(path: str, partners: dict[str, str]) -> str:
     for own, other in partners.items():
-        if path.lower().endswith(own) and os.path.isfile(partner := path[: -len(own)] + other):
+        if path.lower().endswith(own) and limits.is_file(partner := path[: -len(own)] + other):
             return partner
     usual = os.path.join(os.path.dirname(path), next(iter(partners.values())))
-    if not os.path.isfile(usual):
+    if not limits.is_file(usual):
         raise ValueError(f"it is half of a tokenizer, and {usual} is missing. Put that file beside it.")
     return usual
 
@@ -35,40 +36,37 @@ class Reader:
     """Reads one file. Errors name the fault, and the caller adds the file."""
 
     def __init__(
-        self, path: str, pattern: str | tuple[Split, ...] | None, specials: dict[str, int] | None, settings: Settings
+        self,
+        path: str,
+        pattern: str | tuple[Split, ...] | None,
+        specials: dict[str, int] | None,
+        settings: Settings,
+        whole_folder: bool,
     ) -> None:
         self.path, self.pattern, self.specials, self.settings = path, pattern, specials, settings
         self.folder, self.name = os.path.split(path)
+        self.whole_folder = whole_folder
+        # A file that has added tokens of its own takes only BOS and EOS from the settings, when it is loaded alone.
+        self.applied = settings if whole_folder else Settings(None)
         self.vocab: dict[str, int] = {}  # if the file is one of strings
+        self._vocabulary: _core.Vocabulary | None = None
 
-    def spec(self, whole_folder: bool) -> Spec:
-        spec = self._file_alone()
-        return self.settings.with_markers(self._with_added(spec) if whole_folder else spec, self.vocab)
+    def spec(self) -> Spec:
+        self.applied.refuse_unsupported()
+        spec = self._read()
+        return self.settings.with_markers(spec, self.vocab)
 
-    def _with_added(self, spec: Spec) -> Spec:
-        """transformers also applies the tokens that only the settings have."""
-        known = {*spec.special_tokens, *(token.text for token in spec.added_tokens)}
-        added = [token for token in self.settings.added_tokens() if token.text not in known]
-        if self.vocab:
-            taken = {*self.vocab.values(), *(token.id for token in spec.added_tokens)}
-            added = [token for token in added if token.text not in self.vocab and token.id not in taken]
-            return spec._replace(added_tokens=(*spec.added_tokens, *added))
-        size = max([*spec.all_special_tokens().values(), *spec.tokens.packed().by_id()]) + 1 if added else 0
-        prefix = self.settings[TOKENIZER].get("add_prefix_space")
-        if any(token.id >= size for token in added) or prefix not in (None, spec.shape.prepend):
-            raise ValueError(
-                "the settings beside it add tokens or change the prefix space, which only transformers defines for "
-                "this format. Load it there, and call save_pretrained to write a tokenizer.json."
-            )
-        return spec
+    def _compiled(self, spec: Spec) -> _core.Vocabulary:
+        self._vocabulary = table_cache.vocabulary_for(spec.tokens)  # held, so that the engine finds it in memory
+        return self._vocabulary
 
-    def _file_alone(self) -> Spec:
+    def _read(self) -> Spec:
         data = _read(self.path)
         start = data[:4096].lstrip()
-        if start.startswith(b"version https://git-lfs"):
-            raise ValueError("it is a Git LFS pointer, not the file itself. Run `git lfs pull`.")
+        fields.check_not_a_pointer(data)
         if sentencepiece_model.is_model(data):
-            return self._complete("a SentencePiece model", lambda: sentencepiece_model.to_spec(self.name, data))
+            self._refuse_arguments("a SentencePiece model")
+            return sentencepiece_model.to_spec(self.name, data, self.applied)
         if start.startswith(b"{"):
             return self._from_json(data)
         if _RANK_LINE.match(start) and not self.name.endswith(tuple(_PARTNERS.values())):
@@ -81,29 +79,48 @@ class Reader:
             f"{what}. Expected a tokenizer.json, a SentencePiece model, a tekken.json, a vocab.json or a rank file."
         )
 
-    def _complete(self, kind: str, read: Callable[[], Spec]) -> Spec:
+    def _refuse_arguments(self, kind: str) -> None:
         if self.pattern is not None or self.specials is not None:
             raise ValueError(f"it is {kind}, which has its own pattern and special tokens. Leave those arguments out.")
-        return read()
 
     def _from_json(self, data: bytes) -> Spec:
         content = fields.parse_json(data)
+        is_vocab = bool(content) and all(type(token) is int for token in itertools.islice(content.values(), 200))
+        if is_vocab and (len(content) >= 200 or self.name.lower().endswith(tuple(_PARTNERS))):
+            return self._from_pair(content, _read(_partner(self.path, _PARTNERS)))
         if isinstance(content.get("model"), dict) or "added_tokens" in content or "pre_tokenizer" in content:
-            spec = self._complete("a tokenizer.json", lambda: tokenizer_json.to_spec(self.name, content, data))
+            self._refuse_arguments("a tokenizer.json")
+            spec = tokenizer_json.to_spec(self.name, content, data, self.applied)
             self.vocab = content["model"]["vocab"]
-            return spec
+            return self._tekken_instead(spec) or folder_rules.with_step_options(spec, self.applied)
         if isinstance(content.get("config"), dict):
-            return self._complete("a tekken.json", lambda: tekken.to_spec(self.name, content, data))
-        if not content or not isinstance(next(iter(content.values())), int) or len(content) < 200:
-            raise ValueError("it is JSON, but holds no vocabulary. Is there a tokenizer.json beside it?")
-        return self._from_pair(content, _read(_partner(self.path, _PARTNERS)))
+            self._refuse_arguments("a tekken.json")
+            return self._from_tekken(content, data)
+        raise ValueError("it is JSON, but holds no vocabulary. Is there a tokenizer.json beside it?")
+
+    def _tekken_instead(self, spec: Spec) -> Spec | None:
+        """Some of Mistral's folders have a tokenizer.json that was converted with the wrong pattern."""
+        path = os.path.join(self.folder, "tekken.json")
+        if not self.whole_folder or not limits.is_file(path) or not folder_rules.may_be_mistral(self.settings):
+            return None
+        if spec.pattern == patterns.TEKKEN:
+            return None
+        self.path, self.name, self.vocab = path, "tekken.json", {}
+        data = _read(path)
+        return self._from_tekken(fields.parse_json(data), data)
+
+    def _from_tekken(self, content: dict[str, Any], data: bytes) -> Spec:
+        spec = tekken.to_spec(self.name, content, data)
+        return folder_rules.with_tekken_tokens(spec, self._compiled(spec), self.applied)
 
     def _from_pair(self, vocab: dict[str, Any], merges: bytes) -> Spec:
         limits.check_lines(merges)
         lines = [line for line in re.split("[\r\n]", decode_text(merges, "the merges")) if line]
         self.vocab, self.settings = vocab, Settings(self.folder)
         try:
-            return vocab_merges.to_spec(self.name, vocab, lines, self.settings, self.pattern, self.specials)
+            return vocab_merges.to_spec(
+                self.name, vocab, lines, self.settings, self.pattern, self.specials, self.whole_folder
+            )
         except ValueError as error:
             raise ValueError(f"in vocab.json and merges.txt, {error}") from None
 
@@ -128,4 +145,6 @@ class Reader:
             spec = Spec(self.name, self.pattern, tokens, {})
         if self.specials is not None:
             spec = spec._replace(special_tokens=self.specials, added_tokens=(), bos_token_id=None, eos_token_id=None)
+        else:
+            spec = folder_rules.with_rank_file_tokens(spec, self._compiled(spec), self.settings)
         return spec._replace(pattern=self.pattern or spec.pattern)

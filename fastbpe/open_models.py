@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import operator
 import os
 from collections.abc import Mapping
@@ -44,28 +45,37 @@ def _load(path: str, pattern: str | None, specials: dict[str, int] | None, whole
         from fastbpe.formats.settings import Settings
     # Under another name, the file may not be the one that the settings are for.
     settings = Settings(os.path.dirname(path) if os.path.basename(path) in FILE_NAMES else None)
-    reader = model_files.Reader(path, None if pattern is None else patterns.resolve(pattern), specials, settings)
+    reader = model_files.Reader(
+        path, None if pattern is None else patterns.resolve(pattern), specials, settings, whole_folder
+    )
     try:
-        encoding = Encoding._from_spec(reader.spec(whole_folder))
+        encoding = Encoding._from_spec(reader.spec())
         for name, token in (specials or {}).items():
             if (text := encoding._bpe_engine.token_bytes(token)) != name.encode() and text in encoding._mergeable_ranks:
                 raise ValueError(f"the special token {name!r} cannot have the id {token}, which {text!r} has.")
     except UnicodeEncodeError as error:
-        raise ValueError(f"Cannot load {path}: {error.object!r:.60} holds a lone surrogate. It is damaged.") from None
+        raise ValueError(
+            f"Cannot load {reader.path}: {error.object!r:.60} holds a lone surrogate. It is damaged."
+        ) from None
     except (ValueError, OverflowError) as error:
-        raise ValueError(f"Cannot load {path}: {error}") from None
+        raise ValueError(f"Cannot load {reader.path}: {error}") from None
     return encoding
 
 
-def from_pretrained(repo_or_folder: str | os.PathLike[str], *, revision: str | None = None) -> Encoding:
-    """Loads the tokenizer of a model in a folder or on the Hugging Face Hub. No code of the model's is run."""
+def from_pretrained(
+    repo_or_folder: str | os.PathLike[str], *, revision: str | None = None, pattern: str | None = None
+) -> Encoding:
+    """Loads the tokenizer of a model in a folder or on the Hugging Face Hub. No code of the model's is run.
+
+    `pattern` is for a model whose file holds none, as in `from_file`.
+    """
     name = os.fsdecode(repo_or_folder)
     if os.path.isfile(name):
         raise NotADirectoryError(f"{name} is a file. Use from_file, or pass its folder.")
     if os.path.isdir(name) and revision is not None:
         raise ValueError(f"{name} is a folder, which has no revisions. Leave revision out.")
     path = _in_folder(name) if os.path.isdir(name) else _on_hub(name, revision)
-    encoding = _load(path, None, None, whole_folder=True)
+    encoding = _load(path, pattern, None, whole_folder=True)
     encoding.name = name
     return encoding
 
@@ -76,7 +86,8 @@ def _no_tokenizer(place: str) -> FileNotFoundError:
 
 def _in_folder(folder: str) -> str:
     for name in FILE_NAMES:
-        if os.path.lexists(path := os.path.join(folder, name)):
+        with contextlib.suppress(FileNotFoundError):  # any other error says nothing about the file
+            os.lstat(path := os.path.join(folder, name))
             return path
     raise _no_tokenizer(folder)
 
@@ -84,10 +95,12 @@ def _in_folder(folder: str) -> str:
 def _on_hub(repository: str, revision: str | None) -> str:
     with lazy.importing:
         from fastbpe import hub
-        from fastbpe.formats import settings
+        from fastbpe.formats import folder_rules, settings
     for name in FILE_NAMES:
         if path := hub.fetch(repository, name, revision, needed=True):
             for other in [*settings.FILE_NAMES, *["merges.txt"] * (name == "vocab.json")]:
                 hub.fetch(repository, other, revision, needed=other in (settings.TOKENIZER, "merges.txt"))
+            if name == "tokenizer.json" and folder_rules.may_be_mistral(settings.Settings(os.path.dirname(path))):
+                hub.fetch(repository, "tekken.json", revision, needed=False)
             return path
     raise _no_tokenizer(repository)

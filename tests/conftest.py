@@ -28,3 +28,8 @@ def pytest_configure(config):
 @pytest.fixture(params=_core.KERNELS)
 def kernel(request):
     return request.param
+
+
+@pytest.fixture
+def online(monkeypatch):
+    monkeypatch.delenv("FASTBPE_OFFLINE")

@@ -393,11 +393,6 @@ def test_save_refuses_small_differences_too(tmp_path):
 # Folders and the Hub
 
 
-@pytest.fixture
-def online(monkeypatch):
-    monkeypatch.delenv("FASTBPE_OFFLINE")
-
-
 @pytest.mark.parametrize("name", resources.ON_HUB)
 def test_from_the_hub(name, online):
     import transformers
@@ -432,8 +427,7 @@ def test_a_folders_code_is_never_run(tmp_path):
     (tmp_path / "tokenizer_config.json").write_text('{"auto_map": {"AutoTokenizer": ["custom.Tokenizer", null]}}')
     assert fastbpe.from_pretrained(tmp_path).encode("a b") == [264, 287] and not (tmp_path / "ran").exists()
     (tmp_path / "added_tokens.json").write_text('{"<|im_end|>": 32000}')
-    with pytest.raises(ValueError, match="settings beside it add tokens"):
-        fastbpe.from_pretrained(tmp_path)
+    assert fastbpe.from_pretrained(tmp_path).encode("<|im_end|>") == [32000] and not (tmp_path / "ran").exists()
 
 
 @pytest.mark.parametrize("files", [("tokenizer.json",), ("vocab.json", "merges.txt")])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from typing import Any, NoReturn
 
 from fastbpe import limits
@@ -19,7 +20,20 @@ def unsupported(what: str) -> NoReturn:
     raise ValueError(f"{what} is not supported, and fastbpe never approximates. Use the model's own tokenizer.")
 
 
+def check_keys(holder: dict[str, Any], known: Collection[str], where: str) -> None:
+    """A key from a later version of a format could change the ids. A null counts as missing."""
+    for key, value in holder.items():
+        if key not in known and value is not None:
+            unsupported(f"the unknown key {key!r:.60} in {where}")
+
+
+def check_not_a_pointer(data: bytes) -> None:
+    if data[:4096].lstrip().startswith(b"version https://git-lfs"):
+        raise ValueError("it is a Git LFS pointer, not the file itself. Run `git lfs pull`.")
+
+
 def parse_json(data: bytes) -> dict[str, Any]:
+    check_not_a_pointer(data)
     try:
         content = limits.load_json(as_utf8(data, "the file"))
     except limits.OverLimit:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
-from fastbpe.formats.fields import damaged, field, unsupported
+from fastbpe.formats.fields import check_keys, damaged, field, unsupported
 from fastbpe.spec import SPACE_MARK, Decoding, Shape, Split
 from fastbpe.splitting import patterns
 
@@ -14,6 +14,29 @@ _MEMBERS = {
     "normalizer": "normalizers", "pre_tokenizer": "pretokenizers", "post_processor": "processors",
     "decoder": "decoders",
 }  # fmt: skip
+# The keys of each step that fastbpe runs. Old files give some steps no "type", and their keys tell what they are.
+_KEYS = {
+    "NFC": (), "NFKC": (), "Prepend": ("prepend",), "Replace": ("pattern", "content"),
+    "Split": ("pattern", "behavior", "invert"), "Digits": ("individual_digits",),
+    "Metaspace": ("replacement", "prepend_scheme", "split", "add_prefix_space", "str_rep"),
+    "ByteLevel": ("add_prefix_space", "trim_offsets", "use_regex"),
+    "RobertaProcessing": ("sep", "cls", "trim_offsets", "add_prefix_space"), "BertProcessing": ("sep", "cls"),
+    "TemplateProcessing": ("single", "pair", "special_tokens"), "Strip": ("content", "start", "stop"),
+}  # fmt: skip
+_MAY_LACK_TYPE = {
+    "normalizer": ("Prepend", "Replace"),
+    "post_processor": ("RobertaProcessing", "BertProcessing", "TemplateProcessing"),
+    "decoder": ("Replace", "Strip"),
+}
+
+
+def _type_of(step: Any, stage: str) -> str:
+    if kind := field(step, "type", str, None):
+        return str(kind)
+    if _MEMBERS[stage] in step:
+        return "Sequence"
+    kinds = [kind for kind in _MAY_LACK_TYPE.get(stage, ()) if step.keys() >= set(_KEYS[kind])]
+    return kinds[0] if kinds else unsupported(f'a {stage} with no "type" and the keys {list(step)!r:.100}')
 
 
 def steps_of(tokenizer: dict[str, Any], stage: str) -> list[tuple[str, dict[str, Any]]]:
@@ -21,10 +44,14 @@ def steps_of(tokenizer: dict[str, Any], stage: str) -> list[tuple[str, dict[str,
     waiting, steps = [field(tokenizer, stage, dict, None)], []
     while waiting and waiting != [None]:
         step = waiting.pop()
-        if field(step, "type", str) == "Sequence":
+        kind = _type_of(step, stage)
+        keys = (_MEMBERS[stage],) if kind == "Sequence" else _KEYS.get(kind)
+        if keys is not None and stage != "decoder":  # a decoder cannot change ids
+            check_keys(step, ("type", *keys), f"the {stage} {kind}")
+        if kind == "Sequence":
             waiting += [member or {} for member in reversed(field(step, _MEMBERS[stage], list))]
         else:
-            steps.append((step["type"], step))
+            steps.append((kind, step))
     if len(steps) > MAX_STEPS:
         unsupported(f"a {stage} of over {MAX_STEPS} steps")
     return steps
@@ -54,6 +81,7 @@ def _read_split(step: dict[str, Any]) -> Split:
     behavior, pattern = field(step, "behavior", str), field(step, "pattern", dict)
     if behavior not in BEHAVIORS:
         unsupported(f"the Split behavior {behavior}")
+    check_keys(pattern, ("String",) if "String" in pattern else ("Regex",), "the pattern of a Split")
     if "String" in pattern:
         literal = field(pattern, "String", str)
         source = "".join(rf"\x{{{ord(c):x}}}" if c.isascii() and not c.isalnum() else c for c in literal)
@@ -66,8 +94,10 @@ def _read_metaspace(step: dict[str, Any], shape: Shape) -> Shape:
     if step.get("replacement") != SPACE_MARK or (shape.prepend and shape.space_mark == "none"):
         unsupported("the pre-tokenizer Metaspace in this form")
     scheme = field(step, "prepend_scheme", str, "always" if field(step, "add_prefix_space", bool, True) else "never")
-    if scheme not in ("always", "first", "never") or (step.get("add_prefix_space") is False and scheme != "never"):
-        damaged(f"Metaspace has the prepend_scheme {scheme!r:.60}, which is unknown or at odds with add_prefix_space")
+    if scheme not in ("always", "first", "never"):
+        unsupported(f"the prepend_scheme {scheme!r:.60} of Metaspace")
+    if step.get("add_prefix_space") is False and scheme != "never":
+        unsupported(f"Metaspace with the prepend_scheme {scheme!r} and add_prefix_space turned off")
     return shape._replace(space_mark="early" if shape.space_mark == "early" else "late", prefix=scheme)
 
 

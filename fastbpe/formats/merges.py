@@ -27,7 +27,9 @@ def check_vocab(vocab: dict[str, Any]) -> None:
     if len(set(ids)) < len(vocab):
         owners = {id: token for token, id in vocab.items()}
         token = next(token for token, id in vocab.items() if owners[id] != token)
-        damaged(f"the tokens {token!r:.60} and {owners[vocab[token]]!r:.60} both have the id {vocab[token]}")
+        unsupported(
+            f"a vocabulary where {token!r:.60} and {owners[vocab[token]]!r:.60} both have the id {vocab[token]}"
+        )
 
 
 def checked_pairs(merges: Iterable[Any], vocab: dict[str, int]) -> list[Sequence[str]]:

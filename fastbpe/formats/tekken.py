@@ -5,10 +5,18 @@ from __future__ import annotations
 import base64
 from typing import Any
 
-from fastbpe.formats.fields import damaged, field
+from fastbpe.formats.fields import check_keys, damaged, field, unsupported
 from fastbpe.spec import Decoding, DeferredTokens, PackedTokens, Spec
 
 MAX_SPECIAL_TOKENS = 100_000
+_OLD_VERSIONS = ("v1", "v2", "v3", "v7")
+_VERSIONS = (*_OLD_VERSIONS, "v11", "v13", "v15")
+# The last four describe images, audio and requests, and have no effect on text.
+_KEYS = (
+    "config", "vocab", "special_tokens", "version", "type", "multimodal", "image", "audio", "model_settings_builder",
+)  # fmt: skip
+_CONFIG_KEYS = ("pattern", "num_vocab_tokens", "default_vocab_size", "default_num_special_tokens", "version")
+_TOKEN_KEYS = frozenset(("rank", "token_bytes", "token_str", "is_control"))
 # For the files that do not list theirs.
 _FIRST_SPECIAL_TOKENS = [
     "<unk>", "<s>", "</s>", "[INST]", "[/INST]", "[AVAILABLE_TOOLS]", "[/AVAILABLE_TOOLS]", "[TOOL_RESULTS]",
@@ -21,12 +29,14 @@ def _in_order(entries: list[Any], name: str) -> list[str]:
     for rank, entry in enumerate(entries):
         if field(entry, "rank", int) != rank:
             damaged(f"the rank {entry['rank']} stands where {rank} should")
+        if not _TOKEN_KEYS.issuperset(entry):
+            check_keys(entry, _TOKEN_KEYS, f"the token of rank {rank}")
     return [field(entry, name, str) for entry in entries]
 
 
 def _special_tokens(content: dict[str, Any], count: int) -> dict[str, int]:
     listed = field(content, "special_tokens", list, None)
-    if listed is None and content["config"].get("version") not in ("v1", "v2", "v3", "v7"):
+    if listed is None and content["config"].get("version") not in _OLD_VERSIONS:
         damaged('"special_tokens" is missing')
     names = _FIRST_SPECIAL_TOKENS if listed is None else _in_order(listed, "token_str")
     if not len(names) <= count <= MAX_SPECIAL_TOKENS:
@@ -38,7 +48,12 @@ def _special_tokens(content: dict[str, Any], count: int) -> dict[str, int]:
 
 
 def to_spec(name: str, content: dict[str, Any], data: bytes) -> Spec:
-    config, vocab = field(content, "config", dict), field(content, "vocab", list)
+    config = field(content, "config", dict)
+    if (version := config.get("version")) not in (None, *_VERSIONS):
+        unsupported(f"version {version!r:.40} of tekken.json")
+    check_keys(content, _KEYS, "tekken.json")
+    check_keys(config, _CONFIG_KEYS, "its config")
+    vocab = field(content, "vocab", list)
     specials = _special_tokens(content, field(config, "default_num_special_tokens", int))
     size = field(config, "default_vocab_size", int) - len(specials)
     if not 0 < size <= len(vocab):

@@ -5,9 +5,19 @@ from __future__ import annotations
 import json
 from typing import Any
 
-from fastbpe.formats import byte_level, json_steps, merges
-from fastbpe.formats.fields import damaged, field, unsupported
+from fastbpe.formats import added_tokens, byte_level, json_steps, merges
+from fastbpe.formats.fields import check_keys, field, unsupported
+from fastbpe.formats.settings import Settings
 from fastbpe.spec import AddedToken, DeferredTokens, PackedTokens, Spec
+
+_KEYS = (
+    "version", "truncation", "padding", "added_tokens", "normalizer", "pre_tokenizer", "post_processor", "decoder",
+    "model",
+)  # fmt: skip
+_MODEL_KEYS = (
+    "type", "vocab", "merges", "dropout", "unk_token", "continuing_subword_prefix", "end_of_word_suffix", "fuse_unk",
+    "byte_fallback", "ignore_merges",
+)  # fmt: skip
 
 
 def _model_type(model: dict[str, Any]) -> str:
@@ -36,42 +46,34 @@ def _check_model(model: dict[str, Any], vocab: dict[str, int], is_byte_level: bo
                 unsupported(f"unk_token or byte_fallback in a byte-level model, for its missing byte 0x{byte:02x},")
 
 
-def read_added_token(entry: Any, token_id: int) -> AddedToken:
-    special = field(entry, "special", bool, False)
-    flags = (field(entry, flag, bool, False) for flag in ("single_word", "lstrip", "rstrip"))
-    normalized = field(entry, "normalized", bool, not special)
-    return AddedToken(field(entry, "content", str), token_id, special, normalized, *flags)
+def _check_version_and_keys(tokenizer: dict[str, Any]) -> None:
+    if (version := tokenizer.get("version")) not in (None, "1.0"):
+        unsupported(f"version {version!r:.40} of tokenizer.json")
+    check_keys(tokenizer, _KEYS, "tokenizer.json")
 
 
-def _added_tokens(entries: list[Any], vocab: dict[str, int]) -> tuple[AddedToken, ...]:
-    """As in tokenizers, a token that is not in the vocabulary takes the next id, whatever the file says."""
-    tokens: dict[str, AddedToken] = {}
-    next_id, taken = len(vocab), set(vocab.values())
-    for entry in entries:
-        text = field(entry, "content", str)
-        if text in tokens or text in vocab:
-            token = read_added_token(entry, tokens[text].id if text in tokens else vocab[text])
-            tokens[text] = token._replace(special=token.special or tokens.get(text, token).special)
-        elif text:
-            if next_id in taken:
-                damaged(f"the added token {text!r:.60} gets the id {next_id}, which another token has")
-            tokens[text] = read_added_token(entry, next_id)
-            next_id += 1
-    tokens.pop("", None)
-    return tuple(tokens.values())
+def _added_tokens(tokenizer: dict[str, Any], vocab: dict[str, int], settings: Settings) -> tuple[AddedToken, ...]:
+    own = added_tokens.add_tokens((), field(tokenizer, "added_tokens", list, []), vocab.get, len(vocab))
+    padding = tokenizer.get("padding") if settings.folder is not None else None
+    defaults = {"pad_token": field(padding, "pad_token", str)} if padding else {}
+    tokens = settings.add_tokens(own, vocab.get, len(vocab), defaults=defaults, listed=settings.listed_over(own))
+    added_tokens.check_ids_are_free(tokens, vocab)
+    return tokens
 
 
-def to_spec(name: str, tokenizer: dict[str, Any], data: bytes) -> Spec:
+def to_spec(name: str, tokenizer: dict[str, Any], data: bytes, settings: Settings | None = None) -> Spec:
     """Truncation and padding are left out: they are settings of a call, and no part of a model."""
+    _check_version_and_keys(tokenizer)
     model = field(tokenizer, "model", dict)
     if _model_type(model) != "BPE":
         unsupported(f"the {_model_type(model):.40} model")
+    check_keys(model, _MODEL_KEYS, "the model")
     vocab, listed = field(model, "vocab", dict), field(model, "merges", list)
     merges.check_vocab(vocab)
     shape, pattern, is_byte_level = preparation = json_steps.read_preparation(tokenizer)
     _check_model(model, vocab, is_byte_level)
     decoding, frame = json_steps.read_decoding(tokenizer, preparation), json_steps.read_frame(tokenizer)
-    added = _added_tokens(field(tokenizer, "added_tokens", list, []), vocab)
+    added = _added_tokens(tokenizer, vocab, Settings(None) if settings is None else settings)
 
     def convert() -> PackedTokens:
         return merges.pack(
@@ -85,4 +87,5 @@ def to_spec(name: str, tokenizer: dict[str, Any], data: bytes) -> Spec:
 
     bos, eos = frame.before[0] if frame.before else None, frame.after[-1] if frame.after else None
     post_processor = json.dumps(tokenizer["post_processor"]) if tokenizer.get("post_processor") else None
-    return Spec(name, pattern, DeferredTokens([data], convert), {}, added, shape, decoding, bos, eos, post_processor)
+    tokens = DeferredTokens([data, ascii([token for token in added if token.text in vocab]).encode()], convert)
+    return Spec(name, pattern, tokens, {}, added, shape, decoding, bos, eos, post_processor)
