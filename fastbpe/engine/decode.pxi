@@ -113,18 +113,6 @@ cdef bint write_tokens(Decoder* decoder, const uint32_t* ids, size_t count) noex
     return True
 
 
-cdef dict LOST_BYTES = dict.fromkeys(range(0xDC80, 0xDD00), REPLACEMENT)
-
-
-cdef inline str to_text(const DecodeRules* rules, const uint8_t* data, size_t size, const char* errors):
-    if not rules.replaces_each_byte or strcmp(errors, "replace"):
-        return PyUnicode_DecodeUTF8(<const char*>data, size, errors)
-    try:
-        return PyUnicode_DecodeUTF8(<const char*>data, size, NULL)
-    except UnicodeDecodeError:
-        return PyUnicode_DecodeUTF8(<const char*>data, size, "surrogateescape").translate(LOST_BYTES)
-
-
 cdef int raise_unknown_id(token) except -1:
     raise KeyError(f"Invalid token for decoding: {token}. This encoding has no such id; was it made by another?")
 

@@ -153,3 +153,15 @@ cdef size_t next_division(const Request* request, const Text* text, size_t at, s
                 left = text.data[at] & 0x7F
         at += 1
     return stop
+
+
+cdef size_t next_distant_division(const Request* request, const Text* text, size_t at, Watch* watch) noexcept nogil:
+    """`next_division` up to the end of the text. If the call is interrupted, it returns that end."""
+    cdef size_t stop, found
+    while request.rules != NULL and at < text.length and not should_stop(watch):
+        stop = min(at + 64 * WATCH_STEPS, text.length)
+        found = next_division(request, text, at, stop)
+        if found < stop or stop == text.length:
+            return found
+        at = stop - 1
+    return text.length

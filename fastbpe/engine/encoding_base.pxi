@@ -49,7 +49,7 @@ cdef class EncodingBase:
         cdef Decoder decoder = engine.decoder(False)
         try:
             decode_ids(&decoder, tokens)
-            return PyBytes_FromStringAndSize(<const char*>decoder.out.data, decoder.size)
+            return to_bytes(decoder.out.data, decoder.size)
         finally:
             release(&decoder.out)
 

@@ -59,7 +59,8 @@ cdef class Engine:
         self.set_decoding(decoding)
 
     cdef int set_shape(self, shape) except -1:
-        self.shape = Shape(NULL, shape.prepend, MARKS[shape.space_mark], PREFIXES[shape.prefix])
+        self.shape = Shape(NULL, shape.prepend, MARKS[shape.space_mark], PREFIXES[shape.prefix], False)
+        self.shape.early_prefix = shape.bare_tokens and shape.prefix == "first"
         if self.normaliser is not None:
             self.shape.form = &self.normaliser.form
         if (

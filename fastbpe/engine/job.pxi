@@ -53,21 +53,6 @@ cdef struct Hand:
     bint started
 
 
-cdef inline void store_ids(uint8_t* out, size_t width, const uint32_t* ids, size_t count) noexcept nogil:
-    cdef size_t i
-    if width == 4:
-        memcpy(out, ids, count * 4)
-    elif width == 2:
-        for i in range(count):
-            (<uint16_t*>out)[i] = ids[i]
-    elif width == 8:
-        for i in range(count):
-            (<uint64_t*>out)[i] = ids[i]
-    else:
-        for i in range(count):
-            out[i] = ids[i]
-
-
 cdef void deliver(Hand* hand) noexcept nogil:
     cdef Round* round = hand.round
     cdef const Output* output = &round.output
@@ -79,7 +64,7 @@ cdef void deliver(Hand* hand) noexcept nogil:
         count = task.done - 1
         if task.owner == hand.number:
             if output.ids != NULL and hand.position + count <= output.capacity:
-                store_ids(
+                move_ids(
                     output.ids + hand.position * output.width, output.width,
                     <uint32_t*>hand.worker.ids.data + task.ids_start, count,
                 )
@@ -196,15 +181,19 @@ cdef class Job:
         self.round.task_count = task_count
         return most
 
-    cdef inline size_t span_end(self, const Text* text, size_t wanted) noexcept:
+    cdef inline size_t span_end(self, const Text* text, size_t wanted) except? 0:
         cdef size_t end, near
+        cdef Watch watch
         if text.length - self.start <= wanted + TASK_UNITS // 4:
             return text.length
         near = min(self.start + wanted + TASK_UNITS, text.length)
         end = next_division(&self.request, text, self.start + wanted, near)
         if end == near:
+            watch = start_watch(&self.round.interrupted, self.request.errors)
             with nogil:
-                end = next_division(&self.request, text, near - 1, text.length)
+                end = next_distant_division(&self.request, text, near - 1, &watch)
+            if self.errors:
+                raise self.errors.pop()
         return end
 
     cdef int grow_output(self, size_t most) except -1:

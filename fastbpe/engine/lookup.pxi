@@ -98,7 +98,8 @@ cdef inline bint same_pieces(const Batch* batch, size_t a, size_t b) noexcept no
     if length != piece_length(batch, b) or batch.roles[a] != batch.roles[b]:
         return False
     if length > KEY_BYTES:
-        return same_long_bytes(piece_text(batch, a), piece_text(batch, b), length)
+        # A huge piece's ids can be written only once.
+        return length < HUGE_IDS and same_long_bytes(piece_text(batch, a), piece_text(batch, b), length)
     cdef Key first = make_key(piece_text(batch, a), length), second = make_key(piece_text(batch, b), length)
     return (first.low ^ second.low) | (first.high ^ second.high) == 0
 
@@ -278,6 +279,30 @@ cdef inline void look_up(Batch* batch) noexcept nogil:
         batch.values[batch.repeats[i].piece] = batch.values[batch.repeats[i].earlier]
 
 
+cdef inline void store_ids(uint8_t* out, size_t width, const uint32_t* ids, size_t count) noexcept nogil:
+    cdef size_t i
+    if width == 4:
+        memcpy(out, ids, count * 4)
+    elif width == 2:
+        for i in range(count):
+            (<uint16_t*>out)[i] = ids[i]
+    elif width == 8:
+        for i in range(count):
+            (<uint64_t*>out)[i] = ids[i]
+    else:
+        for i in range(count):
+            out[i] = ids[i]
+
+
+cdef void move_ids(uint8_t* out, size_t width, const uint32_t* ids, size_t count) noexcept nogil:
+    """Like `store_ids`, but a huge source is given back to the system as it is read."""
+    while count >= HUGE_IDS:
+        store_ids(out, width, ids, HUGE_IDS)
+        discard_memory(ids, HUGE_IDS * sizeof(uint32_t))
+        out, ids, count = out + HUGE_IDS * width, ids + <size_t>HUGE_IDS, count - HUGE_IDS
+    store_ids(out, width, ids, count)
+
+
 cdef inline uint32_t* write_ids(const Value* value, const Value* stop, uint32_t* out) noexcept nogil:
     """Writes up to 8 ids of junk after the last."""
     cdef const uint32_t* ids
@@ -289,8 +314,11 @@ cdef inline uint32_t* write_ids(const Value* value, const Value* stop, uint32_t*
             ids, count = <const uint32_t*>value.low, <uint32_t>value.high
             copy16(out, ids)
             copy16(out + 4, ids + 4)
-            for at in range(8, count, 4):
-                copy16(out + at, ids + at)
+            if unlikely(count >= HUGE_IDS):
+                move_ids(<uint8_t*>out, sizeof(uint32_t), ids, count)
+            else:
+                for at in range(8, count, 4):
+                    copy16(out + at, ids + at)
         out += count
         value += 1
     return out

@@ -3,6 +3,7 @@
 cdef enum:
     PADDING = 96  # readable bytes that follow any text, since vector code reads past its end
     KEPT_SCRATCH = 1 << 20  # scratch memory above this is given back after a call
+    HUGE_IDS = 1 << 20  # so many ids are moved, not copied, so that they are never held twice
 
 
 cdef struct Buffer:

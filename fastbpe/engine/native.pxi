@@ -6,7 +6,7 @@ from cpython.buffer cimport (
     PyBuffer_Release, PyObject_CheckBuffer, PyObject_GetBuffer,
 )
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize, PyBytes_GET_SIZE
-from cpython.exc cimport PyErr_CheckSignals
+from cpython.exc cimport PyErr_CheckSignals, PyErr_SetFromErrno
 from cpython.list cimport PyList_New
 from cpython.number cimport PyNumber_Index
 from cpython.object cimport PyObject, PyTypeObject
@@ -44,6 +44,8 @@ cdef extern from "Python.h":
     void* PyUnicode_DATA(object)
     Py_ssize_t PyUnicode_GET_LENGTH(object)
     str PyUnicode_New(Py_ssize_t, Py_UCS4)
+    uint32_t PyUnicode_MAX_CHAR_VALUE(object)
+    Py_ssize_t PyUnicode_CopyCharacters(object, Py_ssize_t, object, Py_ssize_t, Py_ssize_t) except -1
     str PyUnicode_DecodeUTF8(const char*, Py_ssize_t, const char*)
     const char* PyUnicode_AsUTF8(object) except NULL
     object PyMemoryView_FromMemory(char*, Py_ssize_t, int)
@@ -84,6 +86,9 @@ cdef extern from "platform.h" nogil:
     void advise_huge "fb_advise_huge" (void*, size_t)
     void* map_memory "fb_map" (size_t)
     void unmap_memory "fb_unmap" (void*, size_t)
+    void discard_memory "fb_discard" (const void*, size_t)
+    void* map_file "fb_map_file" (int, size_t)
+    void unmap_file "fb_unmap_file" (void*, size_t)
 
 cdef extern from "vector.h" nogil:
     void copy16 "fb_copy16" (void*, const void*)
@@ -92,6 +97,7 @@ cdef extern from "vector.h" nogil:
     uint32_t hash_key "fb_hash_key" (uint64_t, uint64_t)
     uint32_t least "fb_least" (const uint32_t*, size_t)
     bint is_utf8 "fb_is_utf8" (const uint8_t*, size_t)
+    size_t copy_json_text "fb_copy_json_text" (uint8_t*, const uint8_t*, const uint8_t*)
 
     ctypedef struct Openings "fb_openings":
         int count

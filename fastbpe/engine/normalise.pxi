@@ -10,6 +10,7 @@ cdef enum:
     JOINS = 0x200  # belongs to the cluster before it
     COMPOSES = 0x400  # a character after it can change it
     POINT_BITS = 21
+    SHORT_RUN = 256  # of marks; a longer one is sorted in linear time
     # Hangul is composed by arithmetic.
     SYLLABLES = 0xAC00
     LEADS = 0x1100
@@ -65,9 +66,24 @@ cdef int compare_keys(const void* a, const void* b) noexcept nogil:
     return (load64(a) > load64(b)) - (load64(a) < load64(b))
 
 
-cdef Py_ssize_t decompose(const NormalForm* form, Source cluster, Buffer* scratch) noexcept nogil:
+cdef void sort_long_run(uint64_t* keys, size_t count, uint64_t* spare) noexcept nogil:
+    """A counting sort by combining class, which keeps the order within a class."""
+    cdef size_t starts[257]
+    cdef size_t i
+    memset(starts, 0, sizeof(starts))
+    for i in range(count):
+        starts[(keys[i] >> 56) + 1] += 1
+    for i in range(256):
+        starts[i + 1] += starts[i]
+    for i in range(count):
+        spare[starts[keys[i] >> 56]] = keys[i]
+        starts[keys[i] >> 56] += 1
+    memcpy(keys, spare, count * sizeof(uint64_t))
+
+
+cdef Py_ssize_t decompose(const NormalForm* form, Source cluster, Buffer* scratch, Watch* watch) noexcept nogil:
     """Writes keys in canonical order: combining class, place, code point. Returns how many, or -1."""
-    cdef size_t at = 0, count = 0, i, size, run = 0
+    cdef size_t at = 0, count = 0, i, size, run = 0, step = 0
     cdef uint32_t point
     cdef const uint32_t* points
     cdef uint64_t* keys = NULL
@@ -76,7 +92,8 @@ cdef Py_ssize_t decompose(const NormalForm* form, Source cluster, Buffer* scratc
         at += character_size(cluster.text[at])
         points = &point
         size = sequence_of(&form.decompositions, point, &points) or 1
-        if not reserve(scratch, (count + size) * sizeof(uint64_t)):
+        step += 1
+        if not reserve(scratch, (count + size) * sizeof(uint64_t)) or should_stop_at(watch, step):
             return -1
         keys = <uint64_t*>scratch.data
         for i in range(size):
@@ -84,21 +101,28 @@ cdef Py_ssize_t decompose(const NormalForm* form, Source cluster, Buffer* scratc
             count += 1
     for i in range(count + 1):
         if i == count or not keys[i] >> 56:
-            if i > run + 1:
+            if i > run + SHORT_RUN:
+                if not reserve(scratch, (count + i - run) * sizeof(uint64_t)):
+                    return -1
+                keys = <uint64_t*>scratch.data
+                sort_long_run(keys + run, i - run, keys + count)
+            elif i > run + 1:
                 qsort(keys + run, i - run, sizeof(uint64_t), compare_keys)
             run = i + 1
     return count
 
 
-cdef Py_ssize_t normalise_cluster(const NormalForm* form, Source cluster, Buffer* scratch) noexcept nogil:
+cdef Py_ssize_t normalise_cluster(const NormalForm* form, Source cluster, Buffer* scratch, Watch* watch) noexcept nogil:
     """Writes UTF-8 to `scratch`. Returns its size, or -1."""
-    cdef Py_ssize_t i, count = decompose(form, cluster, scratch), kept = 0, starter = -1
+    cdef Py_ssize_t i, count = decompose(form, cluster, scratch, watch), kept = 0, starter = -1
     cdef uint64_t* keys = <uint64_t*>scratch.data
     cdef uint32_t point, combining, last_combining = 0, joined
     cdef uint8_t* out = scratch.data
     if count < 0:
         return -1
     for i in range(count):
+        if should_stop_at(watch, i):
+            return -1
         point, combining = keys[i] & (1 << POINT_BITS) - 1, keys[i] >> 56
         if starter >= 0 and (starter == kept - 1 or last_combining < combining):
             joined = composite(form, keys[starter], point)
@@ -133,8 +157,11 @@ cdef inline size_t next_doubtful(const NormalForm* form, Source source, size_t a
     return at
 
 
-cdef bint append_normal(const NormalForm* form, Draft* draft, Source source, Buffer* scratch) noexcept nogil:
-    cdef size_t copied = 0, start, at = next_doubtful(form, source, 0)
+cdef bint append_normal(
+    const NormalForm* form, Draft* draft, Source source, Buffer* scratch, Watch* watch
+) noexcept nogil:
+    """False if memory ran out, or the call was interrupted."""
+    cdef size_t copied = 0, step = 0, start, at = next_doubtful(form, source, 0)
     cdef uint32_t flags, last_combining
     cdef Py_ssize_t size
     cdef bint changes
@@ -143,13 +170,16 @@ cdef bint append_normal(const NormalForm* form, Draft* draft, Source source, Buf
         start = previous_character(source.text, at) if at and flags & JOINS else at
         changes, last_combining = False, 0
         while True:
+            step += 1
+            if should_stop_at(watch, step):
+                return False
             changes |= (flags & CHANGES != 0) | (0 < flags & 0xFF < last_combining)
             last_combining = flags & 0xFF
             at += character_size(source.text[at])
             flags = flags_of(form, decode_character(source.text + at)) if at < source.length else 0
             if not flags & JOINS:
                 break
-        size = normalise_cluster(form, part_of(source, start, at), scratch) if changes else 0
+        size = normalise_cluster(form, part_of(source, start, at), scratch, watch) if changes else 0
         if size < 0:
             return False
         if changes and (<size_t>size != at - start or memcmp(scratch.data, source.text + start, size)):
@@ -210,7 +240,7 @@ cdef class Normaliser:
         cdef Block scratch = new_block(0)
         cdef Draft draft = Draft(Buffer(NULL, 0), Buffer(NULL, 0), 0)
         try:
-            if not append_normal(&self.form, &draft, Source(data, len(data), NULL), &scratch.buffer):
+            if not append_normal(&self.form, &draft, Source(data, len(data), NULL), &scratch.buffer, NULL):
                 raise MemoryError("Could not allocate memory to normalise the text.")
             return PyUnicode_DecodeUTF8(<const char*>draft.text.data, draft.size, NULL)
         finally:

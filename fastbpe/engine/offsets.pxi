@@ -70,7 +70,9 @@ cdef void place_tokens(const Request* request, const Shaper* shaper, int64_t bas
         layout.placed += 1
 
 
-cdef bint find_spans(const Request* request, const Shape* shape, const Text* text, Layout layout) noexcept nogil:
+cdef bint find_spans(
+    const Request* request, const Shape* shape, const Text* text, Layout layout, Watch* watch
+) noexcept nogil:
     """A stretch at a time, since origins take eight times the room of text."""
     cdef Shaper shaper
     cdef Draft traced
@@ -80,9 +82,10 @@ cdef bint find_spans(const Request* request, const Shape* shape, const Text* tex
     memset(&shaper, 0, sizeof(Shaper))
     memset(&traced, 0, sizeof(Draft))
     while done and start < text.length:
-        end = next_division(request, text, min(start + TASK_UNITS // 8, text.length), text.length)
+        end = next_distant_division(request, text, start + TASK_UNITS // 8, watch)
         stretch = slice_text(text, start, end)
-        done = start_shaper(&shaper, request, NULL) and trace_text(request.kernel, &stretch, &traced)
+        done = not should_stop(watch) and start_shaper(&shaper, request, watch)
+        done = done and trace_text(request.kernel, &stretch, &traced)
         shaper.shape, shaper.found_count = shape, 0
         done = done and shape_text(&shaper, content_of(&traced, True), False, not continues, continues)
         if done:
@@ -101,7 +104,9 @@ def encode_with_spans(Engine engine not None, string, allowed_special, bint cont
     cdef Policy policy = engine.specials.lenient(allowed_special)
     cdef Request request = engine.request_for(policy)
     cdef Text text
-    cdef list skipped = []
+    cdef list skipped = [], errors = []
+    cdef size_t interrupted = False
+    cdef Watch watch
     cdef bint done
     require_str(string, &text)
     request.continues = continues
@@ -112,10 +117,13 @@ def encode_with_spans(Engine engine not None, string, allowed_special, bint cont
         <uint32_t*>ids.buffer.data, count, <uint32_t*>gaps.buffer.data, <int64_t*>spans.buffer.data, 0
     )
     if text.length <= SHORT_TEXT:
-        done = find_spans(&request, &engine.shape, &text, layout)
+        done = find_spans(&request, &engine.shape, &text, layout, NULL)
     else:
+        watch = start_watch(&interrupted, <PyObject*>errors)
         with nogil:
-            done = find_spans(&request, &engine.shape, &text, layout)
+            done = find_spans(&request, &engine.shape, &text, layout, &watch)
+    if errors:
+        raise errors.pop()
     if not done:
         raise MemoryError("Could not allocate memory for the offsets. Pass less text at a time.")
     return ids, spans

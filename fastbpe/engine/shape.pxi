@@ -20,6 +20,7 @@ cdef struct Shape:
     bint prepend  # normalising puts a space first
     int mark
     int prefix
+    bint early_prefix  # the first prefix goes before a normalised token too, as in sentencepiece
 
 
 cdef struct Found:
@@ -44,9 +45,12 @@ cdef inline bint is_mark_at(Source source, size_t at) noexcept nogil:
     return source.text[at] == 0xE2 and decode_character(source.text + at) == SPACE_MARK
 
 
-cdef bint append_unmarked(Draft* draft, Source source) noexcept nogil:
-    cdef size_t copied = 0, at = find_byte(source.text, 0xE2, 0, source.length)
+cdef bint append_unmarked(Draft* draft, Source source, Watch* watch) noexcept nogil:
+    cdef size_t copied = 0, step = 0, at = find_byte(source.text, 0xE2, 0, source.length)
     while at < source.length:
+        step += 1
+        if should_stop_at(watch, step):
+            return False
         if is_mark_at(source, at):
             if not append(draft, part_of(source, copied, at)):
                 return False
@@ -74,23 +78,28 @@ cdef bint add_stretch(Shaper* shaper, Source source, bint first, bint continues)
     if (shape.prefix == EVERY_PREFIX or (shape.prefix == FIRST_PREFIX and first)) and not (spaced or continues):
         if not append_space_before(&shaper.out, source):
             return False
-    return append_unmarked(&shaper.out, source) if shape.mark == MARK_LATE else append(&shaper.out, source)
+    if shape.mark == MARK_LATE:
+        return append_unmarked(&shaper.out, source, shaper.watch)
+    return append(&shaper.out, source)
 
 
-cdef bint normalise(Shaper* shaper, Source* source, bint continues) noexcept nogil:
+cdef bint normalise(Shaper* shaper, Source* source, bint first, bint continues) noexcept nogil:
     cdef const Shape* shape = shaper.shape
+    cdef bint prepends = shape.prepend
+    if shape.early_prefix and first:
+        prepends = source.text[0] != c" " and not is_mark_at(source[0], 0)
     cdef bint traced = source.origins != NULL
     if shape.form != NULL and next_doubtful(shape.form, source[0], 0) < source.length:
         shaper.composed.size = 0
-        if not append_normal(shape.form, &shaper.composed, source[0], &shaper.scratch):
+        if not append_normal(shape.form, &shaper.composed, source[0], &shaper.scratch, shaper.watch):
             return False
         source[0] = content_of(&shaper.composed, traced)
     if shape.prepend or shape.mark == MARK_EARLY:
         shaper.normal.size = 0
-        if shape.prepend and not continues and not append_space_before(&shaper.normal, source[0]):
+        if prepends and not continues and not append_space_before(&shaper.normal, source[0]):
             return False
         if not (
-            append_unmarked(&shaper.normal, source[0]) if shape.mark == MARK_EARLY
+            append_unmarked(&shaper.normal, source[0], shaper.watch) if shape.mark == MARK_EARLY
             else append(&shaper.normal, source[0])
         ):
             return False
@@ -114,12 +123,14 @@ cdef bint shape_text(Shaper* shaper, Source source, bint late, bint first, bint 
         stretch = part_of(source, at, match.start)
         if at < match.start and not (
             add_stretch(shaper, stretch, first, continues) if late
-            else normalise(shaper, &stretch, continues) and shape_text(shaper, stretch, True, first, continues)
+            else normalise(shaper, &stretch, first, continues) and shape_text(shaper, stretch, True, first, continues)
         ):
             return False
         if match.token < 0:
             return True
         if not add_found(shaper, part_of(source, match.start, match.end), match.token):
+            return False
+        if should_stop_at(shaper.watch, shaper.found_count):
             return False
         first = continues = False
 

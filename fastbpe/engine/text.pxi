@@ -88,3 +88,19 @@ cdef inline Py_ssize_t copy_text(const Kernel* kernel, const Text* text, uint8_t
     memcpy(out, text.data, text.length)
     out[text.length] = 0
     return <Py_ssize_t>text.length if text.form == ASCII or is_utf8(out, text.length) else -1
+
+
+cdef bint is_valid_utf8(const uint8_t* text, size_t size) noexcept nogil:
+    """For memory that has no room around it. The check looks three bytes back, so it runs on a copy."""
+    cdef uint8_t copy[3 + 4096 + 1]
+    cdef size_t at = 0, count
+    memset(copy, 0, 3)
+    while at < size:
+        count = min(size - at, <size_t>4096)
+        count -= unfinished_size(text + at, count) if at + count < size else 0
+        memcpy(copy + 3, text + at, count)
+        copy[3 + count] = 0
+        if not is_utf8(copy + 3, count):
+            return False
+        at += count
+    return True

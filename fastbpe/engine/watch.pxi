@@ -2,6 +2,7 @@
 
 cdef enum:
     WATCH_MILLISECONDS = 100
+    WATCH_STEPS = 1 << 14  # steps of a tight loop between looks at the clock
 
 
 # Entering a Python function is what makes the interpreter run signal handlers, and hand over
@@ -40,3 +41,7 @@ cdef bint should_stop(Watch* watch) noexcept nogil:
         run_signal_handlers(watch)
         watch.next_check = milliseconds() + WATCH_MILLISECONDS
     return atomic_load(watch.stopped)
+
+
+cdef inline bint should_stop_at(Watch* watch, size_t step) noexcept nogil:
+    return unlikely(step % WATCH_STEPS == WATCH_STEPS - 1) and should_stop(watch)

@@ -15,6 +15,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <time.h>
+#include <unistd.h>
 
 #define FB_INLINE static inline __attribute__((always_inline))
 
@@ -98,6 +99,21 @@ static void fb_advise_huge(void *memory, size_t size) {
     if (size >= FB_HUGE_PAGE) madvise((void *)start, (uintptr_t)memory + size - start, MADV_HUGEPAGE);
 #endif
 }
+
+/* Gives back the whole pages within scratch memory whose content is no longer needed. */
+static void fb_discard(const void *memory, size_t size) {
+    const uintptr_t page = (uintptr_t)sysconf(_SC_PAGESIZE);
+    uintptr_t start = ((uintptr_t)memory + page - 1) & ~(page - 1), end = ((uintptr_t)memory + size) & ~(page - 1);
+    if (start < end) madvise((void *)start, end - start, MADV_DONTNEED);
+}
+
+/* A whole file, read-only; or NULL, with errno set. The descriptor may be closed afterwards. */
+static void *fb_map_file(int descriptor, size_t size) {
+    void *memory = mmap(NULL, size, PROT_READ, MAP_SHARED, descriptor, 0);
+    return memory == MAP_FAILED ? NULL : memory;
+}
+
+static void fb_unmap_file(void *memory, size_t size) { munmap(memory, size); }
 
 FB_INLINE size_t fb_mapped_size(size_t size) {
     return size < FB_HUGE_PAGE ? size : (size + FB_HUGE_PAGE - 1) & ~(FB_HUGE_PAGE - 1);

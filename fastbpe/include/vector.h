@@ -47,6 +47,26 @@ FB_INLINE size_t fb_find_opening(const fb_openings *o, const uint8_t *text, size
     return at;
 }
 
+/* Copies the inside of a JSON string up to a quote, a backslash, a control character or `end`, and returns
+ * how many bytes that was. It may write up to 16 bytes more. */
+FB_INLINE size_t fb_copy_json_text(uint8_t *out, const uint8_t *text, const uint8_t *end) {
+    size_t at = 0, size = end - text;
+    for (; at + 16 <= size; at += 16) {
+        fb_u8x16 bytes = *(const fb_u8x16 *)(text + at);
+        fb_u8x16 found = (fb_u8x16)((bytes == '"') | (bytes == '\\') | (bytes < ' '));
+        *(fb_u8x16 *)(out + at) = bytes;
+#ifdef __SSE2__
+        unsigned mask = _mm_movemask_epi8((__m128i)found);
+        if (mask) return at + __builtin_ctz(mask);
+#else
+        uint64_t low = fb_load64(&found), high = fb_load64((const char *)&found + 8);
+        if (low | high) return at + (low ? __builtin_ctzll(low) : 64 + __builtin_ctzll(high)) / 8;
+#endif
+    }
+    for (; at < size && text[at] != '"' && text[at] != '\\' && text[at] >= ' '; at++) out[at] = text[at];
+    return at;
+}
+
 #define FB_KEY_WEIGHTS 30637, -24611, 19451, 27449, -31729, 22853, -17981, 25919
 #define FB_KEY_MIXER 0x9E3779B1
 

@@ -1,0 +1,18 @@
+# A read-only mapping of a file. Python's `mmap` would hold a file descriptor for each one, before 3.13.
+
+@cython.final
+cdef class MappedFile:
+    cdef void* data
+    cdef size_t size
+
+    def __cinit__(self, int descriptor, size_t size):
+        self.data, self.size = map_file(descriptor, size), size
+        if self.data == NULL:
+            PyErr_SetFromErrno(OSError)
+
+    def __dealloc__(self):
+        if self.data != NULL:
+            unmap_file(self.data, self.size)
+
+    def __getbuffer__(self, Py_buffer* view, int flags):
+        PyBuffer_FillInfo(view, self, self.data, self.size, True, flags)
