@@ -16,7 +16,7 @@ class DownloadError(OSError):
 
 
 def is_offline() -> bool:
-    return os.environ.get("FASTBPE_OFFLINE", "").lower() not in ("", "0", "false", "no")
+    return os.environ.get("FASTBPE_OFFLINE", "").lower() not in ("", "0", "false", "no", "off")
 
 
 def _attempt(url: str) -> bytes:

@@ -64,3 +64,41 @@ def write_atomically(path: str, data: bytes | memoryview, *, sync: bool = True) 
         if isinstance(error, OSError):
             error.filename = path
         raise
+
+
+def refuse_url(path: str) -> None:
+    """pathlib writes "s3://bucket" as "s3:/bucket", so one slash is enough."""
+    scheme, slash, _ = path.partition(":/")
+    if slash and len(scheme) > 1 and scheme[0].isalpha() and scheme.replace("+", "").replace("-", "").isalnum():
+        raise ValueError(f"{path} is a URL, and only local paths are supported. Copy the files, or mount the store.")
+
+
+def _is_stream(path: str) -> bool:
+    """A pipe, a device, or a name for a file that is already open, such as /dev/stdout."""
+    if os.path.abspath(path).startswith(("/dev/std", "/dev/fd/", "/proc/")):
+        return True
+    return os.path.exists(path) and not os.path.isfile(path)
+
+
+def write_output(path: str, data: bytes) -> None:
+    """Writes a file that the user named: through a link or a pipe, and otherwise atomically."""
+    refuse_url(path)
+    if _is_stream(path):
+        with open(path, "ab") as file:
+            file.write(data)
+    else:
+        write_atomically(os.path.realpath(path) if os.path.islink(path) else path, data)
+
+
+def check_output(path: str) -> None:
+    """Raises now, before long work, what `write_output` would raise after it."""
+    refuse_url(path)
+    if os.path.isdir(path):
+        raise IsADirectoryError(f"{path} is a folder. Name a file.")
+    if not _is_stream(path):
+        trial = f"{os.path.realpath(path)}.{os.getpid()}"
+        try:
+            write_atomically(trial, b"", sync=False)
+        except OSError as error:
+            raise type(error)(error.errno, error.strerror, path) from None
+        os.unlink(trial)

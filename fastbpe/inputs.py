@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from fastbpe import _core, lazy
@@ -63,6 +63,8 @@ def _arrow_chunks(column: Any) -> Iterator[tuple[Any, npt.NDArray[Any]]]:
 def _require_many(texts: Iterable[str | bytes]) -> None:
     if isinstance(texts, (str, bytes)):
         raise TypeError("Expected many texts, not one. Put it in a list: [text].")
+    if isinstance(texts, Mapping):
+        raise TypeError("Expected many texts, not a dict, whose keys would be taken. Pass one column, or its values.")
     if getattr(texts, "ndim", 1) != 1 or hasattr(texts, "columns"):
         raise TypeError("An array or table of texts must have one dimension. Pick one column, or flatten it.")
 

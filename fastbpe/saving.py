@@ -62,4 +62,4 @@ def content(spec: Spec, vocabulary: _core.Vocabulary, path: str) -> bytes:
 
 
 def save(spec: Spec, vocabulary: _core.Vocabulary, path: str) -> None:
-    folders.write_atomically(path, content(spec, vocabulary, path))
+    folders.write_output(path, content(spec, vocabulary, path))

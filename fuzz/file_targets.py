@@ -215,6 +215,13 @@ def documents(data: bytes) -> None:
             assert len(text) <= 300
 
 
+def json_line(data: bytes) -> None:
+    """The native scanner may give up on any line, but what it gives must be what `json` gives."""
+    if (found := _core.json_field(data, b"text")) is not None:
+        text = json.loads(data.decode(), parse_int=float)["text"]
+        assert found == text.encode("utf-16", "surrogatepass").decode("utf-16", "replace").encode()
+
+
 def manifest(data: bytes) -> None:
     folder = _scratch() / "shards"
     if not folder.exists():
@@ -267,6 +274,10 @@ def seeds(name: str) -> list[bytes]:
         zstd = b"\x28\xb5\x2f\xfd\x20" + bytes([len(text)]) + (len(text) << 3 | 1).to_bytes(3, "little") + text
         forms = (text, gzip.compress(text, mtime=0), zstd, text.decode().encode("utf-16"))
         return [*(bytes([way]) + form for way in range(4) for form in forms), b"\4" + _parquet()]
+    if name == "json_line":
+        return [
+            rb'{"a": [1, -2.5e+3, {"b": null}, [], NaN], "text": "x", "te\u0078t": "a\n\ud83e\udd8a\udc80 long enough"}'
+        ]
     if name == "manifest":
         return [(resources.ROOT / "tests" / "stored" / "corpus-1" / "manifest.json").read_bytes()]
     config = {"pattern": r"[a-z]+|\s|.", "default_vocab_size": 259, "default_num_special_tokens": 2, "version": "v7"}
@@ -305,6 +316,7 @@ TARGETS = {
         sentencepiece,
         pattern,
         documents,
+        json_line,
         vocab_and_merges,
         tekken,
         ranks,

@@ -7,7 +7,7 @@ import resources
 
 PACKAGE = resources.ROOT / "fastbpe"
 # A module may import from its own layer and those before it. Any that is not named is in the first.
-LAYERS = [set(), {"core"}, {"registry", "model", "open_models", "standin"},
+LAYERS = [set(), {"core"}, {"registry", "model", "open_models", "standin", "lookup"},
           {"corpus", "integrations", "viewing"}, {"training"}, {"cli"}, {"__main__"}]  # fmt: skip
 
 

@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 import argparse
-import io
+import contextlib
 import os
 import sys
 from collections.abc import Sequence
 
-from fastbpe.cli import comparing, corpora, installation, showing, text, training
+from fastbpe.cli import comparing, corpora, installation, options, showing, streams, text, training
 from fastbpe.cli.terminal import visible
 from fastbpe.version import __version__
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="fastbpe", description="An exact and fast byte-pair-encoding tokenizer.")
+    parser = options.Parser(prog="fastbpe", description="An exact and fast byte-pair-encoding tokenizer.")
     parser.add_argument("--version", action="version", version=f"fastbpe {__version__}")
     commands = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")
     for module in (text, showing, comparing, corpora, training, installation):
@@ -27,24 +27,37 @@ def _describe(error: Exception) -> str:
         return f"{error.filename}: {error.strerror}"
     if isinstance(error, KeyError):  # its str() adds quotes
         return str(error.args[0])
+    if isinstance(error, RuntimeError) and "thread" in str(error):
+        return "Could not start a thread. Raise the limit on processes or memory, or use fewer --threads."
+    if isinstance(error, MemoryError) and not str(error):
+        return "Ran out of memory."
     return str(error) or type(error).__name__
+
+
+def _run(argv: Sequence[str] | None) -> None:
+    streams.prepare()
+    try:
+        arguments = _parser().parse_args(argv)
+    except SystemExit:
+        sys.stdout.flush()  # argparse ignores a failure to write --help or --version
+        raise
+    arguments.run(arguments)
+    sys.stdout.flush()
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy's threads would only spin beside ours
-    arguments = _parser().parse_args(argv)
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # a terminal may not have every character
     try:
-        arguments.run(arguments)
-        sys.stdout.flush()
-    except BrokenPipeError:
-        # The reader has gone, as `head` does. Python would report that again on exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _run(argv)
+    except BrokenPipeError:  # the reader has gone, as `head` does
         return 141
     except KeyboardInterrupt:
         return 130
-    except (OSError, ValueError, KeyError, OverflowError, MemoryError, ImportError) as error:
-        print(f"fastbpe: {visible(_describe(error), keep_layout=True)}", file=sys.stderr)
+    except (OSError, ValueError, KeyError, OverflowError, MemoryError, ImportError, RuntimeError) as error:
+        with contextlib.suppress(OSError):
+            print(f"fastbpe: {visible(_describe(error), keep_layout=True)}", file=sys.stderr)
         return 1
+    finally:
+        streams.flush_or_discard(sys.stdout)
+        streams.flush_or_discard(sys.stderr)
     return 0

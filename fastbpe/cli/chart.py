@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import importlib.util
+import importlib
 import io
 import os
 import sys
@@ -23,8 +23,11 @@ def _format(path: str) -> str:
 def check(path: str) -> None:
     if _format(path) not in _FORMATS:
         raise ValueError(f"Cannot tell what to draw {path} as. End the name with .png, .svg or .pdf.")
-    if not importlib.util.find_spec("matplotlib"):
-        raise ImportError("--plot needs matplotlib: pip install matplotlib")
+    try:
+        importlib.import_module("matplotlib.figure")
+    except ImportError as error:
+        raise ImportError(f"--plot needs matplotlib: pip install matplotlib ({error})") from None
+    folders.check_output(path)
 
 
 def _short(name: str) -> str:
@@ -67,6 +70,6 @@ def draw(files: list[tuple[str, dict[str, int]]], path: str) -> None:
         )
         image = io.BytesIO()
         figure.savefig(image, format=_format(path), dpi=130)
-    folders.write_atomically(path, image.getvalue())
+    folders.write_output(path, image.getvalue())
     if _format(path) != "svg" and any("Glyph" in str(warning.message) for warning in caught):
         print("The chart's font lacks some letters of the names. An .svg uses your viewer's fonts.", file=sys.stderr)

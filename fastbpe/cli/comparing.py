@@ -8,6 +8,7 @@ import math
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
+from fastbpe.arguments import warn
 from fastbpe.cli import chart, files, options
 from fastbpe.cli.terminal import visible
 from fastbpe.core import Encoding
@@ -64,6 +65,8 @@ def _prices(given: list[str], names: list[str]) -> dict[str, float]:
                 f"Cannot read --price {entry!r}. Give a name from -e and its price for a million tokens, "
                 f"as in --price {names[0]}=2.50."
             )
+        if name in prices:
+            warn(f"--price is given more than once for {name!r}. Only the last is used.")
         prices[name] = price
     return prices
 
@@ -97,7 +100,7 @@ def compare(arguments: argparse.Namespace) -> None:
     prices = _prices(arguments.price, list(encodings))
     if arguments.plot:
         chart.check(arguments.plot)
-    sources, reading = files.find(arguments.files, arguments)
+    sources, reading = files.find(arguments.files, arguments, may_mix=True)  # each file has its own row
     samples = [_measure(source.path, files.batches(source, reading), encodings) for source in sources]
     tokens = {name: sum(sample.tokens[name] for sample in samples) for name in encodings}
     total = Sample("total", sum(sample.size for sample in samples), sum(sample.words for sample in samples), tokens)

@@ -9,6 +9,7 @@ import sys
 import time
 from typing import TYPE_CHECKING
 
+from fastbpe.arguments import warn
 from fastbpe.cli import files, options
 from fastbpe.cli.terminal import counted, visible
 from fastbpe.progress import duration, rounded
@@ -17,8 +18,8 @@ if TYPE_CHECKING:
     from fastbpe.corpus import Summary
 
 
-def _marker(text: str) -> int | str | None:
-    return int(text) if text.isascii() and text.isdecimal() else None if text.lower() == "none" else text
+def _marker(text: str) -> int | str:
+    return int(text) if text.isascii() and text.isdecimal() else text
 
 
 def _contents(documents: int, tokens: int, dtype: str, shards: int) -> str:
@@ -93,6 +94,8 @@ def verify(arguments: argparse.Namespace) -> None:
     """Check token files against their manifest's counts and checksums, and with -e, its tokenizer."""
     from fastbpe import corpus
 
+    if arguments.pattern is not None and arguments.encoding is None:
+        warn("--pattern has no effect without -e.")
     encoding = None if arguments.encoding is None else options.load_encoding(arguments.encoding, arguments.pattern)
     found = corpus.verify(arguments.folder, encoding, progress=not arguments.quiet)
     dtype, shards = found["options"]["dtype"], len(found["shards"])

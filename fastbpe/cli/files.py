@@ -31,7 +31,7 @@ def _unescaped(text: str) -> str:
 def add_reading(parser: argparse.ArgumentParser, *, max_record_bytes: str = "4GB") -> argparse._ArgumentGroup:
     group = parser.add_argument_group("reading")
     group.add_argument("--input-format", choices=("jsonl", "text", "parquet"), help="default: by each file's name")
-    group.add_argument("--field", default="text", help="the JSON field or Parquet column (default: text)")
+    group.add_argument("--field", help="the JSON field or Parquet column (default: text)")
     division = group.add_mutually_exclusive_group()
     division.add_argument(
         "--split", choices=("file", "line"), default="file", help="what a document of plain text is (default: file)"
@@ -49,20 +49,19 @@ def add_reading(parser: argparse.ArgumentParser, *, max_record_bytes: str = "4GB
 
 
 def reading_options(arguments: argparse.Namespace) -> dict[str, Any]:
-    return {
-        name: getattr(arguments, name) for name in ("input_format", "field", "split", "separator", "max_record_bytes")
-    }
+    names = ("input_format", "field", "split", "separator", "max_record_bytes")
+    return {name: value for name in names if (value := getattr(arguments, name)) is not None}
 
 
-def find(names: list[str], arguments: argparse.Namespace) -> tuple[list[Source], Reading]:
+def find(names: list[str], arguments: argparse.Namespace, **options: Any) -> tuple[list[Source], Reading]:
     from fastbpe.corpus.reading import Reading
     from fastbpe.corpus.sources import find_sources
 
     reading = Reading(**reading_options(arguments))
-    return find_sources(names, reading), reading
+    return find_sources(names, reading, **options), reading
 
 
-def batches(source: Source, reading: Reading) -> Iterator[list[str]]:
+def batches(source: Source, reading: Reading, *, as_utf8: bool = False) -> Iterator[list[Any]]:
     from fastbpe.corpus.documents import read_batches
 
-    return (texts for texts, _ in read_batches(source, reading))
+    return (texts for texts, _ in read_batches(source, reading, as_utf8=as_utf8))

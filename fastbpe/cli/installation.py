@@ -20,6 +20,7 @@ def fetch(arguments: argparse.Namespace) -> None:
         if name not in DEFINITIONS:
             raise ValueError(f"Cannot fetch {name!r}. Use an OpenAI model, or one of: {', '.join(DEFINITIONS)}.")
     folder = arguments.dir or os.environ.get("FASTBPE_DIR") or folders.user_cache()
+    folders.refuse_url(folder)
     for file in dict.fromkeys(DEFINITIONS[name].rank_file for name in names):
         print(visible(rank_files.fetch(file, os.path.expanduser(folder))))
 

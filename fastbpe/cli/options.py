@@ -3,23 +3,42 @@
 from __future__ import annotations
 
 import argparse
-import os
-import re
 from collections.abc import Callable
-from typing import TypeAlias
+from typing import Any, NoReturn, TypeAlias
 
+from fastbpe.arguments import warn
+from fastbpe.cli.terminal import visible
 from fastbpe.core import Encoding
-from fastbpe.model import encoding_name_for_model
-from fastbpe.open_models import from_file, from_pretrained
-from fastbpe.openai_encodings import DEFINITIONS
-from fastbpe.registry import get_encoding, list_encoding_names
+from fastbpe.lookup import encoding_name as encoding_name
+from fastbpe.lookup import load_encoding as load_encoding
 
-Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
+Commands: TypeAlias = "argparse._SubParsersAction[Any]"
+
+
+class _StoreOnce(argparse.Action):
+    """argparse's own action, which also says when a repeated option replaces an earlier one."""
+
+    def __call__(self, parser: Any, namespace: argparse.Namespace, values: Any, option_string: Any = None) -> None:
+        given = vars(namespace).setdefault("_given", set())
+        if self.dest in given:
+            warn(f"{option_string} is given more than once. Only the last is used, and the others have no effect.")
+        given.add(self.dest)
+        setattr(namespace, self.dest, values)
+
+
+class Parser(argparse.ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        for name in (None, "store"):
+            self.register("action", name, _StoreOnce)
+
+    def error(self, message: str) -> NoReturn:
+        super().error(visible(message))
 
 
 def add_command(commands: Commands, run: Callable[[argparse.Namespace], None]) -> argparse.ArgumentParser:
     """The function's name and docstring become the command's."""
-    parser = commands.add_parser(run.__name__, help=run.__doc__, description=run.__doc__)
+    parser: argparse.ArgumentParser = commands.add_parser(run.__name__, help=run.__doc__, description=run.__doc__)
     parser.set_defaults(run=run)
     return parser
 
@@ -51,34 +70,6 @@ def add_allow_special(parser: argparse._ActionsContainer) -> None:
         const="all",
         default=frozenset(),
         help="encode text such as <|endoftext|> as the special token, not as plain text",
-    )
-
-
-def encoding_name(name: str) -> str:
-    try:
-        return encoding_name_for_model(name)
-    except KeyError:
-        return name
-
-
-def load_encoding(name: str, pattern: str | None = None) -> Encoding:
-    """An encoding's name comes first, so a file or folder of that name needs "./" before it."""
-    if pattern is not None:
-        if not os.path.isfile(name):
-            raise ValueError(f"--pattern is for a rank file, and there is no file {name!r}. Leave it out.")
-        return from_file(name, pattern=pattern)
-    if name not in DEFINITIONS and os.path.exists(name):
-        return from_pretrained(name) if os.path.isdir(name) else from_file(name)
-    # A model's name is matched by its start, which a mistyped path could share.
-    if not name.lower().endswith((".json", ".model", ".tiktoken", ".txt")):
-        if re.fullmatch(r"\w[\w.-]*/[\w.-]+", name):
-            return from_pretrained(name)
-        known = name if "/" in name else encoding_name(name)
-        if known in DEFINITIONS or known in list_encoding_names():
-            return get_encoding(known)
-    raise ValueError(
-        f"Unknown encoding {name!r}, and no such file or folder. Use an OpenAI model, a Hub repository such as "
-        f"owner/model, or one of: {', '.join(list_encoding_names())}."
     )
 
 

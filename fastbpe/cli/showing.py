@@ -8,6 +8,7 @@ import os
 import sys
 
 from fastbpe import folders
+from fastbpe.arguments import warn
 from fastbpe.cli import options
 from fastbpe.cli.text import text_argument
 
@@ -21,6 +22,10 @@ def show(arguments: argparse.Namespace) -> None:
     """Show how a text is split into tokens."""
     from fastbpe import viewing
 
+    if arguments.html == "-" and arguments.json:
+        warn("--json has no effect with --html -, which prints the page.")
+    if arguments.color == "always" and (arguments.json or arguments.html == "-"):
+        warn("--color has no effect on JSON or HTML.")
     encodings = options.load_encodings(arguments)
     for name, encoding in encodings.items():
         if "/" in name:  # most files are called tokenizer.json
@@ -28,7 +33,7 @@ def show(arguments: argparse.Namespace) -> None:
     text = text_argument(arguments.text)
     view = viewing.show(text, *encodings.values(), merges=arguments.merges, allowed_special=arguments.allowed_special)
     if arguments.html and arguments.html != "-":
-        folders.write_atomically(arguments.html, view.html().encode())
+        folders.write_output(arguments.html, view.html().encode())
     if arguments.html == "-":
         print(view.html(), end="")
     elif arguments.json:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 
-# Control characters, those that reorder a line, and the stand-ins for undecodable bytes.
-_UNSAFE = re.compile("[\0-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+# Control characters, those that reorder a line, the stand-ins for undecodable bytes, and two that XML forbids.
+_UNSAFE = re.compile("[\0-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
 
 def visible(text: str, *, keep_layout: bool = False) -> str:

@@ -53,7 +53,7 @@ def count(arguments: argparse.Namespace) -> None:
     count_each = functools.partial(encoding.count_batch, allowed_special=arguments.allowed_special)
     sources, reading = files.find(arguments.files or ["-"], arguments)
     counts = [
-        (source.path, sum(int(count_each(texts).sum()) for texts in files.batches(source, reading)))
+        (source.path, sum(int(count_each(texts).sum()) for texts in files.batches(source, reading, as_utf8=True)))
         for source in sources
     ]
     total = sum(tokens for _, tokens in counts)

@@ -22,7 +22,7 @@ def _check_output(arguments: argparse.Namespace) -> None:
 
     start = untrained(arguments.pattern, arguments.special)
     saving.content(start._to_spec()._replace(name="this tokenizer"), start._bpe_engine.vocabulary, arguments.output)
-    if os.path.lexists(arguments.output) and not arguments.force:
+    if os.path.isfile(arguments.output) and not arguments.force:
         raise ValueError(
             f"{arguments.output} exists, and a model may depend on it. Choose another name, or add --force."
         )
@@ -32,9 +32,7 @@ def _check_output(arguments: argparse.Namespace) -> None:
                 f"The special token {text!r} could also be learned from the text, and a tokenizer.json cannot hold "
                 f"it twice. Spell it as '<|{text}|>'."
             )
-    trial = f"{arguments.output}.{os.getpid()}"
-    folders.write_atomically(trial, b"")
-    os.unlink(trial)
+    folders.check_output(arguments.output)
 
 
 def _save(encoding: Encoding, path: str) -> None:
@@ -52,13 +50,14 @@ def _save(encoding: Encoding, path: str) -> None:
 
 def train(arguments: argparse.Namespace) -> None:
     """Learn a byte-level BPE tokenizer from files."""
-    from fastbpe.training import train_from_files
+    from fastbpe.training import train as train_on
+    from fastbpe.training.byte_level import Files
 
     _check_output(arguments)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
-        encoding = train_from_files(
-            arguments.inputs,
+        encoding = train_on(
+            Files(*files.find(arguments.inputs, arguments, output=arguments.output)),
             arguments.vocab_size,
             pattern=arguments.pattern,
             special_tokens=arguments.special,
@@ -67,10 +66,9 @@ def train(arguments: argparse.Namespace) -> None:
             name=arguments.output,
             num_threads=arguments.threads,
             progress=not arguments.quiet,
-            **files.reading_options(arguments),
         )
     for warning in caught:
-        print(f"fastbpe: {warning.message}", file=sys.stderr)
+        print(visible(f"fastbpe: {warning.message}"), file=sys.stderr)
     _save(encoding, arguments.output)
     specials = encoding._special_tokens
     if arguments.json:

@@ -6,8 +6,18 @@ import json
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
-from fastbpe import limits
-from fastbpe.corpus.reading import MAX_RECORD_BYTES, Block, Problem, Reading, Source, Unreadable, missing_field
+from fastbpe import _core, limits
+from fastbpe.corpus.reading import (
+    BLOCK_BYTES,
+    DEFAULT_FIELD,
+    MAX_RECORD_BYTES,
+    Block,
+    Problem,
+    Reading,
+    Source,
+    Unreadable,
+    missing_field,
+)
 from fastbpe.corpus.records import Divide, read_blocks
 from fastbpe.corpus.sources import Path, find_sources
 
@@ -15,7 +25,7 @@ _JSON_TYPES = {dict: "an object", list: "an array", str: "a string", bool: "true
 
 
 class Texts(NamedTuple):
-    texts: list[str]
+    texts: list[Any]  # str; or with `as_utf8`, bytes for a large record
     records: list[int]  # the record that each came from
     problems: list[Problem]
 
@@ -79,8 +89,24 @@ def _parser(kind: str, reading: Reading) -> Callable[[bytes], str | None]:
     return _separated if kind == "text" and reading.separator else bytes.decode
 
 
-def parse_block(block: Block, kind: str, reading: Reading) -> Texts:
+def _large_text(record: bytes, kind: str, reading: Reading, as_utf8: bool) -> str | bytes | None:
+    """Saves memory: a str can take four times the text's size, and a JSON record's other values thirty times.
+
+    None leaves the record to the usual parser.
+    """
+    if kind == "jsonl":
+        text = _core.json_field(record, reading.field.encode(errors="surrogatepass"))
+        if as_utf8 or text is None:
+            return text
+        return None if "\ufffd".encode() in text else text.decode()  # a str keeps its lone surrogates
+    if not as_utf8 or not _core.is_utf8_bytes(record) or record.isspace():
+        return None
+    return record.removesuffix(b"\n").removesuffix(b"\r") if reading.by_line(kind) else record
+
+
+def parse_block(block: Block, kind: str, reading: Reading, *, as_utf8: bool = False) -> Texts:
     parse, limit = _parser(kind, reading), reading.max_record_bytes
+    text: str | bytes | None
     texts, records, problems = result = Texts([], [], [])
     for number, record in enumerate(block.records, block.first):
         try:
@@ -88,9 +114,11 @@ def parse_block(block: Block, kind: str, reading: Reading) -> Texts:
                 problems.append(Problem(number, block.line(number), str(record)))
             elif len(record) > limit:
                 raise Unreadable(reading.too_long(kind))
-            elif (text := parse(record)) is not None:
-                texts.append(text)
-                records.append(number)
+            else:
+                text = _large_text(record, kind, reading, as_utf8) if len(record) > BLOCK_BYTES else None
+                if text is not None or (text := parse(record)) is not None:
+                    texts.append(text)
+                    records.append(number)
         except Unreadable as cause:
             problems.append(Problem(number, block.line(number), str(cause)))
         except UnicodeDecodeError as error:
@@ -102,10 +130,12 @@ def parse_block(block: Block, kind: str, reading: Reading) -> Texts:
     return result
 
 
-def read_batches(source: Source, reading: Reading, divide: Divide | None = None) -> Iterator[tuple[list[str], int]]:
+def read_batches(
+    source: Source, reading: Reading, divide: Divide | None = None, *, as_utf8: bool = False
+) -> Iterator[tuple[list[Any], int]]:
     """Yields some documents at a time, with the stored bytes that they took. A bad record raises ValueError."""
     for block in read_blocks(source, reading, divide=divide):
-        texts, _, problems = parse_block(block, source.kind, reading)
+        texts, _, problems = parse_block(block, source.kind, reading, as_utf8=as_utf8)
         if problems:
             raise ValueError(problems[0].describe(source))
         yield texts, block.consumed
@@ -115,7 +145,7 @@ def read_documents(
     inputs: Path | Iterable[Path],
     *,
     input_format: str | None = None,
-    field: str = "text",
+    field: str = DEFAULT_FIELD,
     split: str = "file",
     separator: str | None = None,
     max_record_bytes: int = MAX_RECORD_BYTES,

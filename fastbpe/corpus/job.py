@@ -10,16 +10,16 @@ import os
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from fastbpe import cpus, registry
-from fastbpe.arguments import check_choice, positive
-from fastbpe.core import Encoding
+from fastbpe import cpus, folders
+from fastbpe.arguments import check_choice, positive, warn
 from fastbpe.corpus import manifest, runners
 from fastbpe.corpus.completion import complete
 from fastbpe.corpus.layouts import FORMATS, LLMC_MOST_TOKENS, Layout
 from fastbpe.corpus.plan import SHARD_SIZE, Plan, Unit, difference, marker
-from fastbpe.corpus.reading import MAX_RECORD_BYTES, Reading, Source
+from fastbpe.corpus.reading import DEFAULT_FIELD, MAX_RECORD_BYTES, Reading, Source
 from fastbpe.corpus.sources import Path, find_sources
 from fastbpe.corpus.workspace import Step, Workspace
+from fastbpe.lookup import EncodingOrName, as_encoding
 from fastbpe.progress import Progress
 
 if TYPE_CHECKING:
@@ -46,7 +46,7 @@ class Summary(NamedTuple):
 def tokenize(
     inputs: Path | Iterable[Path],
     output: Path,
-    encoding: Encoding | str = "gpt2",
+    encoding: EncodingOrName = "gpt2",
     *,
     format: str = "npy",
     shard_size: int = SHARD_SIZE,
@@ -55,7 +55,7 @@ def tokenize(
     eos: int | str | None = "default",
     allowed_special: Allowed = frozenset(),
     input_format: str | None = None,
-    field: str = "text",
+    field: str = DEFAULT_FIELD,
     split: str = "file",
     separator: str | None = None,
     max_record_bytes: int = MAX_RECORD_BYTES,
@@ -79,10 +79,10 @@ def tokenize(
     most = LLMC_MOST_TOKENS if format == "llmc" else 2**56
     if positive("shard_size", shard_size) > most:
         raise ValueError(f"A shard of {format} holds at most {most:,} tokens. Give a smaller shard size.")
-    encoding = registry.get_encoding(encoding) if isinstance(encoding, str) else encoding
-    if not isinstance(encoding, Encoding):
-        raise TypeError(f"encoding must be a fastbpe.Encoding or the name of one, not {type(encoding).__name__}.")
+    encoding = as_encoding(encoding)
     encoding.count("", allowed_special=allowed_special)  # checks that argument
+    if allowed_special != "all" and (unknown := sorted(set(allowed_special) - encoding.special_tokens_set)):
+        warn(f"Allowing {unknown[0]!r} has no effect, because it is not a special token of {encoding.name!r}.")
     usual_bos, usual_eos = ("eot", None) if format == "llmc" else (None, "eot")
     plan = Plan(
         encoding,
@@ -102,11 +102,15 @@ def tokenize(
         runners.import_ray()
         runner = functools.partial(runners.run_on_ray, threads=threads, address=None if ray is True else ray)
 
+    folders.refuse_url(os.fsdecode(output))
     folder = os.path.abspath(os.path.expanduser(os.fsdecode(output)))
     workspace = Workspace(folder, plan)
     workspace.refuse_strangers()
     try:
         return _Job(workspace, _lasting_sources(inputs, plan, folder)).run(runner, rank, world_size, progress)
+    except MemoryError as error:
+        remedy = "The finished shards are kept. Allow more memory, and run the same command to resume."
+        raise MemoryError(f"{str(error) or 'Ran out of memory.'} {remedy}") from None
     except OSError as error:
         if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             raise
@@ -150,20 +154,23 @@ class _Job:
             with workspace.gate():
                 running = None if workspace.is_finished() else workspace.join(self.description, rank, world_size, held)
             if running:
-                self._work(runner, mine, shown)
+                own = self._work(runner, mine, shown)
                 with workspace.gate():
                     last = workspace.is_last_to_leave(running)
-                    work = [(unit, workspace.steps(unit)) for unit in self.units]
-                    left = sorted({unit.number % world_size for unit, steps in work if not _is_done(steps)})
+                    left = workspace.units_left(self.units)
+                    if last and not left:
+                        # Only the rank that ends the job reads every unit's steps. A shard may have gone since.
+                        work = [(unit, workspace.steps(unit)) for unit in self.units]
+                        left = [unit for unit, steps in work if not _is_done(steps)]
                     if left or not last:
                         held.close()  # behind the gate, or the next rank would find this one still there
-                        own = [step for _, steps in work[rank::world_size] for step in steps]
-                        return self._own_summary(own)._replace(ranks_left=tuple(left))
+                        ranks_left = tuple(sorted({unit.number % world_size for unit in left}))
+                        return self._own_summary(own)._replace(ranks_left=ranks_left)
                     complete(workspace, self.description, work)
         workspace.clear()
         return self._whole_summary()
 
-    def _work(self, runner: Runner, units: list[Unit], shown: bool) -> None:
+    def _work(self, runner: Runner, units: list[Unit], shown: bool) -> list[Step]:
         work = [(unit, self.workspace.steps(unit)) for unit in units]
         total, earlier = sum(unit.size for unit in units), sum(steps[-1].consumed for _, steps in work if steps)
         tokens = sum(step.shard["tokens"] for _, steps in work for step in steps if step.shard)
@@ -172,6 +179,9 @@ class _Job:
                 progress.advance(earlier, tokens, earlier=True)
                 runner(self.workspace, left, progress=progress)
             self.bytes_read = total - earlier
+        done = [step for unit in units for step in self.workspace.steps(unit)]
+        self.workspace.mark_done(units)
+        return done
 
     def _summary(self, finished: bool, shards: list[manifest.Shard], skipped: int) -> Summary:
         documents, tokens = sum(shard["documents"] for shard in shards), sum(shard["tokens"] for shard in shards)

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any, BinaryIO
 
-from fastbpe.corpus.reading import BLOCK_BYTES, Block, Unreadable, missing_field
+from fastbpe.corpus import mistakes
+from fastbpe.corpus.reading import BLOCK_BYTES, Block, Unreadable, missing_field, raise_if_out_of_memory
 
 _NULL = Unreadable("the text is null.")
 _MOST_ROWS = 64  # a dictionary-encoded column's stored size says little of its rows' sizes
@@ -40,6 +41,7 @@ def _records(column: Any) -> list[bytes | Unreadable]:
 def _damage(error: Exception, loss: str) -> Unreadable:
     if getattr(error, "errno", None) or isinstance(error, MemoryError):
         raise error
+    raise_if_out_of_memory(error)
     return Unreadable(f"{loss} ({str(error).strip()}). Download or copy the file again.")
 
 
@@ -47,6 +49,8 @@ def read_blocks(file: BinaryIO, field: str, span: tuple[int, int] | None) -> Ite
     arrow = _arrow()
     faults = (arrow.ArrowException, OSError, UnicodeDecodeError)
     try:
+        if file.seekable() and file.read(len(mistakes.LFS_POINTER)) == mistakes.LFS_POINTER:
+            raise Unreadable(mistakes.LFS_MESSAGE)
         table = arrow.parquet.ParquetFile(
             file, buffer_size=BLOCK_BYTES, pre_buffer=False, page_checksum_verification=True
         )

@@ -103,9 +103,11 @@ class Plan:
 
 
 def marker(encoding: Encoding, name: str, token: int | str | None) -> int | None:
-    """The id that `bos` or `eos` asks for: None, an id, a token's text, "eot", or "model" for the model's own."""
-    if token is None:
+    """The id that `bos` or `eos` asks for: None or "none", an id, a token's text, "eot", or "model" for its own."""
+    if token is None or (isinstance(token, str) and token.lower() == "none"):
         return None
+    if isinstance(token, str) and token.isascii() and token.isdecimal():
+        token = int(token)  # as on the command line
     found: int | None
     try:
         if token == "eot":

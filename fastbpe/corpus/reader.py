@@ -13,12 +13,22 @@ from typing import Any, overload
 import numpy as np
 import numpy.typing as npt
 
+from fastbpe import _core, folders
 from fastbpe.batch import TokenBatch
 from fastbpe.corpus import manifest
 from fastbpe.corpus.layouts import Layout
 from fastbpe.corpus.sources import Path
 
-_OPEN_SHARDS = 64  # each holds two file descriptors
+_OPEN_SHARDS = 8192  # each has two mappings, and Linux allows a process 65,530
+
+
+def _mapped(path: str, dtype: npt.DTypeLike, offset: int, count: int) -> npt.NDArray[Any]:
+    """What `np.memmap` returns, but holding no file descriptor."""
+    with open(path, "rb", buffering=0) as file:
+        mapping = _core.MappedFile(file.fileno(), os.fstat(file.fileno()).st_size)
+    array = np.frombuffer(memoryview(mapping), dtype, count, offset).view(np.memmap)
+    vars(array).update(_mmap=mapping, filename=path, offset=offset, mode="r")  # slices inherit these
+    return array
 
 
 class _MappedShard:
@@ -27,9 +37,9 @@ class _MappedShard:
         ids_path, self._index_path = (os.path.join(folder, file["name"]) for file in shard["files"])
         self.ids: npt.NDArray[Any] = np.empty(0, layout.dtype)  # an empty file cannot be mapped
         if shard["tokens"]:
-            self.ids = np.memmap(ids_path, layout.dtype, "r", len(layout.ids_header(0)), (shard["tokens"],))
+            self.ids = _mapped(ids_path, layout.dtype, len(layout.ids_header(0)), shard["tokens"])
         position, self._scale = layout.starts(shard["documents"])
-        self._starts = np.asarray(np.memmap(self._index_path, "<i8", "r", position, (shard["documents"],)))
+        self._starts = np.asarray(_mapped(self._index_path, "<i8", position, shard["documents"]))
 
     def document(self, index: int) -> npt.NDArray[Any]:
         start = self._starts.item(index) // self._scale
@@ -47,6 +57,8 @@ class Corpus(Sequence[npt.NDArray[Any]]):
 
     def __init__(self, folder: Path) -> None:
         self.folder = os.path.abspath(os.path.expanduser(os.fsdecode(folder)))
+        if not os.path.exists(self.folder):
+            folders.refuse_url(os.fsdecode(folder))
         self.manifest = manifest.load(self.folder)
         shards, layout = self.manifest["shards"], manifest.layout_of(self.manifest)
         self.dtype, self.n_tokens, self.n_shards = layout.dtype, self.manifest["tokens"], len(shards)

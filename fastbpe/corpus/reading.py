@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import itertools
+import re
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
@@ -15,15 +16,25 @@ MAX_RECORD_BYTES = 64_000_000
 BLOCK_BYTES = 1 << 19  # larger blocks cost more in page faults than they save
 
 
+class _Default(str):
+    """Equal to the plain string, but a caller who passes that string can be told from one who passes nothing."""
+
+
+DEFAULT_FIELD: str = _Default("text")
+
+
 @dataclasses.dataclass
 class Reading:
     input_format: str | None = None  # None goes by each file's name
-    field: str = "text"
+    field: str = DEFAULT_FIELD
     split: str = "file"
     separator: str | None = None
     max_record_bytes: int = MAX_RECORD_BYTES
 
     def __post_init__(self) -> None:
+        # A field that was asked for says that the inputs have fields. It changes no output, so it is not stored.
+        self.field_given = self.field is not DEFAULT_FIELD
+        self.field = self.field if self.field_given else "text"
         check_choice("input_format", self.input_format, (*INPUT_FORMATS, None))
         check_choice("split", self.split, SPLITS)
         self.max_record_bytes = positive("max_record_bytes", self.max_record_bytes)
@@ -53,6 +64,12 @@ class Source(NamedTuple):
 
 class Unreadable(Exception):
     """The cause that a record, or the rest of a file, cannot be read."""
+
+
+def raise_if_out_of_memory(error: object) -> None:
+    """zstd, zlib and Arrow report a failed allocation with the same exception as a damaged file."""
+    if re.search("not enough memory|insufficient memory|out of memory|bad_alloc", str(error), re.IGNORECASE):
+        raise MemoryError(f"Ran out of memory while decompressing ({error}).")
 
 
 def missing_field(field: str, present: Collection[str]) -> str:

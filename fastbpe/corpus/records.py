@@ -11,10 +11,11 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from typing import BinaryIO
 
-from fastbpe.corpus import parquet
+from fastbpe.corpus import mistakes, parquet
 from fastbpe.corpus.reading import BLOCK_BYTES, Block, Reading, Source, Unreadable
 from fastbpe.corpus.streams import Stream
 
+_START_BYTES = 4096
 Records = Sequence[bytes | Unreadable]
 Divide = Callable[[bytes, int, int], int]  # a place between the two where a text may be divided, or else the second
 
@@ -135,34 +136,42 @@ def _separated(
         yield [too_long if len(pending) > limit else text], [line + dropped]
 
 
-def _mistake(start: bytes, reading: Reading) -> str | None:
-    """What a file is, if it would be read as plain text without a fault, and wrongly."""
-    if start[:512].count(0) > max(len(start[:512]) // 8, 1):
-        return "it is binary, a tar file, or UTF-16 without a byte-order mark. Save it as UTF-8."
-    if reading.split == "line" and b"\n" not in start and b"\r" in start.rstrip():
-        return "its lines end in a bare carriage return. Save it with LF or CRLF."
-    if not reading.input_format and re.match(rb'\s*\{ ?".*\}\r?\n\s*(\{ ?"|\Z)', start):
-        return "it looks like JSONL, but is not named so. Give --input-format jsonl, or text."
-    return None
+def _failing(cause: Unreadable) -> Iterator[bytes]:
+    yield from ()
+    raise cause
 
 
-def _checked(chunks: Iterator[bytes], reading: Reading) -> Iterator[bytes]:
-    start = next(chunks, b"")
-    if mistake := _mistake(start, reading):
+def _checked(stream: Stream, reading: Reading) -> Iterator[bytes]:
+    """The chunks of a file of plain text, once its start shows that it is plain text."""
+    chunks = stream.chunks()
+    start = bytearray(next(chunks, b""))
+    ends = [0, len(start)] if start else [0]
+    try:
+        # To tell JSONL, the whole first line is needed, and a little of the second.
+        line_end, searched = -1, 0
+        while len(start) < _START_BYTES or (mistakes.JSON_START.match(start) and not reading.input_format):
+            line_end, searched = start.find(b"\n", searched) if line_end < 0 else line_end, len(start)
+            if 0 <= line_end < len(start) - _START_BYTES or len(start) > max(reading.max_record_bytes, _START_BYTES):
+                break
+            if not (chunk := next(chunks, b"")):
+                break
+            start += chunk
+            ends.append(len(start))
+    except Unreadable as cause:
+        chunks = _failing(cause)  # the text before the fault comes first
+    if mistake := mistakes.in_plain_text(data := bytes(start), stream.name, reading, stream.is_compressed):
         raise Unreadable(f"none of this file can be read: {mistake}")
-    return itertools.chain([start] * bool(start), chunks)
+    return itertools.chain((data[at:end] for at, end in itertools.pairwise(ends)), chunks)
 
 
 def _text_blocks(
     stream: Stream, kind: str, reading: Reading, from_start: bool, divide: Divide | None
 ) -> Iterator[Block]:
     limit, too_long = reading.max_record_bytes, Unreadable(reading.too_long(kind))
-    chunks = stream.chunks()
     count = 0
     groups: Iterator[tuple[Records, list[int] | None]]
     try:
-        if from_start and kind == "text":
-            chunks = _checked(chunks, reading)
+        chunks = _checked(stream, reading) if from_start and kind == "text" else stream.chunks()
         if reading.by_line(kind):
             groups = _lines(chunks, limit, too_long)
         elif reading.separator:
@@ -199,11 +208,11 @@ def read_blocks(
             return
         if span and span[0] and source.kind == "text":
             try:
-                _checked(Stream(file, source.path).chunks(), reading)
+                _checked(Stream(file, source.path, reading), reading)
             except Unreadable:
                 return  # the first span reports it
             file.seek(0)
-        stream = Stream(file, source.path)
+        stream = Stream(file, source.path, reading)
         if span:
             stream.narrow(*span)
         yield from _text_blocks(stream, source.kind, reading, not span or not span[0], divide)

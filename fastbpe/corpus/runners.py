@@ -8,6 +8,7 @@ import threading
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from typing import Any
 
+from fastbpe.arguments import warn
 from fastbpe.corpus.plan import Unit
 from fastbpe.corpus.unit import Stopped, UnitRun
 from fastbpe.corpus.workspace import Step, Workspace
@@ -51,7 +52,7 @@ def _ray_task(workspace: Workspace, unit: Unit, threads: int) -> list[Step] | Ex
                 )
         run_on_threads(workspace, [unit], threads, Progress("", None, shown=False))
         return workspace.steps(unit)
-    except (ValueError, OSError, ImportError) as error:
+    except (ValueError, OSError, ImportError, MemoryError) as error:
         return error
 
 
@@ -68,6 +69,8 @@ def run_on_ray(workspace: Workspace, units: list[Unit], threads: int, progress: 
     connects = not ray.is_initialized()
     if connects:
         ray.init(address, include_dashboard=False, log_to_driver=False, logging_level=logging.ERROR)
+    elif address not in (None, "auto", ray.get_runtime_context().gcs_address):
+        warn(f"The Ray address {address!r} has no effect, because this process is already connected to a cluster.")
     pending: dict[Any, Unit] = {}
     try:
         most = max(node["Resources"].get("CPU", 0) for node in ray.nodes())

@@ -10,18 +10,19 @@ import sys
 from collections.abc import Iterator
 from typing import BinaryIO
 
-from fastbpe.corpus.reading import BLOCK_BYTES, Unreadable
+from fastbpe.corpus import mistakes
+from fastbpe.corpus.reading import BLOCK_BYTES, Reading, Unreadable, raise_if_out_of_memory
 from fastbpe.corpus.sources import COMPRESSED
 from fastbpe.text_files import byte_order_mark
 
 _GZIP = b"\x1f\x8b"
 _GZIP_HEADER_BYTES = 4096
 _ZSTD = re.compile(rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18")  # a frame, or one to skip
-_OTHER_ARCHIVES = (b"\xfd7zX", b"BZh9", b"\x04\x22\x4d\x18", b"PK\x03\x04")
 _CUT_SHORT = "the archive is cut short here. Download or copy it again."
 
 
 def _damaged(cause: object) -> Unreadable:
+    raise_if_out_of_memory(cause)
     return Unreadable(
         f"the archive is damaged ({cause}), and the text before this line may be wrong too. Download or copy it again."
     )
@@ -72,13 +73,14 @@ def _unzstd(file: Stream) -> Iterator[bytes]:
 class Stream:
     """Reads from the start of a file, which may be a pipe."""
 
-    def __init__(self, file: BinaryIO, name: str) -> None:
-        self._file, self._name = file, name
-        self._head = self._unread = file.read(4)
+    def __init__(self, file: BinaryIO, name: str, reading: Reading) -> None:
+        self._file, self.name, self._reading = file, name, reading
+        self._head = self._unread = file.read(mistakes.HEAD_BYTES)
         self._left = sys.maxsize
         self._consumed = 0
         self._inside = False
         self._decompress = _gunzip if self._head.startswith(_GZIP) else _unzstd if _ZSTD.match(self._head) else None
+        self.is_compressed = self._decompress is not None
 
     def take_consumed(self) -> int:
         consumed, self._consumed = self._consumed, 0
@@ -113,9 +115,9 @@ class Stream:
     def _decompressed(self) -> Iterator[bytes]:
         if self._decompress:
             return self._decompress(self)
-        if self._head.startswith(_OTHER_ARCHIVES) and not self._inside and not self._name.lower().endswith(".txt"):
-            raise Unreadable("this is an xz, bzip2, lz4 or zip file. Unpack it, or pack it with gzip or zstd.")
-        if len(self._head) < 4 and self._name.lower().endswith(COMPRESSED):
+        if not self._inside and (mistake := mistakes.in_stored_bytes(self._head, self.name, self._reading)):
+            raise Unreadable(mistake)
+        if len(self._head) < 4 and self.name.lower().endswith(COMPRESSED):
             raise Unreadable(_CUT_SHORT)
         return iter(lambda: self.read(BLOCK_BYTES), b"")
 

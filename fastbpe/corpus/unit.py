@@ -70,7 +70,9 @@ def _set_aside_failures(plan: Plan, block: Block, texts: Texts) -> None:
 
 
 def _encode(plan: Plan, unit: Unit, task: Task) -> Encoded:
-    parsed = [(source, parse_block(block, unit.sources[source].kind, plan.reading)) for source, block in task]
+    parsed = [
+        (source, parse_block(block, unit.sources[source].kind, plan.reading, as_utf8=True)) for source, block in task
+    ]
     try:
         batch = _encode_texts(plan, [text for _, texts in parsed for text in texts.texts])
     except ValueError:

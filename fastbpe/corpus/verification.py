@@ -6,22 +6,24 @@ import os
 import threading
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 
-from fastbpe import cpus, registry
-from fastbpe.core import Encoding
+from fastbpe import cpus, folders
 from fastbpe.corpus import manifest
 from fastbpe.corpus.sources import Path
+from fastbpe.lookup import EncodingOrName, as_encoding
 from fastbpe.progress import Progress
 
 
-def verify(folder: Path, encoding: Encoding | str | None = None, *, progress: bool = False) -> manifest.Manifest:
+def verify(folder: Path, encoding: EncodingOrName | None = None, *, progress: bool = False) -> manifest.Manifest:
     """Reads every byte, and returns the manifest. Raises ValueError, listing all that is wrong.
 
     With `encoding`, it also checks that the shards were made with that tokenizer.
     """
     place = os.path.expanduser(os.fsdecode(folder))
+    if not os.path.exists(place):
+        folders.refuse_url(place)
     stored = manifest.load(place)
     files, made_with = manifest.files_of(stored), stored["tokenizer"]
-    encoding = registry.get_encoding(encoding) if isinstance(encoding, str) else encoding
+    encoding = None if encoding is None else as_encoding(encoding)
     if encoding is not None and manifest.fingerprint(encoding) != made_with["fingerprint"]:
         raise ValueError(
             f"{place} was made with another tokenizer ({made_with['name']}), not with this {encoding.name}. "

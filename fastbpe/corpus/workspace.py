@@ -91,6 +91,15 @@ class Workspace:
     def record(self, stem: str, step: Step) -> None:
         write_atomically(self.path(f"{stem}.json"), json.dumps(step._asdict()).encode())
 
+    def mark_done(self, units: list[Unit]) -> None:
+        for unit in units:
+            Path(self.path(f"{unit.prefix}all.done")).touch()
+
+    def units_left(self, units: list[Unit]) -> list[Unit]:
+        """From one listing, so that a rank holds the gate only briefly, however large the job is."""
+        names = set(os.listdir(self.scratch))
+        return [unit for unit in units if f"{unit.prefix}all.done" not in names]
+
     def record_fault(self, unit: Unit, path: str) -> None:
         """The file that a unit stopped at is the only one that may change."""
         write_atomically(self.path(f"{unit.prefix}input.fault"), os.fsencode(path))

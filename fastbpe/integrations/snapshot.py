@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import threading
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -19,6 +20,10 @@ if TYPE_CHECKING:
 
 # Unicode's white space, and the byte-level spelling of a space.
 _SPACES = "".join(c for c in map(chr, range(0x3001)) if c.isspace() and not "\x1c" <= c <= "\x1f") + "\u0120"
+
+# A fork waits for it. Otherwise the child could inherit this lock, or the twin's own, held for ever.
+_using_twin = threading.RLock()
+os.register_at_fork(before=_using_twin.acquire, after_in_parent=_using_twin.release, after_in_child=_using_twin.release)
 
 
 class Settings(NamedTuple):
@@ -42,7 +47,6 @@ class Snapshot:
         if added != {token.text: token.id for token in spec.added_tokens}:
             fields.unsupported("a tokenizer whose added tokens change their ids when it is saved")
         self._normalise = assembly.normaliser_for(spec.shape)
-        self._lock = threading.Lock()
         # Those whose text in a result is not simply their own.
         self.stretchy_ids = frozenset(
             token.id
@@ -94,7 +98,7 @@ class Snapshot:
 
     def encode_slowly(self, text: str, settings: Settings) -> tokenizers.Encoding:
         """What the backend would have returned at the time, whatever has been set on it since."""
-        with self._lock:
+        with _using_twin:
             twin = self._twin
             twin.no_truncation()
             twin.no_padding()

@@ -11,7 +11,7 @@ import regex
 from fastbpe.splitting.charsets import END, CharSet, as_class
 from fastbpe.splitting.rust_syntax import Parser
 
-# A pattern that backtracks without end is stopped after this long, plus a time for each character.
+# A pattern that backtracks without end is stopped after this much CPU time, plus a time for each character.
 TIME_LIMIT = 10.0
 TIME_LIMIT_PER_CHARACTER = 2e-5
 RUN_PIECES = 256
@@ -57,6 +57,17 @@ class RegexSplitter:
         except (regex.error, OverflowError) as error:
             raise ValueError(f"Cannot use the split pattern {parsed.pattern!r}: {error.args[0]}.") from None
 
+    def _search(self, text: str, at: int, deadline: float) -> regex.Match[str] | None:
+        timeout = max(deadline - time.thread_time(), 1e-3)
+        while True:
+            try:
+                return self._regex.search(text, at, timeout=timeout)
+            except TimeoutError:
+                # The `regex` package counts the CPU time of all threads, and the others may have used it up.
+                if time.thread_time() > deadline:
+                    raise
+                timeout *= 2
+
     def __call__(self, text: str) -> Iterator[list[int]]:
         """Yields runs of adjacent pieces, each as its start and then every end.
 
@@ -65,11 +76,11 @@ class RegexSplitter:
         if self._table is not None:
             text = text.translate(self._table)
         limit = TIME_LIMIT + TIME_LIMIT_PER_CHARACTER * len(text)
-        deadline = time.monotonic() + limit
+        deadline = time.thread_time() + limit
         at = 0
         try:
             while at < len(text):
-                match = self._regex.search(text, at, timeout=max(deadline - time.monotonic(), 1e-3))
+                match = self._search(text, at, deadline)
                 if match is None:
                     return
                 bounds = [match.start(), *match.ends(1)]
@@ -78,7 +89,7 @@ class RegexSplitter:
                 while len(bounds) > 1 and bounds[-1] == bounds[-2]:
                     at = bounds.pop() + 1
                 yield bounds
-                if time.monotonic() > deadline:
+                if time.thread_time() > deadline:
                     raise TimeoutError
         except TimeoutError:
             raise ValueError(

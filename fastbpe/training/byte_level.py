@@ -37,7 +37,7 @@ def untrained(pattern: str, special_tokens: Iterable[str]) -> Encoding:
     return _encoding("untrained", pattern, _BYTES, []).with_special_tokens(special_tokens)
 
 
-class _Files:
+class Files:
     """Documents for `train` that know their size, and whose long texts come in parts."""
 
     def __init__(self, sources: list[Source], reading: Reading) -> None:
@@ -63,9 +63,9 @@ def _watched(texts: Iterator[str | bytes], progress: Progress) -> Iterator[str |
         progress.advance(len(text))
 
 
-def _count(engine: _core.Engine, texts: Iterable[str | bytes] | _Files, threads: int, shown: bool) -> _core.PieceCounts:
-    with Progress("counting", texts.size if isinstance(texts, _Files) else None, shown=shown) as progress:
-        if isinstance(texts, _Files):
+def _count(engine: _core.Engine, texts: Iterable[str | bytes] | Files, threads: int, shown: bool) -> _core.PieceCounts:
+    with Progress("counting", texts.size if isinstance(texts, Files) else None, shown=shown) as progress:
+        if isinstance(texts, Files):
             return count_pieces(engine, texts.read(engine, progress), threads)
         documents = one_by_one(texts)
         return count_pieces(engine, _watched(documents, progress) if shown else documents, threads)
@@ -92,7 +92,7 @@ def _merges_wanted(vocab_size: int, specials: int) -> int:
 
 
 def train(
-    texts: Iterable[str | bytes] | _Files,
+    texts: Iterable[str | bytes] | Files,
     vocab_size: int,
     *,
     pattern: str = "o200k_base",
@@ -138,4 +138,4 @@ def train_from_files(inputs: Path | Iterable[Path], vocab_size: int, **options: 
     from fastbpe.corpus.sources import find_sources
 
     reading = Reading(**{name: options.pop(name) for name in Reading.__dataclass_fields__ if name in options})
-    return train(_Files(find_sources(inputs, reading), reading), vocab_size, **options)
+    return train(Files(find_sources(inputs, reading), reading), vocab_size, **options)

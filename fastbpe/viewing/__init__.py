@@ -5,8 +5,7 @@ from __future__ import annotations
 import shutil
 from typing import TYPE_CHECKING, Any
 
-from fastbpe import registry
-from fastbpe.core import Encoding
+from fastbpe.lookup import EncodingOrName, as_encoding
 from fastbpe.viewing import page, terminal
 from fastbpe.viewing.splits import SplitText, split_text
 
@@ -41,12 +40,9 @@ class View:
         return self.text()
 
 
-def show(text: str, *encodings: Encoding | str, merges: bool = False, allowed_special: Allowed = frozenset()) -> View:
+def show(text: str, *encodings: EncodingOrName, merges: bool = False, allowed_special: Allowed = frozenset()) -> View:
     """How each encoding, or gpt2, splits a text. With `merges`, also the steps that lead there."""
-    loaded = [registry.get_encoding(one) if isinstance(one, str) else one for one in encodings or ["gpt2"]]
-    for one in loaded:
-        if not isinstance(one, Encoding):
-            raise TypeError(
-                f"Give each encoding as an argument: a fastbpe.Encoding or a name, not {type(one).__name__}."
-            )
+    if any(isinstance(one, (list, tuple)) for one in encodings):
+        raise TypeError("Give each encoding as an argument: a fastbpe.Encoding or a name, not list.")
+    loaded = map(as_encoding, encodings or ["gpt2"])
     return View([split_text(one, text, merges, allowed_special) for one in loaded])
