@@ -1,15 +1,15 @@
 PYTHON ?= python3
 BIN := .venv/bin
-NATIVE := setup.py fastbpe/_core.pyx $(wildcard fastbpe/engine/* fastbpe/include/*)
-SOURCES := pyproject.toml $(NATIVE) $(wildcard fastbpe/*.py fastbpe/*/*.py)
+NATIVE := setup.py fastbpe/_core.pyx $(shell find fastbpe/engine fastbpe/include -type f)
+SOURCES := pyproject.toml $(NATIVE) $(shell find fastbpe -name '*.py')
 PYTEST := $(BIN)/pytest -q -p no:benchmark
 
 # The engine's tests, less those that take long or cap the address space, of which a sanitizer needs terabytes.
-ASAN_TESTS := test_native_safety.py test_fuzz_targets.py test_cases.py test_split.py test_merge.py test_batches.py \
-	test_arrays.py test_stream.py test_table_cache.py test_model_rules.py test_training.py \
+ASAN_TESTS := engine/test_native_safety.py project/test_fuzz_targets.py api/test_cases.py engine/test_split.py engine/test_merge.py encoding/test_batches.py \
+	test_arrays.py engine/test_stream.py compile/test_table_cache.py engine/test_model_rules.py training/test_training.py \
 	-k "not every_code_point and not generator and not memory and not rustbpe and not open_model and not naive \
 	and not every_character and not scalar_scanner_splits"
-TSAN_TESTS := test_processes.py test_batches.py test_table_cache.py test_training.py test_corpus_jobs.py test_native_safety.py \
+TSAN_TESTS := api/test_processes.py encoding/test_batches.py compile/test_table_cache.py training/test_training.py corpus/test_corpus_jobs.py engine/test_native_safety.py \
 	-k "test_batches or table_cache or shared_by_threads or change_nothing or list_of or asked_for"
 # A sanitizer's runtime must be loaded first, and needs the C++ library there for other extensions' exceptions.
 sanitized = FASTBPE_SANITIZE=$(1) PYTHONPATH=$(CURDIR)/build/$(1)/site \
@@ -36,7 +36,7 @@ test-tsan: build/thread/site .venv/dev
 		../$(PYTEST) --capture=sys $(TSAN_TESTS)
 
 test-arm: .venv/dev
-	tools/test_arm.sh test_split.py test_merge.py test_cases.py test_stream.py test_fuzz_targets.py \
+	tools/test_arm.sh engine/test_split.py engine/test_merge.py api/test_cases.py engine/test_stream.py project/test_fuzz_targets.py \
 		-k "not generator and not documents"
 
 PYTHONS ?= python3.10 python3.11 python3.12 python3.13
@@ -51,7 +51,7 @@ test-large: .venv-large/references
 lint: .venv/built .venv/dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	PATH="$(BIN):$$PATH" cython-lint fastbpe/_core.pyx fastbpe/engine/*.pxi
+	PATH="$(BIN):$$PATH" cython-lint $(filter %.pyx %.pxi,$(NATIVE))
 	$(BIN)/mypy
 	$(BIN)/stubtest --mypy-config-file pyproject.toml fastbpe._core
 

@@ -30,7 +30,7 @@ core = Extension(
     "fastbpe._core",
     ["fastbpe/_core.pyx"],
     include_dirs=["fastbpe/include"],
-    depends=[str(path) for path in sorted(Path("fastbpe/include").glob("*.h"))],
+    depends=[str(path) for path in sorted(Path("fastbpe/include").rglob("*.h"))],
     extra_compile_args=flags + link_flags,
     extra_link_args=link_flags,
 )

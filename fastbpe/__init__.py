@@ -3,8 +3,8 @@
 import importlib
 from typing import TYPE_CHECKING
 
-from fastbpe import lazy
 from fastbpe._core import StreamDecoder
+from fastbpe._util import lazy
 from fastbpe.core import Encoding
 from fastbpe.registry import get_encoding, list_encoding_names
 from fastbpe.version import __version__ as __version__
@@ -14,11 +14,11 @@ if TYPE_CHECKING:
     from fastbpe import load as load
     from fastbpe import model as model
     from fastbpe import training as training
+    from fastbpe._loading.as_tiktoken import install_as_tiktoken
+    from fastbpe._loading.open_models import from_file, from_pretrained
     from fastbpe.batch import TokenBatch
     from fastbpe.corpus import open_corpus
     from fastbpe.model import encoding_for_model, encoding_name_for_model
-    from fastbpe.open_models import from_file, from_pretrained
-    from fastbpe.standin import install_as_tiktoken
     from fastbpe.training import train
     from fastbpe.viewing import show
 
@@ -41,8 +41,8 @@ __all__ = [
 # Imported on first use, for a quick start. Each name's module.
 _LATE = {
     "load": "load", "model": "model", "TokenBatch": "batch", "encoding_for_model": "model",
-    "encoding_name_for_model": "model", "from_file": "open_models", "from_pretrained": "open_models",
-    "install_as_tiktoken": "standin", "corpus": "corpus", "open_corpus": "corpus", "training": "training",
+    "encoding_name_for_model": "model", "from_file": "_loading.open_models", "from_pretrained": "_loading.open_models",
+    "install_as_tiktoken": "_loading.as_tiktoken", "corpus": "corpus", "open_corpus": "corpus", "training": "training",
     "train": "training", "show": "viewing",
 }  # fmt: skip
 

@@ -5,10 +5,10 @@ import numpy as np
 import numpy.typing as npt
 from typing_extensions import Buffer, Self, disjoint_base
 
-from fastbpe.assembly import Matched
-from fastbpe.hints import Allowed, Disallowed, Ids
-from fastbpe.spec import Decoding, MergeList, Shape
-from fastbpe.splitting.patterns import SplitRules
+from fastbpe._compile.assembly import Matched
+from fastbpe._encoding.hints import Allowed, Disallowed, Ids
+from fastbpe._spec import Decoding, MergeList, Shape
+from fastbpe._spec.patterns import SplitRules
 
 KERNELS: tuple[str, ...]
 SANITIZER: str

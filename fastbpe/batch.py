@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any, Literal, overload
 
-from fastbpe import lazy
+from fastbpe._util import lazy
 
 if TYPE_CHECKING:
     import numpy as np

@@ -13,22 +13,32 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypeVar
 
-from fastbpe import _core, assembly, cpus, lazy, table_cache
+from fastbpe import _core
+from fastbpe._compile import assembly, table_cache
 from fastbpe._core import raise_disallowed_special_token as raise_disallowed_special_token
-from fastbpe.spec import PackedTokens, Spec
+from fastbpe._spec import PackedTokens, Spec
+from fastbpe._util import cpus, lazy
 
 if TYPE_CHECKING:
     import numpy as np
     import numpy.typing as npt
 
-    from fastbpe import budget, extending, inputs, outputs, saving, unstable
+    from fastbpe._encoding import budget, extending, inputs, outputs, unstable
+    from fastbpe._encoding.hints import Allowed, Disallowed, Ids
+    from fastbpe._formats import pickled, saving
     from fastbpe.batch import TokenBatch
-    from fastbpe.formats import pickled
-    from fastbpe.hints import Allowed, Disallowed, Ids
 else:
     budget, extending, inputs, outputs, saving, unstable, pickled = (
         lazy.Module(f"fastbpe.{name}")
-        for name in ("budget", "extending", "inputs", "outputs", "saving", "unstable", "formats.pickled")
+        for name in (
+            "_encoding.budget",
+            "_encoding.extending",
+            "_encoding.inputs",
+            "_encoding.outputs",
+            "_formats.saving",
+            "_encoding.unstable",
+            "_formats.pickled",
+        )
     )
 
 T = TypeVar("T")

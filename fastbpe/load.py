@@ -8,9 +8,10 @@ import importlib
 import os
 from types import ModuleType
 
-from fastbpe import folders, rank_files
-from fastbpe.download import download
-from fastbpe.formats import byte_level, rank_file
+from fastbpe._formats import byte_level, rank_file
+from fastbpe._loading import rank_files
+from fastbpe._loading.download import download
+from fastbpe._util import folders
 
 
 def _blobfile(path: str) -> ModuleType:

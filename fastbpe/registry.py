@@ -8,7 +8,7 @@ from _thread import RLock  # `threading` takes milliseconds to import
 from collections.abc import Callable
 from typing import Any
 
-from fastbpe import openai_encodings
+from fastbpe._loading import openai_encodings
 from fastbpe.core import Encoding
 
 Constructor = Callable[[], dict[str, Any]]

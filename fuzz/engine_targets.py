@@ -17,9 +17,8 @@ from support import BYTES, custom, random_texts, reference_merge
 
 import fastbpe
 from fastbpe import _core
-from fastbpe.formats import tokenizer_json
-from fastbpe.spec import Spec
-from fastbpe.splitting import patterns
+from fastbpe._formats import tokenizer_json
+from fastbpe._spec import Spec, patterns
 
 _PATTERNS = [*{rules: pattern for pattern, rules in patterns.NATIVE.items()}.values(), *patterns.NATIVE_CHAINS]
 

@@ -28,10 +28,10 @@ from engine_targets import toy_spec
 from support import BYTES, custom
 
 import fastbpe
-from fastbpe import _core, corpus, table_cache
-from fastbpe.formats import byte_level, rank_file
-from fastbpe.spec import Spec
-from fastbpe.splitting import patterns
+from fastbpe import _core, corpus
+from fastbpe._compile import table_cache
+from fastbpe._formats import byte_level, rank_file
+from fastbpe._spec import Spec, patterns
 
 TEXT = "ab aab  ba\n1.<s>a é e\u0301中文中文中文ﬁ\u2581 🦊" + "ab" * 40
 _FALLBACK = [f"<0x{byte:02X}>" for byte in range(256)]

@@ -18,9 +18,12 @@ with atheris.instrument_imports(include=["fastbpe"], exclude=["fastbpe.splitting
     import engine_targets
     import file_targets
 
-    from fastbpe import _core, model_files, saving  # noqa: F401  what is imported later is not instrumented
-    from fastbpe.formats import pickled  # noqa: F401
-    from fastbpe.splitting import chain, regex_splitter  # noqa: F401
+    from fastbpe import _core
+    from fastbpe._compile.splitting import chain, regex_splitter  # noqa: F401
+    from fastbpe._formats import detection as model_files  # noqa: F401  what is imported later is not instrumented
+    from fastbpe._formats import (
+        pickled,  # noqa: F401
+    )
 
 ODD_VALUES = [
     None,

@@ -6,10 +6,16 @@ import itertools
 import json
 import random
 import struct
+import sys
 
 import numpy as np
 import resources
 from support import theirs
+
+if sys.version_info >= (3, 14):
+    from compression import zstd as zstd
+else:
+    from backports import zstd as zstd
 
 TEXTS = [
     "Hello, world.", "two\nlines\r\nand a tab\t", "", "  spaces around  ", "naïve 中文 🦊", "<|endoftext|> spelled",

@@ -13,8 +13,7 @@ from support import BYTES, random_texts
 
 import fastbpe
 from fastbpe import _core
-from fastbpe.spec import PackedTokens, Spec
-from fastbpe.splitting import patterns
+from fastbpe._spec import PackedTokens, Spec, patterns
 from fastbpe.training import train_on_words
 
 TEXT = "".join(random_texts(30, 200)) + " a<s>" + "ab" * 1200

@@ -13,8 +13,8 @@ from unittest import mock
 import tiktoken
 
 import fastbpe
-from fastbpe import openai_encodings
-from fastbpe.splitting import patterns
+from fastbpe._loading import openai_encodings
+from fastbpe._spec import patterns
 
 NAMES = list(openai_encodings.DEFINITIONS)
 FAMILIES = ["gpt2", "cl100k_base", "o200k_base"]

@@ -5,9 +5,9 @@ import json
 from real_models import MARK
 
 import fastbpe
-from fastbpe.formats import byte_level as spelling
-from fastbpe.formats.json_steps import BEHAVIORS
-from fastbpe.splitting import patterns
+from fastbpe._formats import byte_level as spelling
+from fastbpe._formats.json_steps import BEHAVIORS
+from fastbpe._spec import patterns
 
 ALPHABET = ["a", "a", "b", " ", " ", "\n", "1", ".", "é", "e\u0301", "é\u0323", "中", "ﬁ", MARK]
 BYTE_LEVEL = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": True, "use_regex": True}

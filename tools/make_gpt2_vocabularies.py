@@ -8,8 +8,8 @@ from pathlib import Path
 
 import requests
 
+from fastbpe._loading.rank_files import read_checked
 from fastbpe.load import data_gym_to_mergeable_bpe_ranks, dump_tiktoken_bpe
-from fastbpe.rank_files import read_checked
 
 SOURCE = "https://huggingface.co/openai-community/gpt2/resolve/main/"
 MERGES_SHA256 = "1ce1664773c50f3e0cc8842619a93edc4624525b728b188a9e0be33b7726adc5"

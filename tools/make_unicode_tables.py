@@ -62,7 +62,7 @@ def tables() -> dict[Path, str]:
         PACKAGE / "data" / "unicode_9_normalised.txt": (
             f"# {NOTICE} Runs, as start and size, that Unicode 9 decomposes or reorders.\n{textwrap.fill(old, 120)}\n"
         ),
-        PACKAGE / "include" / "unicode_classes.h": (
+        PACKAGE / "include" / "generic" / "unicode_classes.h": (
             f"/* {NOTICE} */\n/* First code point, count, class flags. */\n"
             f"static const uint32_t fb_class_runs[][3] = {{\n{textwrap.fill(classes, 120)}\n}};\n"
         ),

@@ -9,7 +9,7 @@ import sys
 import warnings
 from typing import Any
 
-from fastbpe import folders
+from fastbpe._util import folders
 from fastbpe.cli.terminal import visible
 
 MOST_FILES = 30

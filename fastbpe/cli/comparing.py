@@ -8,7 +8,7 @@ import math
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-from fastbpe.arguments import warn
+from fastbpe._util.arguments import warn
 from fastbpe.cli import chart, files, options
 from fastbpe.cli.terminal import visible
 from fastbpe.core import Encoding

@@ -9,10 +9,10 @@ import sys
 import time
 from typing import TYPE_CHECKING
 
-from fastbpe.arguments import warn
+from fastbpe._util.arguments import warn
+from fastbpe._util.progress import duration, rounded
 from fastbpe.cli import files, options
 from fastbpe.cli.terminal import counted, visible
-from fastbpe.progress import duration, rounded
 
 if TYPE_CHECKING:
     from fastbpe.corpus import Summary

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from fastbpe.corpus.reading import Reading, Source
+    from fastbpe.corpus.input.options import Reading, Source
 
 _SCALES = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12, "ki": 2**10, "mi": 2**20, "gi": 2**30}
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t", "f": "\f", "0": "\0", "\\": "\\"}
@@ -54,14 +54,14 @@ def reading_options(arguments: argparse.Namespace) -> dict[str, Any]:
 
 
 def find(names: list[str], arguments: argparse.Namespace, **options: Any) -> tuple[list[Source], Reading]:
-    from fastbpe.corpus.reading import Reading
-    from fastbpe.corpus.sources import find_sources
+    from fastbpe.corpus.input.options import Reading
+    from fastbpe.corpus.input.sources import find_sources
 
     reading = Reading(**reading_options(arguments))
     return find_sources(names, reading, **options), reading
 
 
 def batches(source: Source, reading: Reading, *, as_utf8: bool = False) -> Iterator[list[Any]]:
-    from fastbpe.corpus.documents import read_batches
+    from fastbpe.corpus.input.documents import read_batches
 
     return (texts for texts, _ in read_batches(source, reading, as_utf8=as_utf8))

@@ -6,10 +6,12 @@ import argparse
 import json
 import os
 
-from fastbpe import _core, cpus, folders, rank_files
+from fastbpe import _core
+from fastbpe._loading import rank_files
+from fastbpe._loading.openai_encodings import DEFINITIONS
+from fastbpe._util import cpus, folders
 from fastbpe.cli import options
 from fastbpe.cli.terminal import visible
-from fastbpe.openai_encodings import DEFINITIONS
 from fastbpe.version import __version__
 
 

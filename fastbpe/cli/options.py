@@ -6,11 +6,11 @@ import argparse
 from collections.abc import Callable
 from typing import Any, NoReturn, TypeAlias
 
-from fastbpe.arguments import warn
+from fastbpe._loading.lookup import encoding_name as encoding_name
+from fastbpe._loading.lookup import load_encoding as load_encoding
+from fastbpe._util.arguments import warn
 from fastbpe.cli.terminal import visible
 from fastbpe.core import Encoding
-from fastbpe.lookup import encoding_name as encoding_name
-from fastbpe.lookup import load_encoding as load_encoding
 
 Commands: TypeAlias = "argparse._SubParsersAction[Any]"
 

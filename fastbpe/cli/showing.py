@@ -7,8 +7,8 @@ import json
 import os
 import sys
 
-from fastbpe import folders
-from fastbpe.arguments import warn
+from fastbpe._util import folders
+from fastbpe._util.arguments import warn
 from fastbpe.cli import options
 from fastbpe.cli.text import text_argument
 

@@ -9,9 +9,9 @@ import os
 import re
 import sys
 
+from fastbpe._util.text_files import decode_text
 from fastbpe.cli import files, options
 from fastbpe.cli.terminal import visible
-from fastbpe.text_files import decode_text
 
 
 def _standard_input() -> str:

@@ -9,7 +9,7 @@ import shlex
 import sys
 import warnings
 
-from fastbpe import folders
+from fastbpe._util import folders
 from fastbpe.cli import files, options
 from fastbpe.cli.terminal import counted, visible
 from fastbpe.core import Encoding
@@ -17,7 +17,7 @@ from fastbpe.core import Encoding
 
 def _check_output(arguments: argparse.Namespace) -> None:
     """Before training, which may take long."""
-    from fastbpe import saving
+    from fastbpe._formats import saving
     from fastbpe.training.byte_level import untrained
 
     start = untrained(arguments.pattern, arguments.special)

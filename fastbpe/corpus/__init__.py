@@ -1,6 +1,6 @@
 """From files of text to files of token ids, and back."""
 
-from fastbpe.corpus.documents import read_documents
+from fastbpe.corpus.input.documents import read_documents
 from fastbpe.corpus.job import Summary, tokenize
 from fastbpe.corpus.reader import Corpus, open_corpus
 from fastbpe.corpus.verification import verify

@@ -10,20 +10,21 @@ import os
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from fastbpe import cpus, folders
-from fastbpe.arguments import check_choice, positive, warn
-from fastbpe.corpus import manifest, runners
-from fastbpe.corpus.completion import complete
+from fastbpe._loading.lookup import EncodingOrName, as_encoding
+from fastbpe._util import cpus, folders
+from fastbpe._util.arguments import check_choice, positive, warn
+from fastbpe._util.progress import Progress
+from fastbpe.corpus import manifest
+from fastbpe.corpus.input.options import DEFAULT_FIELD, MAX_RECORD_BYTES, Reading, Source
+from fastbpe.corpus.input.sources import Path, find_sources
 from fastbpe.corpus.layouts import FORMATS, LLMC_MOST_TOKENS, Layout
-from fastbpe.corpus.plan import SHARD_SIZE, Plan, Unit, difference, marker
-from fastbpe.corpus.reading import DEFAULT_FIELD, MAX_RECORD_BYTES, Reading, Source
-from fastbpe.corpus.sources import Path, find_sources
-from fastbpe.corpus.workspace import Step, Workspace
-from fastbpe.lookup import EncodingOrName, as_encoding
-from fastbpe.progress import Progress
+from fastbpe.corpus.run import runners
+from fastbpe.corpus.run.completion import complete
+from fastbpe.corpus.run.plan import SHARD_SIZE, Plan, Unit, difference, marker
+from fastbpe.corpus.run.workspace import Step, Workspace
 
 if TYPE_CHECKING:
-    from fastbpe.hints import Allowed
+    from fastbpe._encoding.hints import Allowed
 
 _MOST_THREADS = 256
 Runner = Callable[..., None]

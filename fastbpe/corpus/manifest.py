@@ -9,10 +9,10 @@ import re
 from collections.abc import Callable
 from typing import Any, TypedDict
 
-from fastbpe import limits
+from fastbpe._formats import limits
+from fastbpe._spec.fingerprint import version_1
 from fastbpe.core import Encoding
 from fastbpe.corpus.layouts import FORMATS, Layout
-from fastbpe.fingerprint import version_1
 
 VERSION = 1
 NAME = "manifest.json"

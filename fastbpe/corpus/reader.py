@@ -13,11 +13,12 @@ from typing import Any, overload
 import numpy as np
 import numpy.typing as npt
 
-from fastbpe import _core, folders
+from fastbpe import _core
+from fastbpe._util import folders
 from fastbpe.batch import TokenBatch
 from fastbpe.corpus import manifest
+from fastbpe.corpus.input.sources import Path
 from fastbpe.corpus.layouts import Layout
-from fastbpe.corpus.sources import Path
 
 _OPEN_SHARDS = 8192  # each has two mappings, and Linux allows a process 65,530
 

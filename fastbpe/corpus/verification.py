@@ -6,11 +6,11 @@ import os
 import threading
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 
-from fastbpe import cpus, folders
+from fastbpe._loading.lookup import EncodingOrName, as_encoding
+from fastbpe._util import cpus, folders
+from fastbpe._util.progress import Progress
 from fastbpe.corpus import manifest
-from fastbpe.corpus.sources import Path
-from fastbpe.lookup import EncodingOrName, as_encoding
-from fastbpe.progress import Progress
+from fastbpe.corpus.input.sources import Path
 
 
 def verify(folder: Path, encoding: EncodingOrName | None = None, *, progress: bool = False) -> manifest.Manifest:

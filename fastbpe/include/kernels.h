@@ -2,8 +2,8 @@
 #ifndef FB_KERNELS_H
 #define FB_KERNELS_H
 
-#include "boundaries.h"
-#include "vector.h"
+#include "generic/boundaries.h"
+#include "generic/vector.h"
 
 typedef struct {
     const char *name;
@@ -22,9 +22,9 @@ typedef struct {
 } fb_kernel;
 
 #ifdef __x86_64__
-#include "kernel_avx2.h"
+#include "x86/kernel_avx2.h"
 #elif defined(__aarch64__)
-#include "kernel_neon.h"
+#include "arm/kernel_neon.h"
 #endif
 
 static fb_kernel fb_kernels[2];

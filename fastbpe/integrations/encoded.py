@@ -6,7 +6,7 @@ import operator
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
-from fastbpe.formats.json_steps import Frame
+from fastbpe._formats.json_steps import Frame
 from fastbpe.integrations.snapshot import Settings, Snapshot
 
 T = TypeVar("T")

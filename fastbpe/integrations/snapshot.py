@@ -10,10 +10,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import tokenizers
 
-from fastbpe import assembly, lazy
+from fastbpe._compile import assembly
+from fastbpe._formats import fields, tokenizer_json
+from fastbpe._formats.merges import missing_bytes
+from fastbpe._util import lazy
 from fastbpe.core import Encoding
-from fastbpe.formats import fields, tokenizer_json
-from fastbpe.formats.merges import missing_bytes
 
 if TYPE_CHECKING:
     import numpy.typing as npt

@@ -14,8 +14,8 @@ from typing import Any, TypeVar
 
 from tokenizers import Tokenizer
 
-from fastbpe import lazy
-from fastbpe.formats import json_steps
+from fastbpe._formats import json_steps
+from fastbpe._util import lazy
 from fastbpe.integrations.encoded import Call, Encoded
 from fastbpe.integrations.snapshot import Settings, Snapshot
 

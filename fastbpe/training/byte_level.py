@@ -6,18 +6,18 @@ import warnings
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
-from fastbpe import _core, cpus
-from fastbpe.arguments import positive
+from fastbpe import _core
+from fastbpe._encoding.inputs import one_by_one, thread_count
+from fastbpe._spec import PackedTokens, Spec, patterns
+from fastbpe._util import cpus
+from fastbpe._util.arguments import positive
+from fastbpe._util.progress import Progress
 from fastbpe.core import Encoding
-from fastbpe.inputs import one_by_one, thread_count
-from fastbpe.progress import Progress
-from fastbpe.spec import PackedTokens, Spec
-from fastbpe.splitting import patterns
 from fastbpe.training.counting import count_pieces
 
 if TYPE_CHECKING:
-    from fastbpe.corpus.reading import Reading, Source
-    from fastbpe.corpus.sources import Path
+    from fastbpe.corpus.input.options import Reading, Source
+    from fastbpe.corpus.input.sources import Path
 
 _BYTES = [bytes([byte]) for byte in range(256)]
 
@@ -46,7 +46,7 @@ class Files:
         self.size = sum(sizes) if len(sizes) == len(sources) else None
 
     def read(self, engine: _core.Engine, progress: Progress) -> Iterator[str]:
-        from fastbpe.corpus.documents import read_batches
+        from fastbpe.corpus.input.documents import read_batches
 
         def divide(data: bytes, start: int, stop: int) -> int:
             return engine.next_division(data, start, stop, frozenset())
@@ -134,8 +134,8 @@ def train(
 
 def train_from_files(inputs: Path | Iterable[Path], vocab_size: int, **options: Any) -> Encoding:
     """`train` on files, folders and globs. It takes the options of `train` and of `corpus.read_documents`."""
-    from fastbpe.corpus.reading import Reading
-    from fastbpe.corpus.sources import find_sources
+    from fastbpe.corpus.input.options import Reading
+    from fastbpe.corpus.input.sources import find_sources
 
     reading = Reading(**{name: options.pop(name) for name in Reading.__dataclass_fields__ if name in options})
     return train(Files(find_sources(inputs, reading), reading), vocab_size, **options)

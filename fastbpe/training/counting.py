@@ -9,7 +9,8 @@ import warnings
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 
-from fastbpe import _core, inputs
+from fastbpe import _core
+from fastbpe._encoding import inputs
 
 _TASK_UNITS = 1 << 19
 _TEXT_COST = 64  # so that a task of tiny texts is bounded too

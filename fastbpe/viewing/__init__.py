@@ -5,12 +5,12 @@ from __future__ import annotations
 import shutil
 from typing import TYPE_CHECKING, Any
 
-from fastbpe.lookup import EncodingOrName, as_encoding
+from fastbpe._loading.lookup import EncodingOrName, as_encoding
 from fastbpe.viewing import page, terminal
 from fastbpe.viewing.splits import SplitText, split_text
 
 if TYPE_CHECKING:
-    from fastbpe.hints import Allowed
+    from fastbpe._encoding.hints import Allowed
 
 __all__ = ["View", "show"]
 

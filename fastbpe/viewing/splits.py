@@ -16,7 +16,7 @@ from fastbpe.core import Encoding
 from fastbpe.viewing.labels import label
 
 if TYPE_CHECKING:
-    from fastbpe.hints import Allowed
+    from fastbpe._encoding.hints import Allowed
 
 LONGEST_DRAWN_PIECE = 100  # bytes; drawing every step of a piece takes the square of its length
 

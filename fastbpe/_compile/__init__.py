@@ -1,0 +1,1 @@
+"""Turning a Spec into the engine that runs it."""

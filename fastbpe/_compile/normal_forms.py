@@ -1,0 +1,49 @@
+"""The engine's tables for NFC and NFKC, made from Python's own.
+
+Unicode never changes how an assigned character normalises, so an older version is a subset of any later one.
+"""
+
+from __future__ import annotations
+
+import functools
+import os
+import unicodedata
+from typing import Literal
+
+from fastbpe import _core
+from fastbpe._util import folders
+
+_HANGUL_VOWELS_AND_TRAILS = {*range(0x1161, 0x1176), *range(0x11A8, 0x11C3)}
+
+
+def _affected(python_unicode: bool) -> list[str]:
+    """The characters that have a decomposition or a combining class."""
+    if python_unicode:
+        characters = map(chr, [*range(0xAC00), *range(0xD7A4, 0x30000)])  # Hangul syllables need no table
+        return [c for c in characters if unicodedata.combining(c) or unicodedata.decomposition(c)]
+    with open(os.path.join(folders.PACKAGE_DATA, "unicode_9_normalised.txt"), encoding="ascii") as file:
+        runs = [[int(number, 16) for number in run.split(":")] for run in file.read().partition("\n")[2].split()]
+    return [chr(point) for start, size in runs for point in range(start, start + size)]
+
+
+@functools.cache
+def normaliser(form: Literal["NFC", "NFKC"], python_unicode: bool) -> _core.Normaliser:
+    combining: dict[int, int] = {}
+    decompositions: dict[int, list[int]] = {}
+    compositions: dict[int, list[int]] = {}
+    changing, seconds = set(), set(_HANGUL_VOWELS_AND_TRAILS)
+    for character in _affected(python_unicode):
+        point, parts = ord(character), unicodedata.decomposition(character).split()
+        if value := unicodedata.combining(character):
+            combining[point] = value
+        if (decomposed := unicodedata.normalize("NFD" if form == "NFC" else "NFKD", character)) != character:
+            decompositions[point] = list(map(ord, decomposed))
+        if unicodedata.normalize(form, character) != character:
+            changing.add(point)
+        if len(parts) == 2 and parts[0][0] != "<" and unicodedata.is_normalized("NFC", character):
+            compositions.setdefault(int(parts[0], 16), []).extend((int(parts[1], 16), point))
+            seconds.add(int(parts[1], 16))
+    dependent = seconds | combining.keys()
+    start_dependent = {point for point, parts in decompositions.items() if parts[0] in dependent}
+    changing |= seconds | start_dependent
+    return _core.Normaliser(combining, changing, dependent | start_dependent, decompositions, compositions)

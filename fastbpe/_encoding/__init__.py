@@ -1,0 +1,1 @@
+"""What Encoding's methods call: inputs, outputs, token budgets and unstable tokens."""

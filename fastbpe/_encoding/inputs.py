@@ -1,0 +1,103 @@
+"""The forms that users' texts come in, turned into documents for the engine."""
+
+from __future__ import annotations
+
+import operator
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+from fastbpe import _core
+from fastbpe._util import lazy
+
+if TYPE_CHECKING:
+    import numpy.typing as npt
+
+
+def thread_count(num_threads: int | None) -> int | None:
+    if num_threads is not None and operator.index(num_threads) < 1:
+        raise ValueError(f"num_threads must be 1 or more, or None for all cores, not {num_threads}.")
+    return None if num_threads is None else operator.index(num_threads)
+
+
+def mend_surrogates(text: str) -> str:
+    """The text as the engine reads it: a pair is one character, and a lone one is U+FFFD."""
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def _as_arrow(texts: Any) -> Any:
+    """The texts as a ChunkedArray, if they are stored in Arrow already; pandas may keep them so."""
+    arrow = sys.modules.get("pyarrow")
+    if arrow is None or isinstance(texts, (list, tuple)):
+        return None
+    dtype = getattr(texts, "dtype", None)
+    if str(getattr(dtype, "storage", "")).startswith("pyarrow"):
+        texts = getattr(texts, "array", texts).__arrow_array__()
+    if isinstance(texts, arrow.Array):
+        return arrow.chunked_array([texts])
+    return texts if isinstance(texts, arrow.ChunkedArray) else None
+
+
+def _arrow_chunks(column: Any) -> Iterator[tuple[Any, npt.NDArray[Any]]]:
+    import numpy as np
+    import pyarrow as pa
+
+    row = 0
+    for chunk in filter(len, column.chunks):
+        if pa.types.is_dictionary(chunk.type):
+            chunk = chunk.dictionary_decode()
+        if chunk.null_count:
+            row += chunk.is_null().index(True).as_py()
+            raise ValueError(f"The text in row {row} is null. Drop such rows, or fill them with empty strings.")
+        if str(chunk.type) in ("string_view", "binary_view"):  # these have no offsets to read
+            chunk = chunk.cast(pa.large_binary())
+        if str(chunk.type).removeprefix("large_") not in ("string", "binary"):
+            raise TypeError(f"An Arrow array of texts must hold strings, not {chunk.type}.")
+        _, offsets, data = chunk.buffers()
+        bounds = np.frombuffer(
+            offsets, "i8" if str(chunk.type).startswith("large") else "i4", chunk.offset + len(chunk) + 1
+        )
+        yield data or b"", bounds[chunk.offset :].astype(np.int64, copy=False)
+        row += len(chunk)
+
+
+def _require_many(texts: Iterable[str | bytes]) -> None:
+    if isinstance(texts, (str, bytes)):
+        raise TypeError("Expected many texts, not one. Put it in a list: [text].")
+    if isinstance(texts, Mapping):
+        raise TypeError("Expected many texts, not a dict, whose keys would be taken. Pass one column, or its values.")
+    if getattr(texts, "ndim", 1) != 1 or hasattr(texts, "columns"):
+        raise TypeError("An array or table of texts must have one dimension. Pick one column, or flatten it.")
+
+
+def one_by_one(texts: Iterable[str | bytes]) -> Iterator[str | bytes]:
+    _require_many(texts)
+    column = _as_arrow(texts)
+    return iter(texts) if column is None else (text.as_py() for text in column)
+
+
+def from_texts(texts: Iterable[str | bytes]) -> _core.Documents:
+    _require_many(texts)
+    if (column := _as_arrow(texts)) is not None:
+        return _core.BufferDocuments(_arrow_chunks(column))
+    # An array gives plain strings far faster this way than by iteration.
+    return _core.ObjectDocuments(tuple(texts.tolist() if hasattr(texts, "tolist") else texts))
+
+
+def from_buffer(data: Any, offsets: npt.ArrayLike) -> _core.Documents:
+    with lazy.importing:
+        import numpy as np
+    try:
+        view = memoryview(data)
+    except TypeError:
+        raise TypeError(f"data must be UTF-8 in a buffer such as bytes, not {type(data).__name__}.") from None
+    if view.itemsize != 1:
+        raise TypeError(f"data must hold bytes, but its items are {view.itemsize} bytes wide.")
+    if not view.c_contiguous:
+        raise ValueError("data must be contiguous. Copy it first, with bytes(data).")
+    bounds = np.asarray(offsets)
+    if bounds.ndim != 1 or not bounds.size:
+        raise ValueError("offsets must be one row of n + 1 byte positions for n documents.")
+    if bounds.dtype.kind not in "iu":
+        raise TypeError(f"offsets must be integers, not {bounds.dtype}.")
+    return _core.BufferDocuments([(view, np.ascontiguousarray(bounds, dtype=np.int64))])

@@ -1,0 +1,85 @@
+"""Encoding documents into NumPy arrays, ours or the caller's."""
+
+from __future__ import annotations
+
+import operator
+from typing import TYPE_CHECKING, Any
+
+from fastbpe import _core
+from fastbpe._util import lazy
+from fastbpe.batch import TokenBatch
+
+if TYPE_CHECKING:
+    import numpy as np
+    import numpy.typing as npt
+
+    from fastbpe._encoding.hints import Allowed
+
+
+def as_array(block: _core.Block, dtype: npt.DTypeLike) -> npt.NDArray[Any]:
+    with lazy.importing:
+        import numpy as np
+    return np.frombuffer(memoryview(block), dtype)
+
+
+def _checked_dtype(dtype: npt.DTypeLike | None, out: npt.NDArray[Any] | None, max_id: int) -> np.dtype[Any]:
+    with lazy.importing:
+        import numpy as np
+    if out is not None:
+        if not isinstance(out, np.ndarray):
+            raise TypeError(f"out must be a NumPy array, not {type(out).__name__}.")
+        if out.ndim != 1 or not out.flags.carray:
+            raise ValueError("out must have one dimension, and be contiguous, aligned and writable.")
+        if dtype is not None and np.dtype(dtype) != out.dtype:
+            raise ValueError(f"dtype is {np.dtype(dtype)}, but out holds {out.dtype}. Leave dtype out.")
+    chosen: np.dtype[Any] = out.dtype if out is not None else np.dtype(np.uint32 if dtype is None else dtype)
+    if chosen.kind not in "iu" or not chosen.isnative:
+        raise TypeError(f"Ids need an integer dtype in this machine's byte order, such as uint32, not {chosen}.")
+    if max_id > np.iinfo(chosen).max:
+        raise ValueError(f"{chosen} cannot hold this encoding's ids, which go up to {max_id}. "
+                         f"Use {np.min_scalar_type(max_id)}.")  # fmt: skip
+    return chosen
+
+
+def _checked_marker(engine: _core.Engine, name: str, token: int | None) -> int:
+    if token is None:
+        return -1
+    if isinstance(token, bool) or not hasattr(token, "__index__"):
+        raise TypeError(f"{name} must be a token id, such as enc.eot_token, not {token!r}.")
+    if not engine.has_id(operator.index(token)):
+        raise ValueError(f"{name} is {token}, which is no id of this encoding. Add it as a special token first.")
+    return operator.index(token)
+
+
+def encode_to_batch(
+    engine: _core.Engine,
+    max_id: int,
+    documents: _core.Documents,
+    dtype: npt.DTypeLike | None,
+    bos: int | None,
+    eos: int | None,
+    allowed_special: Allowed,
+    threads: int | None,
+    out: npt.NDArray[Any] | None,
+) -> TokenBatch:
+    dtype = _checked_dtype(dtype, out, max_id)
+    markers = _checked_marker(engine, "bos", bos), _checked_marker(engine, "eos", eos)
+    ids, bounds = _core.encode_documents(engine, documents, allowed_special, (), threads, dtype.itemsize, out, *markers)
+    offsets = as_array(bounds, "int64")
+    if out is None:
+        return TokenBatch(as_array(ids, dtype), offsets)
+    if offsets[-1] > len(out):
+        raise ValueError(
+            f"out is too small: it holds {len(out)} ids and fills up in document "
+            f"{offsets.searchsorted(len(out), 'right') - 1}. The batch needs {offsets[-1]}."
+        )
+    return TokenBatch(out[: offsets[-1]], offsets)
+
+
+def count_each(
+    engine: _core.Engine, documents: _core.Documents, allowed_special: Allowed, threads: int | None
+) -> npt.NDArray[np.int64]:
+    _, bounds = _core.encode_documents(engine, documents, allowed_special, (), threads)
+    offsets = as_array(bounds, "int64")
+    counts: npt.NDArray[np.int64] = offsets[1:] - offsets[:-1]
+    return counts

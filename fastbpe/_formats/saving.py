@@ -1,0 +1,67 @@
+"""Saving a tokenizer for other libraries, or refusing where their format would change its ids."""
+
+from __future__ import annotations
+
+import os
+import struct
+
+from fastbpe import _core
+from fastbpe._compile import table_cache
+from fastbpe._formats import rank_file, tokenizer_json_writer
+from fastbpe._formats.merges import missing_bytes
+from fastbpe._spec import ORDINARY, MergeList, PackedTokens, Shape, Spec
+from fastbpe._util import folders
+
+
+def _as_json(spec: Spec, vocabulary: _core.Vocabulary) -> bytes:
+    merge_list = spec.tokens.packed().merge_list
+    if merge_list is None:
+        if missing := missing_bytes(vocabulary):
+            raise ValueError(f"it has no token for the byte 0x{missing[0]:02x}, which tokenizers would silently drop")
+        merge_list = MergeList(vocabulary.merges(), vocabulary.uses(), by_character=False, whole_pieces=True)
+    return tokenizer_json_writer.serialize(spec, merge_list)
+
+
+def _merges_as_ranks(vocabulary: _core.Vocabulary) -> bool:
+    ranked = table_cache.vocabulary_for(PackedTokens.from_ranks(vocabulary.ranks()))
+    own, by_rank = ([merge[:2] for merge in struct.iter_unpack("<3I", v.merges())] for v in (vocabulary, ranked))
+    return own == by_rank and (vocabulary.whole_pieces or not vocabulary.has_unreachable)
+
+
+def _as_ranks(spec: Spec, vocabulary: _core.Vocabulary) -> bytes:
+    added = spec.added_tokens
+    obstacles = {
+        "merges characters, not bytes": vocabulary.by_character,
+        "normalises text or adds spaces to it": spec.shape != Shape(),
+        "has no single split pattern": not isinstance(spec.pattern, str),
+        "has added tokens that are not plain special tokens": any(not t.special or any(t[-3:]) for t in added),
+        "has tokens that are not bytes": set(vocabulary.uses()) != {ORDINARY},
+        "drops some bytes": vocabulary.listed and bool(missing_bytes(vocabulary)),
+    }
+    for obstacle, present in obstacles.items():
+        if present:
+            raise ValueError(f"it {obstacle}")
+    if vocabulary.listed and not _merges_as_ranks(vocabulary):
+        raise ValueError("its merges do not follow from its ids")
+    return rank_file.serialize(vocabulary.ranks())
+
+
+def content(spec: Spec, vocabulary: _core.Vocabulary, path: str) -> bytes:
+    """What `save` would write."""
+    extension = os.path.splitext(path)[1].lower()
+    if extension not in (".json", ".tiktoken"):
+        raise ValueError(f"Cannot tell what to save {path} as. End the name with .json or .tiktoken.")
+    if os.path.isdir(path):
+        raise IsADirectoryError(f"{path} is a folder. Name a file.")
+    try:
+        return (_as_json if extension == ".json" else _as_ranks)(spec, vocabulary)
+    except ValueError as error:
+        kind = "a tokenizer.json" if extension == ".json" else "a rank file"
+        raise ValueError(
+            f"Cannot save {spec.name} as {kind} with the same ids: {str(error).rstrip('.')}. "
+            "The other format may hold it, and a pickle holds any Encoding."
+        ) from None
+
+
+def save(spec: Spec, vocabulary: _core.Vocabulary, path: str) -> None:
+    folders.write_output(path, content(spec, vocabulary, path))

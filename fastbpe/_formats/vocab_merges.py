@@ -1,0 +1,126 @@
+"""Reading GPT-2's pair of files, vocab.json and merges.txt. They hold no pattern and no special tokens."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from fastbpe._formats import added_tokens, byte_level, merges
+from fastbpe._formats.fields import unsupported
+from fastbpe._formats.settings import Settings, text_of
+from fastbpe._spec import AddedToken, Shape, Spec, Split, patterns
+
+
+class Family(NamedTuple):
+    """What a tokenizer class of transformers adds to the two files."""
+
+    pattern: str
+    shape: Shape
+    default_tokens: dict[str, str]
+
+
+_END = "<|endoftext|>"
+_GPT2 = Family(patterns.GPT2, Shape(), {"bos_token": _END, "eos_token": _END, "unk_token": _END})
+_ROBERTA_TOKENS = {
+    "bos_token": "<s>", "eos_token": "</s>", "unk_token": "<unk>", "sep_token": "</s>", "pad_token": "<pad>",
+    "cls_token": "<s>", "mask_token": "<mask>",
+}  # fmt: skip
+_ROBERTA = Family(patterns.GPT2, Shape(), _ROBERTA_TOKENS)
+_QWEN2 = Family(patterns.QWEN2, Shape("NFC"), {"eos_token": _END, "unk_token": _END, "pad_token": _END})
+FAMILIES = {
+    **dict.fromkeys(("gpt2", "gptj", "gpt_neo", "opt", "whisper"), _GPT2),
+    **dict.fromkeys(("roberta", "bart", "longformer"), _ROBERTA),
+    **dict.fromkeys(("qwen2", "qwen3"), _QWEN2),
+    "qwen3_5": _QWEN2._replace(pattern=patterns.QWEN3_5),
+}
+_USUAL_SPECIALS = (_END, "<s>", "</s>", "<pad>", "<unk>", "<mask>")
+
+
+def _check_kind(vocab: dict[str, int], lines: list[str]) -> None:
+    """Other kinds of BPE use the same two files, and show only in the symbols that merging starts from."""
+    pairs = [line.partition(" ")[::2] for line in lines]
+    symbols = vocab.keys() - {left + right for left, right in pairs}
+    if any(len(symbol) == 5 and symbol.endswith("</w>") for symbol in symbols):
+        unsupported("BPE with end_of_word_suffix ('</w>')")
+    if any(len(right) == 3 and right.startswith("##") and right in symbols for _, right in pairs) and any(
+        left + right not in vocab and left + right.removeprefix("##") in vocab for left, right in pairs
+    ):
+        unsupported("BPE with continuing_subword_prefix ('##')")
+    if len(byte_level.BYTE_OF_CHARACTER.keys() & vocab.keys()) < 200:
+        unsupported("a vocab.json that is not byte-level")
+
+
+def _check_complete(vocab: dict[str, int], made: set[str], special: Sequence[str]) -> None:
+    # Trainers put special tokens first.
+    first = min(map(vocab.__getitem__, made), default=0)
+    for token in sorted(vocab.keys() - made - set(special)):
+        if vocab[token] > first and any(
+            token[:at] in vocab and token[at:] in vocab for at in range(1, len(token[:256]))
+        ):
+            raise ValueError(
+                f"no merge gives the token {token!r:.60}. The merges are cut short, so get them again; "
+                "or it is a special token, so name it in special_tokens=."
+            )
+
+
+def _added_tokens(vocab: dict[str, int], made: set[str], settings: Settings) -> tuple[AddedToken, ...]:
+    family = FAMILIES.get(settings.model_kind() or "")
+    usual = [text for text in _USUAL_SPECIALS if text in vocab and text not in made]
+    defaults = family.default_tokens if family else {}
+    tokens = settings.add_tokens((), vocab.get, len(vocab), defaults=defaults)
+    if family is None:
+        present = {token.text for token in tokens}
+        tokens += tuple(AddedToken(text, vocab[text], True) for text in usual if text not in present)
+    elif family.shape.normal_form:  # Qwen's classes add every special token again, with no flags
+        named = set(map(text_of, settings.named_tokens(defaults) + settings.extra_tokens()))
+        tokens = tuple(AddedToken(token.text, token.id, True) if token.text in named else token for token in tokens)
+    # Corpus fingerprints depend on this order.
+    return added_tokens.in_order(tokens, [*usual, *filter(vocab.__contains__, settings.mentioned_texts())])
+
+
+def to_spec(
+    name: str,
+    vocab: dict[str, Any],
+    lines: list[str],
+    settings: Settings,
+    pattern: str | tuple[Split, ...] | None,
+    special_tokens: dict[str, int] | None,
+    whole_folder: bool,
+) -> Spec:
+    merges.check_vocab(vocab)
+    _check_kind(vocab, lines)
+    pairs = merges.checked_pairs(lines, vocab)
+    made = {left + right for left, right in pairs}
+    if special_tokens is None:
+        added = _added_tokens(vocab, made, settings)
+    else:
+        added = tuple(AddedToken(text, token, True) for text, token in special_tokens.items())
+        if whole_folder:
+            listed = {
+                token: entry
+                for token, entry in settings.listed_tokens().items()
+                if token not in special_tokens.values()
+            }
+            added = settings.add_tokens(added, vocab.get, len(vocab), listed=listed)
+    owners = {token: text for text, token in vocab.items()}
+    for token in added:
+        if vocab.get(token.text, token.id) != token.id or owners.get(token.id, token.text) != token.text:
+            raise ValueError(f"the token {token.text!r:.60} cannot have the id {token.id}: the vocabulary disagrees.")
+    _check_complete(vocab, made, [*_USUAL_SPECIALS, *settings.mentioned_texts(), *(token.text for token in added)])
+
+    kind = settings.model_kind() or "gpt2"
+    if kind not in FAMILIES and pattern is None:
+        raise ValueError(f"the model is {kind:.60}, whose pattern is unknown. Pass pattern= to fastbpe.from_file.")
+    family = FAMILIES.get(kind, _GPT2)
+    spec = Spec(name, pattern or family.pattern, merges.pack(vocab, pairs, added), {}, added, family.shape)
+    if settings.model_kind() in FAMILIES:
+        ids = {token.text: token.id for token in added}
+        bos, eos = (ids.get(family.default_tokens.get(role, "")) for role in ("bos_token", "eos_token"))
+        spec = spec._replace(bos_token_id=bos, eos_token_id=eos)
+    return with_prefix_space(spec, settings.option("add_prefix_space", bool) or False, family)
+
+
+def with_prefix_space(spec: Spec, wanted: bool, family: Family) -> Spec:
+    if wanted and family.pattern != patterns.GPT2:
+        unsupported("the setting add_prefix_space, which this class applies to every piece of the text,")
+    return spec._replace(shape=spec.shape._replace(prefix="always" if wanted else "never"))

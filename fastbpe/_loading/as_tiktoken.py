@@ -1,0 +1,22 @@
+"""Standing in for tiktoken, for libraries that import it."""
+
+from __future__ import annotations
+
+import sys
+
+_SUBMODULES = ("core", "load", "model", "registry")
+
+
+def install_as_tiktoken() -> None:
+    """Makes `import tiktoken` give fastbpe, in this process, whether or not tiktoken is installed.
+
+    Raises RuntimeError if tiktoken has been imported already, since its importers would keep it.
+    """
+    package = sys.modules[__name__.partition(".")[0]]
+    if sys.modules.get("tiktoken") not in (None, package):
+        raise RuntimeError(
+            "It is too late for install_as_tiktoken(): tiktoken has already been imported. "
+            "Call it at the top of your program, before importing any library that uses tiktoken."
+        )
+    sys.modules["tiktoken"] = package
+    sys.modules.update({f"tiktoken.{name}": getattr(package, name) for name in _SUBMODULES})

@@ -1,0 +1,59 @@
+"""Fetching a model's tokenizer files from the Hugging Face Hub. Only data is fetched, never code."""
+
+from __future__ import annotations
+
+from fastbpe._loading import download
+
+try:
+    import huggingface_hub
+    from huggingface_hub import constants, errors
+except ImportError as error:
+    raise ImportError(
+        "Loading from the Hugging Face Hub needs huggingface_hub. Install it, or pass a folder that holds the files."
+    ) from error
+
+
+def _status(error: BaseException | None) -> int | None:
+    return getattr(getattr(error, "response", None), "status_code", None)
+
+
+def _failure(repository: str, name: str, cause: BaseException) -> OSError:
+    if _status(cause) in (401, 403, 404):
+        remedy = "Check the name and the revision; for a gated or private model, log in with `hf auth login`."
+    else:
+        remedy = (
+            "The Hub or the network failed, and the file is not in the Hub's cache. Try again, pass a folder, or set "
+            "HF_HUB_OFFLINE=1 to use only the files that are cached."
+        )
+    return OSError(f"Could not fetch {name} of {repository}. {remedy} ({type(cause).__name__}: {cause})")
+
+
+def fetch(repository: str, name: str, revision: str | None, *, needed: bool) -> str | None:
+    """The file's path in the Hub's cache, or None if the repository has no such file.
+
+    huggingface_hub retries, and falls back to its cache. In offline mode, a file that was never looked for
+    counts as absent, unless it is `needed`.
+    """
+    offline = download.is_offline() or constants.HF_HUB_OFFLINE
+    try:
+        return huggingface_hub.hf_hub_download(repository, name, revision=revision, local_files_only=offline)
+    except errors.LocalEntryNotFoundError as error:
+        # A mirror may send a 404 without the Hub's error code. No other answer means that the file is absent.
+        if _status(error.__cause__) == 404 or (offline and not needed):
+            return None
+        if huggingface_hub.try_to_load_from_cache(repository, name, revision=revision) is not None:
+            return None  # the cache remembers an earlier 404
+        if offline:
+            raise OSError(
+                f"Could not fetch {name} of {repository}: it is not in the Hub's cache, and HF_HUB_OFFLINE or "
+                "FASTBPE_OFFLINE is set. Check the name, unset that variable, or pass a folder."
+            ) from error
+        raise _failure(repository, name, error.__cause__ or error) from error
+    except errors.EntryNotFoundError:
+        return None
+    except errors.HFValidationError as error:
+        raise FileNotFoundError(f"{repository} is neither a folder nor the name of a repository.") from error
+    except Exception as error:  # the HTTP library's own errors get out, and which library that is varies
+        if isinstance(error, MemoryError) or (isinstance(error, OSError) and error.errno):
+            raise
+        raise _failure(repository, name, error) from error

@@ -1,0 +1,53 @@
+"""Finding a tokenizer by whatever a user calls it. The `-e` option and Python's `encoding=` share this."""
+
+from __future__ import annotations
+
+import os
+import re
+from typing import TypeAlias
+
+from fastbpe import registry
+from fastbpe._loading.open_models import from_file, from_pretrained
+from fastbpe._loading.openai_encodings import DEFINITIONS
+from fastbpe.core import Encoding
+from fastbpe.model import encoding_name_for_model
+
+EncodingOrName: TypeAlias = "Encoding | str | os.PathLike[str]"
+
+
+def encoding_name(name: str) -> str:
+    try:
+        return encoding_name_for_model(name)
+    except KeyError:
+        return name
+
+
+def load_encoding(name: str, pattern: str | None = None) -> Encoding:
+    """An encoding's name comes first, so a file or folder of that name needs "./" before it."""
+    if (name not in DEFINITIONS or pattern is not None) and os.path.exists(name):
+        return from_pretrained(name, pattern=pattern) if os.path.isdir(name) else from_file(name, pattern=pattern)
+    # A model's name is matched by its start, which a mistyped path could share.
+    may_be_name = not name.lower().endswith((".json", ".model", ".tiktoken", ".txt"))
+    if may_be_name and re.fullmatch(r"\w[\w.-]*/[\w.-]+", name):
+        return from_pretrained(name, pattern=pattern)
+    if pattern is not None:
+        raise ValueError(f"--pattern is for a rank file, and there is no file {name!r}. Leave it out.")
+    known = name if "/" in name else encoding_name(name)
+    if may_be_name and (known in DEFINITIONS or known in registry.list_encoding_names()):
+        return registry.get_encoding(known)
+    raise ValueError(
+        f"Unknown encoding {name!r}, and no such file or folder. Use an OpenAI model, a Hub repository such as "
+        f"owner/model, or one of: {', '.join(registry.list_encoding_names())}."
+    )
+
+
+def as_encoding(encoding: EncodingOrName) -> Encoding:
+    if isinstance(encoding, Encoding):
+        return encoding
+    if isinstance(encoding, os.PathLike):
+        return from_file(encoding)
+    if not isinstance(encoding, str):
+        raise TypeError(f"An encoding must be a fastbpe.Encoding, a name or a path, not {type(encoding).__name__}.")
+    if encoding in DEFINITIONS or encoding in registry.ENCODINGS or encoding in registry.list_encoding_names():
+        return registry.get_encoding(encoding)
+    return load_encoding(encoding)

@@ -1,0 +1,160 @@
+"""A tokenizer as plain data. Every source of one gives a Spec, and the engine takes nothing else."""
+
+from __future__ import annotations
+
+import hashlib
+import itertools
+import operator
+from collections.abc import Callable, Iterable, Mapping
+from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
+
+from fastbpe._util import lazy
+from fastbpe.version import __version__
+
+if TYPE_CHECKING:
+    import array
+else:
+    array = lazy.Module("array")
+
+SPACE_MARK = "\u2581"  # how SentencePiece writes a space
+
+
+class TokenSource(Protocol):
+    """Tokens that need not be parsed if their compiled tables are at hand."""
+
+    @property
+    def digest(self) -> bytes:
+        """A SHA-256 that differs between any two vocabularies."""
+
+    def packed(self) -> PackedTokens: ...
+
+
+class MergeList(NamedTuple):
+    """For a vocabulary whose ids are not its priorities."""
+
+    # Three uint32 for each merge, best first: the token that it makes, the bytes in its left half
+    # (0 if any split will do), and its priority. Among equals, the leftmost in the text wins.
+    merges: bytes
+    uses: bytes  # for each token: ORDINARY, DECODE_ONLY or FALLBACK
+    by_character: bool  # merging starts from characters, and one that has no token falls back to bytes
+    whole_pieces: bool  # a piece that is a token gives that token, as in a rank file
+
+
+ORDINARY, DECODE_ONLY, FALLBACK = range(3)  # as in tables.pxi
+
+
+class PackedTokens:
+    """Tokens in order of id: their joined text, and their lengths and ids as little-endian uint32."""
+
+    def __init__(self, text: bytes, lengths: bytes, ids: bytes, merge_list: MergeList | None = None) -> None:
+        self.text, self.lengths, self.ids, self.merge_list = text, lengths, ids, merge_list
+
+    @classmethod
+    def from_tokens(cls, tokens: Mapping[int, bytes], merge_list: MergeList) -> PackedTokens:
+        """`tokens` must be in order of id."""
+        lengths = array.array("I", map(len, tokens.values()))
+        return cls(b"".join(tokens.values()), lengths.tobytes(), array.array("I", tokens).tobytes(), merge_list)
+
+    @classmethod
+    def from_ranks(cls, ranks: Mapping[bytes, int]) -> PackedTokens:
+        if not isinstance(ranks, Mapping):
+            raise TypeError(f"mergeable_ranks must be a dict of bytes to int, not {type(ranks).__name__}.")
+        if set(map(type, ranks)) != {bytes} or set(map(type, ranks.values())) != {int}:
+            ranks = dict(map(_checked_entry, ranks.items()))
+        tokens = sorted(ranks, key=ranks.__getitem__)
+        ids = sorted(ranks.values())
+        if ids and not 0 <= ids[0] <= ids[-1] < 2**32:
+            raise OverflowError(f"Ranks go from 0 to 2**32 - 2, and these run from {ids[0]} to {ids[-1]}.")
+        return cls(b"".join(tokens), array.array("I", map(len, tokens)).tobytes(), array.array("I", ids).tobytes())
+
+    @lazy.cached
+    def digest(self) -> bytes:
+        digest = hashlib.sha256(b"\0packed tokens")
+        merges = self.merge_list
+        extra = (merges.merges, merges.uses, bytes([merges.by_character, merges.whole_pieces])) if merges else ()
+        for part in (self.text, self.lengths, self.ids, *extra):
+            digest.update(len(part).to_bytes(8, "little"))
+            digest.update(part)
+        return digest.digest()
+
+    def packed(self) -> PackedTokens:
+        return self
+
+    def by_id(self) -> dict[int, bytes]:
+        ends = itertools.accumulate(array.array("I", self.lengths), initial=0)
+        texts = (self.text[start:end] for start, end in itertools.pairwise(ends))
+        return dict(zip(array.array("I", self.ids), texts, strict=True))
+
+
+class DeferredTokens:
+    """A file's tokens, converted only if their compiled tables are not at hand."""
+
+    def __init__(self, files: Iterable[bytes], convert: Callable[[], PackedTokens]) -> None:
+        # Another release may convert the same file otherwise.
+        self.digest = hashlib.sha256(
+            b"".join([b"\0deferred ", __version__.encode(), *(hashlib.sha256(data).digest() for data in files)])
+        ).digest()
+        self.packed = convert
+
+
+def _checked_entry(entry: tuple[bytes, int]) -> tuple[bytes, int]:
+    token, rank = entry
+    if not isinstance(token, (bytes, bytearray)) or not hasattr(rank, "__index__"):
+        raise TypeError(f"mergeable_ranks must map bytes to int, but maps {token!r} to {rank!r}.")
+    return bytes(token), operator.index(rank)
+
+
+class AddedToken(NamedTuple):
+    """A token that is looked for before splitting. The flags mean what they do in tokenizer.json."""
+
+    text: str
+    id: int
+    special: bool = False
+    normalized: bool = False
+    single_word: bool = False
+    lstrip: bool = False
+    rstrip: bool = False
+
+
+class Split(NamedTuple):
+    """One of a chain of splits, each of which divides the pieces of the one before, as in tokenizer.json."""
+
+    pattern: str | None  # in Oniguruma's syntax; None for a digit
+    behavior: str = "Isolated"
+    invert: bool = False
+
+
+class Shape(NamedTuple):
+    """What happens to text before it is split, in this order."""
+
+    normal_form: Literal["", "NFC", "NFKC"] = ""
+    python_unicode: bool = False  # normalise by this Python's Unicode, and not by version 9 as tokenizers does
+    prepend: bool = False  # normalising puts a space first
+    bare_tokens: bool = False  # but not before the text of a normalised added token
+    # Whether SPACE_MARK is a space, and if so from before or after normalised added tokens are found.
+    space_mark: Literal["none", "early", "late"] = "none"
+    # Which stretches between added tokens then gain a space, unless they start with one.
+    prefix: Literal["never", "first", "always"] = "never"
+
+
+class Decoding(NamedTuple):
+    strips_space: bool = False  # from the start of the text
+    keep_space: tuple[int, ...] = ()  # the ids whose space is never stripped
+    skips_end_characters: bool = False  # bytes on the two sides of a skipped special token do not join
+
+
+class Spec(NamedTuple):
+    name: str
+    pattern: str | tuple[Split, ...]  # a str means what it does in tiktoken
+    tokens: TokenSource
+    special_tokens: dict[str, int]
+    added_tokens: tuple[AddedToken, ...] = ()
+    shape: Shape = Shape()
+    decoding: Decoding = Decoding()
+    bos_token_id: int | None = None
+    eos_token_id: int | None = None
+    post_processor: str | None = None  # tokenizer.json's, as JSON; it is kept only to be saved again
+
+    def all_special_tokens(self) -> dict[str, int]:
+        added = {token.text: token.id for token in self.added_tokens if token.special}
+        return {**self.special_tokens, **added} if added else self.special_tokens

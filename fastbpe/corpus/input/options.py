@@ -1,0 +1,106 @@
+"""The options for reading documents, and the data that the readers hand on."""
+
+from __future__ import annotations
+
+import dataclasses
+import itertools
+import re
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+from fastbpe._util.arguments import check_choice, positive
+
+INPUT_FORMATS = ("jsonl", "text", "parquet")
+SPLITS = ("file", "line")
+MAX_RECORD_BYTES = 64_000_000
+BLOCK_BYTES = 1 << 19  # larger blocks cost more in page faults than they save
+
+
+class _Default(str):
+    """Equal to the plain string, but a caller who passes that string can be told from one who passes nothing."""
+
+
+DEFAULT_FIELD: str = _Default("text")
+
+
+@dataclasses.dataclass
+class Reading:
+    input_format: str | None = None  # None goes by each file's name
+    field: str = DEFAULT_FIELD
+    split: str = "file"
+    separator: str | None = None
+    max_record_bytes: int = MAX_RECORD_BYTES
+
+    def __post_init__(self) -> None:
+        # A field that was asked for says that the inputs have fields. It changes no output, so it is not stored.
+        self.field_given = self.field is not DEFAULT_FIELD
+        self.field = self.field if self.field_given else "text"
+        check_choice("input_format", self.input_format, (*INPUT_FORMATS, None))
+        check_choice("split", self.split, SPLITS)
+        self.max_record_bytes = positive("max_record_bytes", self.max_record_bytes)
+        if not isinstance(self.field, str) or not isinstance(self.separator, (str, type(None))):
+            raise TypeError("field and separator must be str.")
+        if self.separator == "":
+            raise ValueError("The separator is empty. Give the text that stands between documents.")
+        if self.separator and self.split == "line":
+            raise ValueError("Text is split by line or by a separator. Give only one of the two.")
+
+    def by_line(self, kind: str) -> bool:
+        return kind == "jsonl" or (kind == "text" and self.split == "line")
+
+    def too_long(self, kind: str) -> str:
+        whole = kind == "text" and self.split == "file" and not self.separator
+        return f"the record is over the limit of {self.max_record_bytes:,} bytes. Raise --max-record-bytes" + (
+            ", or divide the file into documents with --split line or --separator." if whole else "."
+        )
+
+
+class Source(NamedTuple):
+    path: str
+    kind: str  # one of INPUT_FORMATS
+    size: int | None  # None for a pipe
+    modified_ns: int
+
+
+class Unreadable(Exception):
+    """The cause that a record, or the rest of a file, cannot be read."""
+
+
+def raise_if_out_of_memory(error: object) -> None:
+    """zstd, zlib and Arrow report a failed allocation with the same exception as a damaged file."""
+    if re.search("not enough memory|insufficient memory|out of memory|bad_alloc", str(error), re.IGNORECASE):
+        raise MemoryError(f"Ran out of memory while decompressing ({error}).")
+
+
+def missing_field(field: str, present: Collection[str]) -> str:
+    names = ", ".join(repr(name[:60]) for name in itertools.islice(present, 30)) + ", ..." * (len(present) > 30)
+    return f"there is no field {field!r}. " + (
+        f"The fields are {names}; choose one with --field." if names else "The record is empty."
+    )
+
+
+class Block(NamedTuple):
+    """Records that follow each other in a file."""
+
+    records: Sequence[bytes | Unreadable]
+    first: int  # how many records come before, from where reading began; in Parquet, from the start
+    lines: Sequence[int] | None  # each record's line, unless each is one line or row
+    consumed: int  # bytes of the file, as stored, since the block before
+
+    def line(self, record: int) -> int:
+        return record + 1 if self.lines is None else self.lines[record - self.first]
+
+    def starting_at(self, record: int) -> Block:
+        dropped = min(max(record - self.first, 0), len(self.records))
+        lines = self.lines and self.lines[dropped:]
+        return self._replace(records=self.records[dropped:], first=self.first + dropped, lines=lines)
+
+
+class Problem(NamedTuple):
+    record: int
+    line: int
+    cause: str
+
+    def describe(self, source: Source) -> str:
+        name = "standard input" if source.path == "-" else source.path
+        return f"{name}, {'row' if source.kind == 'parquet' else 'line'} {self.line}: {self.cause}"

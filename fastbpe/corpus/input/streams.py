@@ -1,0 +1,143 @@
+"""A file's content as chunks of UTF-8, however it was compressed or saved. Both are told by content."""
+
+from __future__ import annotations
+
+import codecs
+import importlib
+import itertools
+import re
+import sys
+from collections.abc import Iterator
+from typing import BinaryIO
+
+from fastbpe._util.text_files import byte_order_mark
+from fastbpe.corpus.input import mistakes
+from fastbpe.corpus.input.options import BLOCK_BYTES, Reading, Unreadable, raise_if_out_of_memory
+from fastbpe.corpus.input.sources import COMPRESSED
+
+_GZIP = b"\x1f\x8b"
+_GZIP_HEADER_BYTES = 4096
+_ZSTD = re.compile(rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18")  # a frame, or one to skip
+_CUT_SHORT = "the archive is cut short here. Download or copy it again."
+
+
+def _damaged(cause: object) -> Unreadable:
+    raise_if_out_of_memory(cause)
+    return Unreadable(
+        f"the archive is damaged ({cause}), and the text before this line may be wrong too. Download or copy it again."
+    )
+
+
+def _gunzip(file: Stream) -> Iterator[bytes]:
+    """isal's own file object drops what it has decompressed when it meets a fault."""
+    try:
+        zlib = importlib.import_module("isal.isal_zlib")
+    except ImportError:  # it is built for x86-64 and Arm alone
+        zlib = importlib.import_module("zlib")
+    stored = iter(lambda: file.read(1 + BLOCK_BYTES // 4), b"")
+    data = b""
+    while data or (data := next(stored, b"")):
+        if not (data := data.lstrip(b"\0")):  # padding
+            continue
+        if not _GZIP.startswith(data[:2]):
+            raise _damaged("other data follows it")
+        # isal cannot take a header in parts.
+        while len(data) < _GZIP_HEADER_BYTES and (more := next(stored, b"")):
+            data += more
+        member = zlib.decompressobj(31)
+        while not member.eof:
+            try:
+                chunk, data = member.decompress(data, BLOCK_BYTES), member.unconsumed_tail
+            except zlib.error as error:
+                raise _damaged(error) from None
+            if chunk:
+                yield chunk
+            elif not (data or member.eof or (data := next(stored, b""))):
+                raise Unreadable(_CUT_SHORT)
+        data = member.unused_data
+
+
+def _unzstd(file: Stream) -> Iterator[bytes]:
+    zstd = importlib.import_module("compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd")
+    window = zstd.DecompressionParameter.window_log_max  # as `zstd --long` needs
+    with zstd.ZstdFile(file, options={window: window.bounds()[1]}) as archive:
+        try:
+            # One read at a time, so that a fault loses nothing that came before it.
+            yield from iter(lambda: archive.read1(BLOCK_BYTES), b"")
+        except EOFError:
+            raise Unreadable(_CUT_SHORT) from None
+        except zstd.ZstdError as error:
+            raise _damaged(error) from None
+
+
+class Stream:
+    """Reads from the start of a file, which may be a pipe."""
+
+    def __init__(self, file: BinaryIO, name: str, reading: Reading) -> None:
+        self._file, self.name, self._reading = file, name, reading
+        self._head = self._unread = file.read(mistakes.HEAD_BYTES)
+        self._left = sys.maxsize
+        self._consumed = 0
+        self._inside = False
+        self._decompress = _gunzip if self._head.startswith(_GZIP) else _unzstd if _ZSTD.match(self._head) else None
+        self.is_compressed = self._decompress is not None
+
+    def take_consumed(self) -> int:
+        consumed, self._consumed = self._consumed, 0
+        return consumed
+
+    def narrow(self, start: int, end: int) -> None:
+        """Keeps to the lines that begin in a range. Where they cannot be found, the first range has them all."""
+        if self._decompress or byte_order_mark(self._head)[1] != "utf-8":
+            if start:
+                self._decompress, self._left = None, 0
+            return
+        first = self._next_line(start, end) if start else 0
+        self._left = self._next_line(end, sys.maxsize) - first if first < end else 0
+        self._unread, self._inside = b"", bool(start)
+        self._file.seek(first)
+
+    def _next_line(self, position: int, stop: int) -> int:
+        self._file.seek(position - 1)
+        while self._file.tell() < stop and (part := self._file.readline(BLOCK_BYTES)) and not part.endswith(b"\n"):
+            pass
+        return self._file.tell()
+
+    def read(self, size: int) -> bytes:
+        """The bytes as they are stored."""
+        size = min(size, self._left)
+        data, self._unread = self._unread[:size], self._unread[size:]
+        data += self._file.read(size - len(data))
+        self._left -= len(data)
+        self._consumed += len(data)
+        return data
+
+    def _decompressed(self) -> Iterator[bytes]:
+        if self._decompress:
+            return self._decompress(self)
+        if not self._inside and (mistake := mistakes.in_stored_bytes(self._head, self.name, self._reading)):
+            raise Unreadable(mistake)
+        if len(self._head) < 4 and self.name.lower().endswith(COMPRESSED):
+            raise Unreadable(_CUT_SHORT)
+        return iter(lambda: self.read(BLOCK_BYTES), b"")
+
+    def chunks(self) -> Iterator[bytes]:
+        """No chunk is empty. They are not checked to be UTF-8."""
+        chunks = self._decompressed()
+        if self._inside:
+            yield from chunks
+            return
+        start = b""
+        while len(start) < 4 and (chunk := next(chunks, b"")):
+            start += chunk
+        mark, codec = byte_order_mark(start)
+        chunks = itertools.chain([start[len(mark) :]], chunks)
+        try:
+            if codec != "utf-8":
+                # A lone surrogate then spoils its own record, and not the rest of the file.
+                chunks = (
+                    text.encode(errors="surrogatepass") for text in codecs.iterdecode(chunks, codec, "surrogatepass")
+                )
+            yield from filter(None, chunks)
+        except UnicodeDecodeError as error:
+            raise Unreadable(f"not valid {codec.upper()} here or after ({error.reason}). Save it as UTF-8.") from None

@@ -1,0 +1,165 @@
+"""A job as data: its options, and its division into units of work.
+
+The division depends on the inputs and the options alone, so any number of threads, ranks or Ray
+workers writes the same shards.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import itertools
+import operator
+from collections.abc import Collection, Iterator
+from typing import Any, NamedTuple
+
+from fastbpe.core import Encoding
+from fastbpe.corpus import manifest
+from fastbpe.corpus.input.options import Reading, Source
+from fastbpe.corpus.input.sources import COMPRESSED
+from fastbpe.corpus.layouts import Layout
+
+SHARD_SIZE = 100_000_000
+# A unit's last shard is short, so a unit is made to fill several: about four, in English.
+UNIT_BYTES_PER_SHARD_TOKEN = 16
+LEAST_UNIT_BYTES = 1 << 16
+USUAL_COMPRESSION = 3
+
+
+class Unit(NamedTuple):
+    number: int
+    sources: list[Source]
+    span: tuple[int, int] | None = None  # the bytes of a single source that is too large for one unit
+
+    @property
+    def size(self) -> int:
+        return self.span[1] - self.span[0] if self.span else sum(source.size or 0 for source in self.sources)
+
+    @property
+    def starts_mid_text(self) -> bool:
+        """Whether its lines are numbered from its own start, and not from the file's."""
+        return bool(self.span and self.span[0]) and self.sources[0].kind != "parquet"
+
+    @property
+    def prefix(self) -> str:
+        """Of the name of every file that it writes."""
+        return f"shard-{self.number:05}-"
+
+    def stem(self, shard: int) -> str:
+        return f"{self.prefix}{shard:05}"
+
+
+@dataclasses.dataclass
+class Plan:
+    encoding: Encoding
+    reading: Reading
+    layout: Layout
+    bos: int | None
+    eos: int | None
+    allowed_special: frozenset[str] = frozenset()
+    shard_size: int = SHARD_SIZE
+    single: bool = False
+    on_error: str = "stop"
+
+    def describe(self, sources: list[Source]) -> dict[str, Any]:
+        encoding = self.encoding
+        tokenizer = {
+            "name": str(encoding.name),
+            "fingerprint": manifest.fingerprint(encoding),
+            "n_vocab": encoding.n_vocab,
+        }
+        options = {
+            "format": self.layout.format, "dtype": self.layout.dtype_name, "bos": self.bos, "eos": self.eos,
+            "allowed_special": sorted(self.allowed_special), "shard_size": self.shard_size, "single": self.single,
+            **dataclasses.asdict(self.reading), "on_error": self.on_error,
+        }  # fmt: skip
+        inputs = [
+            {"path": path, "format": kind, "bytes": size, "modified_ns": time} for path, kind, size, time in sources
+        ]
+        return {"tokenizer": tokenizer, "options": options, "inputs": inputs}
+
+    def units(self, sources: list[Source]) -> list[Unit]:
+        return [Unit(number, *share) for number, share in enumerate(self._shares(sources))]
+
+    def _shares(self, sources: list[Source]) -> Iterator[tuple[list[Source], tuple[int, int] | None]]:
+        target = max(self.shard_size * UNIT_BYTES_PER_SHARD_TOKEN, LEAST_UNIT_BYTES)
+        group: list[Source] = []
+        filled = 0
+        for source in sources:
+            size, compressed = source.size or 0, source.path.lower().endswith(COMPRESSED)
+            weight = size * (USUAL_COMPRESSION if compressed or source.kind == "parquet" else 1)
+            divisible = source.kind == "parquet" or (self.reading.by_line(source.kind) and not compressed)
+            parts = weight // target if divisible else 1
+            if group and (parts > 1 or filled >= target):
+                yield group, None
+                group, filled = [], 0
+            if parts > 1:
+                bounds = (size * part // parts for part in range(parts + 1))
+                yield from (([source], span) for span in itertools.pairwise(bounds))
+            else:
+                group.append(source)
+                filled += weight
+        if group:
+            yield group, None
+
+
+def marker(encoding: Encoding, name: str, token: int | str | None) -> int | None:
+    """The id that `bos` or `eos` asks for: None or "none", an id, a token's text, "eot", or "model" for its own."""
+    if token is None or (isinstance(token, str) and token.lower() == "none"):
+        return None
+    if isinstance(token, str) and token.isascii() and token.isdecimal():
+        token = int(token)  # as on the command line
+    found: int | None
+    try:
+        if token == "eot":
+            found = encoding.eot_token
+        elif token == "model":
+            found = getattr(encoding, f"{name}_token_id")
+        elif isinstance(token, str):
+            found = encoding.encode_single_token(token)
+        elif isinstance(token, bool) or not hasattr(token, "__index__"):
+            raise TypeError(f"{name} must be an id, a token's text or None, not {token!r}.")
+        else:
+            found = operator.index(token) if encoding._bpe_engine.has_id(operator.index(token)) else None
+    except KeyError:
+        found = None
+    if found is None:
+        wanted = {"eot": "end-of-text token", "model": name.upper()}.get(str(token), f"token {token!r}")
+        raise ValueError(f"{encoding.name} has no {wanted}. Give --{name} one of its ids or tokens, or none.")
+    return found
+
+
+def _default_options() -> dict[str, Any]:
+    """A job that was stored before an option existed ran with that option's default."""
+    fields = (*dataclasses.fields(Plan), *dataclasses.fields(Reading))
+    defaults = {field.name: field.default for field in fields if field.default is not dataclasses.MISSING}
+    return {name: sorted(value) if isinstance(value, frozenset) else value for name, value in defaults.items()}
+
+
+def _is_more_lenient(name: str, old: Any, new: Any) -> bool:
+    """Such a change alters no shard, as long as no record has been skipped."""
+    return name == "on_error" or (name == "max_record_bytes" and isinstance(old, int) and new > old)
+
+
+def sources_of(description: dict[str, Any]) -> list[Source]:
+    return [Source(one["path"], one["format"], one["bytes"], one["modified_ns"]) for one in description["inputs"]]
+
+
+def difference(old: dict[str, Any], new: dict[str, Any], *, strict: bool, mendable: Collection[str] = ()) -> str | None:
+    """What keeps a job with the description `new` from going on with the work of `old`.
+
+    Unless `strict`, it may be more lenient. The files in `mendable` may have changed.
+    """
+    if old["tokenizer"]["fingerprint"] != new["tokenizer"]["fingerprint"]:
+        return f"another tokenizer ({old['tokenizer']['name']})"
+    old_options, new_options = (_default_options() | job["options"] for job in (old, new))
+    for name in new_options | old_options:
+        was, value = old_options.get(name), new_options.get(name)
+        if was != value and (strict or not _is_more_lenient(name, was, value)):
+            return f"other options ({name} was {was!r}, and is now {value!r})"
+    before, now = ({source["path"]: source for source in job["inputs"]} for job in (old, new))
+    for path in {**before, **now}:
+        if path not in before or path not in now:
+            return f"other inputs ({path} is {'new' if path in now else 'gone'})"
+        if before[path] != now[path] and path not in mendable:
+            return f"other inputs ({path} has changed in size or time)"
+    return None if list(before) == list(now) else "the inputs in another order"
