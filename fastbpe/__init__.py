@@ -1,6 +1,5 @@
 """An exact and fast byte-pair-encoding tokenizer. `import fastbpe as tiktoken` is a drop-in."""
 
-import importlib
 from typing import TYPE_CHECKING
 
 from fastbpe._core import StreamDecoder
@@ -56,6 +55,5 @@ if not TYPE_CHECKING:
     def __getattr__(name: str) -> object:
         if name not in _LATE:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        with lazy.importing:
-            module = importlib.import_module(f"fastbpe.{_LATE[name]}")
+        module = lazy.load(f"fastbpe.{_LATE[name]}")
         return globals().setdefault(name, module if name == _LATE[name] else getattr(module, name))

@@ -7,15 +7,15 @@ from typing_extensions import Buffer, Self, disjoint_base
 
 from fastbpe._compile.assembly import Matched
 from fastbpe._encoding.hints import Allowed, Disallowed, Ids
-from fastbpe._spec import Decoding, MergeList, Shape
+from fastbpe._spec import Decoding, MergeList, Template
 from fastbpe._spec.patterns import SplitRules
 
 KERNELS: tuple[str, ...]
 SANITIZER: str
 __test__: dict[str, str]  # Cython adds it
 TABLE_FORMAT: int
-MOST_TOKENS: int
-MOST_TOKEN_BYTES: int
+TOKENS_LIMIT: int
+TOKEN_BYTES_LIMIT: int
 
 def chosen_kernel() -> str: ...
 def raise_disallowed_special_token(token: str, where: str = "") -> NoReturn: ...
@@ -45,6 +45,8 @@ class Vocabulary(Buffer):
     def whole_pieces(self) -> bool: ...
     @property
     def has_unreachable(self) -> bool: ...
+    @property
+    def joined_kinds(self) -> bytes: ...
     def uses(self) -> bytes: ...
     def merges(self) -> bytes: ...
     def ranks(self) -> dict[bytes, int]: ...
@@ -74,8 +76,11 @@ class BufferDocuments(Documents):
 class SpecialTokens:
     def __new__(cls, tokens: list[Matched], word_edges: Sequence[int], prefix_follows: bool) -> Self: ...
 
+@disjoint_base
+class NormalizerStep: ...
+
 @final
-class Normaliser:
+class UnicodeFormStep(NormalizerStep):
     def __new__(
         cls,
         combining: dict[int, int],
@@ -84,18 +89,35 @@ class Normaliser:
         decompositions: dict[int, list[int]],
         compositions: dict[int, list[int]],
     ) -> Self: ...
+
+@final
+class MarkSpacesStep(NormalizerStep): ...
+
+@final
+class PrefixStep(NormalizerStep):
+    def __new__(cls, first_only: bool, doubles: bool) -> Self: ...
+
+@final
+class Normalizer:
+    def __new__(cls, early: list[NormalizerStep], late: list[NormalizerStep], marks_spaces_early: bool) -> Self: ...
     def __call__(self, text: str) -> str: ...
+
+@disjoint_base
+class Splitter: ...
+
+@final
+class BuiltInSplitter(Splitter):
+    def __new__(cls, split: SplitRules) -> Self: ...
 
 @final
 class Engine:
     cache_bytes: int
     def __new__(
         cls,
-        vocabulary: Vocabulary,
         specials: SpecialTokens,
-        normaliser: Normaliser | None,
-        shape: Shape,
-        split: SplitRules | Callable[[str], Iterator[list[int]]],
+        normalizer: Normalizer,
+        splitter: Splitter | Callable[[str], Iterator[list[int]]],
+        vocabulary: Vocabulary,
         decoding: Decoding,
         default_threads: Callable[[], int],
     ) -> Self: ...
@@ -106,7 +128,7 @@ class Engine:
     @property
     def kernel(self) -> str: ...
     @property
-    def shapes_text(self) -> bool: ...
+    def prepares_text(self) -> bool: ...
     @property
     def splits_natively(self) -> bool: ...
     def has_id(self, token: int) -> bool: ...
@@ -124,8 +146,7 @@ def encode_documents(
     threads: int | None,
     width: int = 0,
     out: npt.NDArray[Any] | None = None,
-    bos: int = -1,
-    eos: int = -1,
+    template: Template | None = None,
 ) -> tuple[Block, Block]: ...
 def to_lists(ids: Block, offsets: Block) -> list[list[int]]: ...
 def block_to_list(ids: Block) -> list[int]: ...

@@ -1,43 +1,66 @@
 # cython: language_level=3, boundscheck=False, wraparound=False, cdivision=True
 # cython: initializedcheck=False, auto_pickle=False, binding=False, annotation_typing=False
-"""The native engine. Each file of engine/ uses only those above it."""
+"""The native engine. It is one translation unit, so that the compiler can inline across files.
+
+A struct must be declared before it is used, which fixes this order. docs/design.md has a tour.
+"""
 
 include "engine/base/native.pxi"
 include "engine/base/memory.pxi"
 include "engine/base/interrupt.pxi"
+include "engine/base/faults.pxi"
 include "engine/base/characters.pxi"
+include "engine/base/text.pxi"
 include "engine/base/keys.pxi"
+include "engine/base/values.pxi"
+include "engine/base/mapped_file.pxi"
+
 include "engine/vocab/tables.pxi"
+
+include "engine/added/token_search.pxi"
+include "engine/added/special_tokens.pxi"
+
+include "engine/normalize/text_buffer.pxi"
+include "engine/normalize/step.pxi"
+include "engine/normalize/unicode_forms.pxi"
+include "engine/normalize/spaces.pxi"
+include "engine/normalize/prepare.pxi"
+
+include "engine/split/splitter.pxi"
+include "engine/split/scan.pxi"
+include "engine/split/built_in.pxi"
+
+include "engine/models/model.pxi"
 include "engine/models/bpe/pair_table.pxi"
 include "engine/models/bpe/heap_merge.pxi"
 include "engine/models/bpe/short_merge.pxi"
 include "engine/models/bpe/window_merge.pxi"
 include "engine/models/bpe/cut.pxi"
-include "engine/api/lists.pxi"
+include "engine/models/bpe/model.pxi"
+
 include "engine/vocab/vocabulary.pxi"
 include "engine/vocab/table_file.pxi"
 include "engine/models/bpe/compile.pxi"
-include "engine/added/token_search.pxi"
-include "engine/added/special_tokens.pxi"
-include "engine/base/text.pxi"
-include "engine/normalize/text_buffer.pxi"
-include "engine/normalize/unicode_forms.pxi"
-include "engine/normalize/prepare.pxi"
-include "engine/split/scan.pxi"
-include "engine/run/piece_cache.pxi"
-include "engine/run/lookup.pxi"
-include "engine/run/pipeline.pxi"
-include "engine/run/documents.pxi"
+
 include "engine/decode/decode.pxi"
 include "engine/decode/decoded_text.pxi"
-include "engine/api/json_field.pxi"
-include "engine/base/mapped_file.pxi"
+
+include "engine/run/piece_cache.pxi"
+include "engine/run/lookup.pxi"
+include "engine/run/template.pxi"
+include "engine/run/pipeline.pxi"
+include "engine/run/documents.pxi"
+include "engine/run/division.pxi"
+
+include "engine/api/lists.pxi"
 include "engine/api/engine.pxi"
 include "engine/run/job.pxi"
-include "engine/api/one_text.pxi"
 include "engine/run/offsets.pxi"
 include "engine/decode/stream.pxi"
+include "engine/api/one_text.pxi"
 include "engine/api/encoding_base.pxi"
+include "engine/api/json_field.pxi"
+
 include "engine/train/piece_counts.pxi"
 include "engine/train/pair_queue.pxi"
 include "engine/train/learner.pxi"

@@ -12,10 +12,14 @@ from fastbpe._util import lazy
 if TYPE_CHECKING:
     import numpy as np
     import numpy.typing as npt
+    import pyarrow as pa
+else:
+    np = lazy.Module("numpy")
+    pa = lazy.Module("pyarrow")
 
 
 class TokenBatch:
-    """Document i has the ids `ids[offsets[i]:offsets[i + 1]]`."""
+    """The ids of many documents. Document i has the ids `ids[offsets[i]:offsets[i + 1]]`."""
 
     def __init__(self, ids: npt.NDArray[Any], offsets: npt.NDArray[np.int64]) -> None:
         self.ids = ids
@@ -50,17 +54,31 @@ class TokenBatch:
         return (self.ids[start:end] for start, end in pairwise(self.offsets.tolist()))
 
     def tolist(self) -> list[list[int]]:
-        """Returns a list of ids for each document."""
+        """Returns a list of ids for each document.
+
+        Example:
+            >>> enc.encode_batch_to_numpy(["hello", "hello world"]).tolist()
+            [[31373], [31373, 995]]
+        """
         return [ids.tolist() for ids in self]
 
     def padded(
         self, pad_id: int, length: int | None = None, side: Literal["left", "right"] = "right"
     ) -> tuple[npt.NDArray[np.int64], npt.NDArray[np.int64]]:
-        """Returns a row of ids for each document, and a mask that is 0 at the padding.
+        """Returns a row of ids for each document, and a mask that is 0 at the padding. Both are int64.
 
-        Both are int64, as models take them. `length` is the longest document's unless given.
+        Args:
+            length: The length of a row. The default is that of the longest document.
+            side: Where the padding goes.
+
+        Raises:
+            ValueError: A document is longer than `length`.
+
+        Example:
+            >>> ids, mask = enc.encode_batch_to_numpy(["hello", "hello world"]).padded(0)
+            >>> ids.tolist(), mask.tolist()
+            ([[31373, 0], [31373, 995]], [[1, 0], [1, 1]])
         """
-        import numpy as np
 
         if side not in ("left", "right"):
             raise ValueError(f'side must be "left" or "right", not {side!r}.')
@@ -77,10 +95,10 @@ class TokenBatch:
         return ids, mask.astype(np.int64)
 
     def to_arrow(self) -> Any:
-        """Returns a pyarrow LargeListArray that shares this batch's memory."""
-        try:
-            with lazy.importing:
-                import pyarrow as pa
-        except ImportError:
-            raise ImportError("to_arrow needs pyarrow: pip install pyarrow") from None
+        """Returns a pyarrow LargeListArray that shares this batch's memory.
+
+        Example:
+            >>> enc.encode_batch_to_numpy(["hello world"]).to_arrow().to_pylist()
+            [[31373, 995]]
+        """
         return pa.LargeListArray.from_arrays(pa.array(self.offsets), pa.array(self.ids))

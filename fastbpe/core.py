@@ -7,19 +7,21 @@ from __future__ import annotations
 
 import copyreg
 import functools
-import math
 import operator
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, Literal
 
 from fastbpe import _core
 from fastbpe._compile import assembly, table_cache
 from fastbpe._core import raise_disallowed_special_token as raise_disallowed_special_token
+from fastbpe._loading import names
 from fastbpe._spec import PackedTokens, Spec
 from fastbpe._util import cpus, lazy
 
 if TYPE_CHECKING:
+    import inspect
+
     import numpy as np
     import numpy.typing as npt
 
@@ -28,28 +30,21 @@ if TYPE_CHECKING:
     from fastbpe._formats import pickled, saving
     from fastbpe.batch import TokenBatch
 else:
-    budget, extending, inputs, outputs, saving, unstable, pickled = (
-        lazy.Module(f"fastbpe.{name}")
-        for name in (
-            "_encoding.budget",
-            "_encoding.extending",
-            "_encoding.inputs",
-            "_encoding.outputs",
-            "_formats.saving",
-            "_encoding.unstable",
-            "_formats.pickled",
-        )
-    )
+    inspect = lazy.Module("inspect")
+    budget = lazy.Module("fastbpe._encoding.budget")
+    extending = lazy.Module("fastbpe._encoding.extending")
+    inputs = lazy.Module("fastbpe._encoding.inputs")
+    outputs = lazy.Module("fastbpe._encoding.outputs")
+    unstable = lazy.Module("fastbpe._encoding.unstable")
+    pickled = lazy.Module("fastbpe._formats.pickled")
+    saving = lazy.Module("fastbpe._formats.saving")
 
-T = TypeVar("T")
 _CONTINUATION_BYTES = bytes(range(0x80, 0xC0))
 _NO_TOKENS = PackedTokens(b"", b"", b"")
 
 
 class Encoding(_core.EncodingBase):
     """A tokenizer. It is safe to share among threads, to pickle, and to use after `fork`."""
-
-    _registered: ClassVar[Callable[[str], Encoding]]  # set by registry.py
 
     def __init__(
         self,
@@ -60,9 +55,21 @@ class Encoding(_core.EncodingBase):
         special_tokens: dict[str, int],
         explicit_n_vocab: int | None = None,
     ) -> None:
-        """`pat_str` splits text into pieces. A token's rank is both its id and its merge priority.
+        """Builds a tokenizer from a pattern and a vocabulary, as in tiktoken.
 
-        `explicit_n_vocab`, if given, asserts that the ids are exactly 0 to that number less one.
+        Args:
+            pat_str: The regex that splits text into pieces.
+            mergeable_ranks: Each token's rank, which is both its id and its merge priority.
+            explicit_n_vocab: If given, the ids must be exactly `range(explicit_n_vocab)`.
+
+        Raises:
+            ValueError: The pattern or the vocabulary is invalid.
+            AssertionError: The ids do not match `explicit_n_vocab`.
+
+        Example:
+            >>> ranks = {b"a": 0, b"b": 1, b"ab": 2}
+            >>> fastbpe.Encoding("ab", pat_str="[ab]+", mergeable_ranks=ranks, special_tokens={}).encode("aab")
+            [0, 2]
         """
         if not isinstance(pat_str, str):
             raise TypeError(f"pat_str must be str, not {type(pat_str).__name__}.")
@@ -74,12 +81,6 @@ class Encoding(_core.EncodingBase):
                 f"explicit_n_vocab is {explicit_n_vocab}, but there are {count} tokens, "
                 f"with ids up to {self.max_token_value}."
             )
-
-    @classmethod
-    def _from_spec(cls, spec: Spec) -> Encoding:
-        encoding = cls.__new__(cls)
-        encoding._load_spec(spec)
-        return encoding
 
     def _load_spec(self, spec: Spec) -> None:
         if not isinstance(spec.special_tokens, Mapping):
@@ -116,13 +117,23 @@ class Encoding(_core.EncodingBase):
     def encode_to_numpy(
         self, text: str, *, allowed_special: Allowed = frozenset(), disallowed_special: Disallowed = "all"
     ) -> npt.NDArray[np.uint32]:
-        """Like `encode`, but returns an array."""
+        """Like `encode`, but returns a NumPy array.
+
+        Example:
+            >>> enc.encode_to_numpy("hello world")
+            array([31373,   995], dtype=uint32)
+        """
         return outputs.as_array(self._encode_to_block(text, allowed_special, disallowed_special), "uint32")
 
     def encode_ordinary_batch(self, text: Iterable[str], *, num_threads: int = 8) -> list[list[int]]:
-        """`encode_ordinary` for each text, in parallel."""
+        """Returns the result of `encode_ordinary` for each text, using up to `num_threads` threads.
+
+        Example:
+            >>> enc.encode_ordinary_batch(["hello", "hello world"])
+            [[31373], [31373, 995]]
+        """
         if self._overrides("encode_ordinary"):
-            return _each(self.encode_ordinary, text, num_threads)
+            return inputs.map_documents(self.encode_ordinary, text, num_threads)
         return self._encode_to_lists(text, frozenset(), (), num_threads)
 
     def encode_batch(
@@ -133,7 +144,12 @@ class Encoding(_core.EncodingBase):
         allowed_special: Allowed = frozenset(),
         disallowed_special: Disallowed = "all",
     ) -> list[list[int]]:
-        """`encode` for each text, in parallel."""
+        """Returns the result of `encode` for each text, using up to `num_threads` threads.
+
+        Example:
+            >>> enc.encode_batch(["hello", "<|endoftext|>"], allowed_special="all")
+            [[31373], [50256]]
+        """
         if self._overrides("encode"):
             # As in tiktoken, the replacement is given sets, never "all".
             allowed = self.special_tokens_set if allowed_special == "all" else allowed_special
@@ -141,25 +157,40 @@ class Encoding(_core.EncodingBase):
                 self.special_tokens_set - allowed if disallowed_special == "all" else disallowed_special or ()
             )
             encode = functools.partial(self.encode, allowed_special=allowed, disallowed_special=refused)
-            return _each(encode, text, num_threads)
+            return inputs.map_documents(encode, text, num_threads)
         return self._encode_to_lists(text, allowed_special, disallowed_special, num_threads)
 
     def encode_with_unstable(
         self, text: str, *, allowed_special: Allowed = frozenset(), disallowed_special: Disallowed = "all"
     ) -> tuple[list[int], list[list[int]]]:
-        """Returns the tokens that more text cannot change, and the ways in which the rest can go on."""
+        """Returns the ids that appending more text cannot change, and the possible ids of the rest.
+
+        It raises ValueError for a model that tiktoken's format cannot describe, such as one that normalizes.
+
+        Example:
+            >>> stable, completions = enc.encode_with_unstable("hello wor")
+            >>> stable, [995] in completions
+            ([31373], True)
+        """
         unstable.require_plain(self._bpe_engine, self.name, "encode_with_unstable")
         encode = _core.EncodingBase.encode
         tokens = encode(self, text, allowed_special=allowed_special, disallowed_special=disallowed_special)
-        text = inputs.mend_surrogates(text)
+        text = inputs.replace_surrogates(text)
         stable, rest = unstable.split_off_unstable(
-            self, tokens, self._bpe_engine.after_last_special(text, allowed_special)
+            self._bpe_engine, tokens, self._bpe_engine.after_last_special(text, allowed_special)
         )
-        return stable, unstable.completions(self, self._sorted_tokens, rest) if rest else []
+        if not rest:
+            return stable, []
+        return stable, unstable.completions(self._bpe_engine, self.encode_ordinary, self._sorted_tokens, rest)
 
     def encode_single_token(self, text_or_bytes: str | bytes) -> int:
-        """Returns the id of one token, special or not. Anything else raises KeyError."""
-        data = _as_bytes(text_or_bytes)
+        """Returns the id of one token, which may be special. A text that is not one token raises KeyError.
+
+        Example:
+            >>> enc.encode_single_token(" world")
+            995
+        """
+        data = inputs.as_bytes(text_or_bytes)
         token = self._bpe_engine.vocabulary.find(data)
         if token is None:
             token = self._special_tokens.get(data.decode(errors="surrogateescape"))
@@ -182,10 +213,21 @@ class Encoding(_core.EncodingBase):
         num_threads: int | None = None,
         out: npt.NDArray[Any] | None = None,
     ) -> TokenBatch:
-        """Encodes many texts, on all cores, into one flat array.
+        """Encodes many texts in parallel, and returns their ids in one flat array.
 
-        The ids `bos` and `eos` go around each text. `dtype` is uint32, or that of `out`, an array
-        to write into.
+        Args:
+            dtype: The type of the ids. The default is uint32, or the type of `out`.
+            bos, eos: Ids to add before and after each text.
+            allowed_special: The special tokens to recognize, or "all". Others are encoded as plain text.
+            num_threads: The number of threads. The default is one for each core.
+            out: An array to write the ids into.
+
+        Raises:
+            ValueError: A text is not valid UTF-8, or the ids do not fit `dtype` or `out`.
+
+        Example:
+            >>> enc.encode_batch_to_numpy(["hello", "hello world"], eos=enc.eot_token).tolist()
+            [[31373, 50256], [31373, 995, 50256]]
         """
         return self._encode_to_batch(inputs.from_texts(texts), dtype, bos, eos, allowed_special, num_threads, out)
 
@@ -201,14 +243,24 @@ class Encoding(_core.EncodingBase):
         num_threads: int | None = None,
         out: npt.NDArray[Any] | None = None,
     ) -> TokenBatch:
-        """Like `encode_batch_to_numpy`, where text i is the UTF-8 in `data[offsets[i]:offsets[i + 1]]`."""
+        """Like `encode_batch_to_numpy`, where text i is the UTF-8 in `data[offsets[i]:offsets[i + 1]]`.
+
+        Example:
+            >>> enc.encode_buffer(b"hello world", [0, 5, 11]).tolist()
+            [[31373], [995]]
+        """
         documents = inputs.from_buffer(data, offsets)
         return self._encode_to_batch(documents, dtype, bos, eos, allowed_special, num_threads, out)
 
     def count_batch(
         self, texts: Iterable[str | bytes], *, allowed_special: Allowed = frozenset(), num_threads: int | None = None
     ) -> npt.NDArray[np.int64]:
-        """Returns the number of ids in each text."""
+        """Returns the number of ids in each text. The arguments are as in `encode_batch_to_numpy`.
+
+        Example:
+            >>> enc.count_batch(["hello", "hello world"])
+            array([1, 2])
+        """
         threads = inputs.thread_count(num_threads)
         return outputs.count_each(self._bpe_engine, inputs.from_texts(texts), allowed_special, threads)
 
@@ -217,7 +269,13 @@ class Encoding(_core.EncodingBase):
     def encode_with_offsets(
         self, text: str, *, allowed_special: Allowed = frozenset()
     ) -> tuple[list[int], npt.NDArray[np.int64]]:
-        """Returns the ids, and an (n, 2) array: the start and end of the characters that each touches."""
+        """Returns the ids of a text, and an array with the start and end of each id's characters.
+
+        Example:
+            >>> ids, spans = enc.encode_with_offsets("hello world")
+            >>> ids, spans.tolist()
+            ([31373, 995], [[0, 5], [5, 11]])
+        """
         ids, spans = _core.encode_with_spans(self._bpe_engine, text, allowed_special)
         return _core.block_to_list(ids), outputs.as_array(spans, "int64").reshape(-1, 2)
 
@@ -229,15 +287,28 @@ class Encoding(_core.EncodingBase):
         keep: Literal["start", "end"] = "start",
         allowed_special: Allowed = frozenset(),
     ) -> str:
-        """Returns the start or the end of a text, cut between tokens, that encodes to at most `max_tokens`."""
+        """Returns the start or the end of a text, shortened at a token boundary to at most `max_tokens` ids.
+
+        Example:
+            >>> enc.truncate("one two three", 2), enc.truncate("one two three", 2, keep="end")
+            ('one two', ' two three')
+        """
         return budget.Budget(self._bpe_engine, text, max_tokens, allowed_special).truncate(keep)
 
     def chunks(
         self, text: str, max_tokens: int, *, overlap: int = 0, allowed_special: Allowed = frozenset()
     ) -> Iterator[str]:
-        """Yields stretches of a text that each encode to at most `max_tokens`.
+        """Yields consecutive chunks of a text, each of which encodes to at most `max_tokens` ids.
 
-        Each repeats up to `overlap` tokens of the one before. With no overlap, they join to the text.
+        Args:
+            overlap: An upper bound on the tokens that a chunk repeats from the previous one.
+
+        Raises:
+            ValueError: A single character needs more than `max_tokens` ids.
+
+        Example:
+            >>> list(enc.chunks("one two three", 2))
+            ['one two', ' three']
         """
         return budget.Budget(self._bpe_engine, text, max_tokens, allowed_special).chunks(overlap)
 
@@ -246,21 +317,46 @@ class Encoding(_core.EncodingBase):
     def stream_decoder(
         self, prompt: Ids = (), *, skip_special: bool = False, skip_unknown: bool = False
     ) -> _core.StreamDecoder:
-        """Returns a decoder for the ids that follow `prompt`, whose own text never comes out."""
+        """Returns a decoder for ids that arrive one at a time.
+
+        Args:
+            prompt: The ids that come before the stream. Their text is never returned.
+            skip_special: Whether to leave out special tokens.
+            skip_unknown: Whether to leave out unknown ids, instead of raising KeyError.
+
+        Example:
+            >>> enc.stream_decoder([31373]).step(995)
+            ' world'
+        """
         stream = _core.StreamDecoder(self._bpe_engine, skip_special, skip_unknown)
         stream.step(prompt)
         return stream
 
     def decode_single_token_bytes(self, token: int) -> bytes:
-        """Returns the bytes of one token, special or not. An unknown id raises KeyError."""
+        """Returns the bytes of one token, which may be special. An unknown id raises KeyError.
+
+        Example:
+            >>> enc.decode_single_token_bytes(995)
+            b' world'
+        """
         return self._bpe_engine.token_bytes(token)
 
     def decode_tokens_bytes(self, tokens: Iterable[int]) -> list[bytes]:
-        """Returns the bytes of each token."""
+        """Returns the bytes of each token. An unknown id raises KeyError.
+
+        Example:
+            >>> enc.decode_tokens_bytes([31373, 995])
+            [b'hello', b' world']
+        """
         return list(map(self.decode_single_token_bytes, tokens))
 
     def decode_with_offsets(self, tokens: Iterable[int]) -> tuple[str, list[int]]:
-        """Returns the text, which must be valid UTF-8, and the first character that each token touches."""
+        """Returns the text, and the index of each token's first character. Invalid UTF-8 raises UnicodeDecodeError.
+
+        Example:
+            >>> enc.decode_with_offsets([31373, 995])
+            ('hello world', [0, 5])
+        """
         tokens = list(tokens)
         pieces = self.decode_tokens_bytes(tokens)
         if pieces and self._spec.decoding.strips_space:
@@ -274,32 +370,54 @@ class Encoding(_core.EncodingBase):
     def decode_batch(
         self, batch: Iterable[Ids], *, errors: str = "replace", num_threads: int = 8, skip_special: bool = False
     ) -> list[str]:
-        """`decode` for each sequence of ids, or each document of a TokenBatch."""
+        """Returns the result of `decode` for each sequence of ids, or for each document of a TokenBatch.
+
+        Example:
+            >>> enc.decode_batch([[31373], [995]])
+            ['hello', ' world']
+        """
         options: dict[str, Any] = {"skip_special": True} if skip_special else {}  # a subclass's decode may not take it
-        return _each(functools.partial(self.decode, errors=errors, **options), batch, num_threads)
+        return inputs.map_documents(functools.partial(self.decode, errors=errors, **options), batch, num_threads)
 
     def decode_bytes_batch(self, batch: Iterable[Ids], *, num_threads: int = 8) -> list[bytes]:
-        """`decode_bytes` for each sequence of ids."""
-        return _each(self.decode_bytes, batch, num_threads)
+        """Returns the result of `decode_bytes` for each sequence of ids.
+
+        Example:
+            >>> enc.decode_bytes_batch([[31373], [995]])
+            [b'hello', b' world']
+        """
+        return inputs.map_documents(self.decode_bytes, batch, num_threads)
 
     # The vocabulary
 
     def token_byte_values(self) -> list[bytes]:
-        """Returns the bytes of every token that is not special, sorted."""
+        """Returns the bytes of every token that is not special, sorted.
+
+        Example:
+            >>> len(enc.token_byte_values())
+            50256
+        """
         return list(self._sorted_tokens)
 
     @property
     def eot_token(self) -> int:
-        """`<|endoftext|>`, or in a model that has none, its EOS."""
+        """The id of `<|endoftext|>`, or the EOS id in a model that has no such token."""
         if "<|endoftext|>" in self._special_tokens or self.eos_token_id is None:
             return self._special_tokens["<|endoftext|>"]
         return self.eos_token_id
 
     @lazy.cached
     def special_tokens_set(self) -> set[str]:
+        """The texts of the special tokens."""
         return set(self._special_tokens)
 
     def is_special_token(self, token: int) -> bool:
+        """Returns whether an id belongs to a special token.
+
+        Example:
+            >>> enc.is_special_token(50256)
+            True
+        """
         if not hasattr(token, "__index__"):
             raise AssertionError(f"A token id must be an integer, not {type(token).__name__}.")
         return operator.index(token) in self._special_token_values
@@ -310,16 +428,24 @@ class Encoding(_core.EncodingBase):
         return self.max_token_value + 1
 
     def with_special_tokens(self, tokens: Iterable[str] | Mapping[str, int], *, name: str | None = None) -> Encoding:
-        """Returns a new Encoding with more special tokens, at the ids given or else after all the others.
+        """Returns a new Encoding with more special tokens. Existing tokens keep their ids.
 
-        The old ids stay as they are, and so does a token that is special already.
+        Args:
+            tokens: The new tokens, which get the next free ids, or a mapping from each token to its id.
+
+        Raises:
+            ValueError: An id is taken, or a token already has a different id.
+
+        Example:
+            >>> enc.with_special_tokens(["<|user|>"]).encode("<|user|>", allowed_special="all")
+            [50257]
         """
         spec = extending.with_special_tokens(self._to_spec(), tokens, self.n_vocab, self._bpe_engine.has_id)
-        return Encoding._from_spec(spec._replace(name=self.name if name is None else name))
+        return from_spec(spec._replace(name=self.name if name is None else name))
 
     @property
     def piece_cache_bytes(self) -> int:
-        """The most memory that each worker thread spends on remembering pieces. It can be set."""
+        """The size limit of each thread's piece cache. It can be set."""
         return self._bpe_engine.cache_bytes
 
     @piece_cache_bytes.setter
@@ -334,7 +460,7 @@ class Encoding(_core.EncodingBase):
 
     def _encode_single_piece(self, text_or_bytes: str | bytes) -> list[int]:
         """Encodes without splitting or special tokens."""
-        return unstable.encode_piece(self._bpe_engine, _as_bytes(text_or_bytes))
+        return unstable.encode_piece(self._bpe_engine, inputs.as_bytes(text_or_bytes))
 
     def _encode_bytes(self, text: bytes) -> list[int]:
         """Encodes bytes. From the first that is not UTF-8, all join the last piece."""
@@ -345,15 +471,20 @@ class Encoding(_core.EncodingBase):
         except UnicodeDecodeError as error:
             valid, invalid = text[: error.start].decode(), text[error.start :]
         unstable.require_plain(self._bpe_engine, self.name, "Encoding invalid UTF-8")
-        stable, rest = unstable.split_off_unstable(self, _core.EncodingBase.encode_ordinary(self, valid), valid)
+        stable, rest = unstable.split_off_unstable(
+            self._bpe_engine, _core.EncodingBase.encode_ordinary(self, valid), valid
+        )
         return stable + self._encode_single_piece(rest + invalid)
 
     # Saving and pickling
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes a tokenizer.json for `tokenizers` (`.json`) or a rank file for tiktoken (`.tiktoken`).
+        """Writes a tokenizer.json for tokenizers (`.json`), or a rank file for tiktoken (`.tiktoken`).
 
-        Raises ValueError where that format would give other ids.
+        It raises ValueError if that format would give different ids.
+
+        Example:
+            >>> enc.save("tokenizer.json")
         """
         saving.save(self._to_spec(), self._bpe_engine.vocabulary, os.fsdecode(path))
 
@@ -366,7 +497,7 @@ class Encoding(_core.EncodingBase):
     def __setstate__(self, value: str | dict[str, Any]) -> None:
         """Also takes tiktoken's two forms: a registered name, or the constructor's arguments."""
         if isinstance(value, str):
-            value = Encoding._registered(value).__getstate__()
+            value = _state_for_name(value)
         if "fastbpe_format" in value:
             with pickled.naming_damage():
                 self._load_spec(pickled.from_state(value))
@@ -403,7 +534,7 @@ class Encoding(_core.EncodingBase):
         if not all(issubclass(kind, str) for kind in set(map(type, texts))):
             index = next(index for index, text in enumerate(texts) if not isinstance(text, str))
             raise TypeError(f"Document {index} must be str, not {type(texts[index]).__name__}.")
-        threads = min(_thread_ceiling(num_threads), cpus.default_threads())
+        threads = min(inputs.thread_ceiling(num_threads), cpus.default_threads())
         documents = _core.ObjectDocuments(texts)
         return _core.to_lists(*_core.encode_documents(self._bpe_engine, documents, allowed, disallowed, threads, 4))
 
@@ -422,39 +553,34 @@ class Encoding(_core.EncodingBase):
         return outputs.encode_to_batch(engine, max_id, documents, dtype, bos, eos, allowed, threads, out)
 
 
-def _as_bytes(text: str | bytes) -> bytes:
-    if not isinstance(text, (str, bytes)):
-        raise TypeError(f"Expected str or bytes, not {type(text).__name__}.")
-    return text.encode() if isinstance(text, str) else bytes(text)
+# For fastbpe's other modules, which never touch an Encoding's private attributes.
+
+
+def from_spec(spec: Spec) -> Encoding:
+    encoding = Encoding.__new__(Encoding)
+    encoding._load_spec(spec)
+    return encoding
+
+
+def spec_of(encoding: Encoding) -> Spec:
+    """It copies the whole vocabulary out of the engine."""
+    return encoding._to_spec()
+
+
+def engine_of(encoding: Encoding) -> _core.Engine:
+    return encoding._bpe_engine
+
+
+def _state_for_name(name: str) -> dict[str, Any]:
+    if name in names.loaded:
+        return dict(names.loaded[name].__getstate__())
+    found = names.definition(name, names.latest_constructors or names.find_constructors())
+    return (from_spec(found) if isinstance(found, Spec) else Encoding(**found)).__getstate__()
 
 
 def _accepts(function: Callable[..., Any], *arguments: Any, **options: Any) -> bool:
-    with lazy.importing:
-        import inspect
     try:
         inspect.signature(function).bind(*arguments, **options)
     except TypeError:
         return False
     return True
-
-
-def _thread_ceiling(num_threads: float | None) -> int:
-    """In tiktoken's calls the number is only a most, since its default of 8 says nothing of the machine."""
-    return inputs.thread_count(None if num_threads is None else math.ceil(num_threads)) or 8
-
-
-def _each(function: Callable[[Any], T], documents: Iterable[Any], num_threads: int) -> list[T]:
-    """In one thread: these calls build Python objects, which threads cannot do side by side."""
-    _thread_ceiling(num_threads)
-    results: list[T] = []
-    for index, document in enumerate(documents):
-        try:
-            results.append(function(document))
-        except (KeyError, OverflowError, TypeError) as error:
-            if len(error.args) == 1 and isinstance(error.args[0], str):
-                error.args = (f"{error.args[0]} (In document {index}.)",)
-            raise
-        except UnicodeDecodeError as error:
-            error.reason += f" in document {index}"
-            raise
-    return results

@@ -4,21 +4,21 @@ from __future__ import annotations
 
 import contextlib
 import hashlib
-import importlib
 import os
-from types import ModuleType
+from typing import TYPE_CHECKING
 
 from fastbpe._formats import byte_level, rank_file
 from fastbpe._loading import rank_files
 from fastbpe._loading.download import download
-from fastbpe._util import folders
+from fastbpe._util import folders, lazy, storage
+
+if TYPE_CHECKING:
+    import json
+else:
+    json = lazy.Module("json")
 
 
-def _blobfile(path: str) -> ModuleType:
-    try:
-        return importlib.import_module("blobfile")
-    except ImportError:
-        raise ImportError(f"{path} is in cloud storage, which needs: pip install blobfile") from None
+blobfile = lazy.Module("blobfile")
 
 
 def read_file(blobpath: str) -> bytes:
@@ -27,7 +27,7 @@ def read_file(blobpath: str) -> bytes:
     if blobpath.startswith(("http://", "https://")):
         return download(blobpath)
     if "://" in blobpath:
-        return bytes(_blobfile(blobpath).read_bytes(blobpath))
+        return bytes(blobfile.read_bytes(blobpath))
     with open(blobpath, "rb") as file:
         return file.read()
 
@@ -58,12 +58,12 @@ def read_file_cached(blobpath: str, expected_hash: str | None = None) -> bytes:
     name = folders.name_in_tiktoken_cache(blobpath)
     places = [chosen] if chosen else [folders.user_cache(), folders.default_tiktoken_cache()]
     for folder in places:
-        data = folders.read_if_present(os.path.join(folder, name))
+        data = storage.read_if_present(os.path.join(folder, name))
         if data and (not expected_hash or check_hash(data, expected_hash)):
             return data
     data = _checked(read_file(blobpath), blobpath, expected_hash)
     with contextlib.suppress(OSError):
-        folders.write_atomically(os.path.join(places[0], name), data)
+        storage.write_atomically(os.path.join(places[0], name), data)
     return data
 
 
@@ -74,9 +74,9 @@ def load_tiktoken_bpe(tiktoken_bpe_file: str, expected_hash: str | None = None) 
 def dump_tiktoken_bpe(bpe_ranks: dict[bytes, int], tiktoken_bpe_file: str) -> None:
     path, data = os.fspath(tiktoken_bpe_file), rank_file.serialize(bpe_ranks)
     if "://" in path:
-        _blobfile(path).write_bytes(path, data)
+        blobfile.write_bytes(path, data)
     else:
-        folders.write_atomically(os.path.realpath(path), data)
+        storage.write_output(path, data)
 
 
 def data_gym_to_mergeable_bpe_ranks(
@@ -87,7 +87,6 @@ def data_gym_to_mergeable_bpe_ranks(
     clobber_one_byte_tokens: bool = False,
 ) -> dict[bytes, int]:
     """Reads GPT-2's pair of files. The ids in the second must follow the merges in the first."""
-    import json
 
     merges = read_file_cached(vocab_bpe_file, vocab_bpe_hash).decode("utf-8-sig").split("\n")[1:]
     listed = json.loads(read_file_cached(encoder_json_file, encoder_json_hash))

@@ -33,7 +33,12 @@ MODEL_PREFIX_TO_ENCODING: dict[str, str] = _by_model(
 
 
 def encoding_name_for_model(model_name: str) -> str:
-    """Returns the name of a model's encoding. An unknown model raises KeyError."""
+    """Returns the name of the encoding that an OpenAI model uses. An unknown model raises KeyError.
+
+    Example:
+        >>> fastbpe.encoding_name_for_model("gpt-4o")
+        'o200k_base'
+    """
     if model_name in MODEL_TO_ENCODING:
         return MODEL_TO_ENCODING[model_name]
     for prefix, name in MODEL_PREFIX_TO_ENCODING.items():
@@ -43,5 +48,10 @@ def encoding_name_for_model(model_name: str) -> str:
 
 
 def encoding_for_model(model_name: str) -> Encoding:
-    """Returns a model's encoding. An unknown model raises KeyError."""
+    """Returns the encoding that an OpenAI model uses. An unknown model raises KeyError.
+
+    Example:
+        >>> fastbpe.encoding_for_model("davinci")
+        <Encoding 'r50k_base'>
+    """
     return get_encoding(encoding_name_for_model(model_name))

@@ -37,7 +37,7 @@ def _with_each_kernel(number: int) -> list[fastbpe.Encoding]:
     encodings = []
     for kernel in _core.KERNELS:
         with mock.patch.dict(os.environ, FASTBPE_KERNEL=kernel):
-            encodings.append(fastbpe.Encoding._from_spec(spec))
+            encodings.append(fastbpe.core.from_spec(spec))
     return encodings
 
 
@@ -76,7 +76,7 @@ def merge(data: bytes) -> None:
 def _streamed(number: int) -> tuple[fastbpe.Encoding, list[int]]:
     """An encoding, and the id that each byte of the input stands for: itself, or for ASCII, some other token."""
     extra = {b"\xf0\x9f": 256, b"\xa6\x8a a": 257, b"x" * 40 + b"\xe4": 258, b"\xef\xbf\xbd": 259}
-    encoding = fastbpe.Encoding._from_spec(toy_spec(number)) if number else custom(BYTES | extra, specials={"<s>": 261})
+    encoding = fastbpe.core.from_spec(toy_spec(number)) if number else custom(BYTES | extra, specials={"<s>": 261})
     tokens = [token for token in range(encoding.n_vocab) if encoding._bpe_engine.has_id(token)]
     of_byte = {text[0]: token for token in tokens if len(text := encoding.decode_single_token_bytes(token)) == 1}
     return encoding, [of_byte.get(byte, 0) if byte > 127 else encoding.n_vocab - byte for byte in range(256)]

@@ -137,7 +137,7 @@ def pattern(data: bytes) -> None:
     source, spec = data.decode(errors="replace"), custom()._to_spec()
     for split in (source, (patterns.Split(source),)):
         with contextlib.suppress(ValueError):
-            encoding = fastbpe.Encoding._from_spec(spec._replace(pattern=split))
+            encoding = fastbpe.core.from_spec(spec._replace(pattern=split))
             assert split is source or encoding.decode(encoding.encode(TEXT[:40])) == TEXT[:40]
             encoding.encode_with_offsets(TEXT[:40])
 
@@ -177,7 +177,7 @@ def tables(data: bytes) -> None:
     if vocabulary is None:
         return
     with mock.patch.object(table_cache, "vocabulary_for", lambda _: vocabulary):
-        encoding = fastbpe.Encoding._from_spec(spec)
+        encoding = fastbpe.core.from_spec(spec)
     known = list(filter(encoding._bpe_engine.has_id, range(400)))
     text = TEXT + encoding.decode(known[256:])
     for call in (
@@ -268,7 +268,7 @@ def seeds(name: str) -> list[bytes]:
     if name == "tables":
         return [bytes([number, way, 200, 1, 7]) for number in range(8) for way in (0, 129)]
     if name == "pickled":
-        return [fastbpe.Encoding._from_spec(_small_spec(number)).__getstate__()["data"] for number in range(8)]
+        return [fastbpe.core.from_spec(_small_spec(number)).__getstate__()["data"] for number in range(8)]
     if name == "documents":
         text = b'{"text": "a\\u00e9"}\n--\n{"text": "b"}\r\n'
         zstd = b"\x28\xb5\x2f\xfd\x20" + bytes([len(text)]) + (len(text) << 3 | 1).to_bytes(3, "little") + text

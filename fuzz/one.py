@@ -14,7 +14,7 @@ import atheris
 
 sys.path.append(str(Path(__file__).resolve().parent.parent / "tests"))
 # Character sets are long loops over fixed tables, which would take all the time.
-with atheris.instrument_imports(include=["fastbpe"], exclude=["fastbpe.splitting.charsets"]):
+with atheris.instrument_imports(include=["fastbpe"], exclude=["fastbpe._compile.splitting.charsets"]):
     import engine_targets
     import file_targets
 

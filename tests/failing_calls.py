@@ -13,13 +13,13 @@ from support import BYTES, random_texts
 
 import fastbpe
 from fastbpe import _core
-from fastbpe._spec import PackedTokens, Spec, patterns
+from fastbpe._spec import MarkSpaces, Normalization, PackedTokens, PrefixSpace, Spec, UnicodeForm, patterns
 from fastbpe.training import train_on_words
 
 TEXT = "".join(random_texts(30, 200)) + " a<s>" + "ab" * 1200
 PLAIN = Spec("plain", patterns.O200K, PackedTokens.from_ranks(BYTES | {b"ab": 256, b"ab" * 9: 999_999}), {"<s>": 257})
 SHAPED = engine_targets.toy_spec(3, byte_level=False)
-SHAPED = SHAPED._replace(pattern=(), shape=SHAPED.shape._replace(normal_form="NFKC", prefix="always"))
+SHAPED = SHAPED._replace(pattern=(), normalization=Normalization((UnicodeForm("NFKC"),), (MarkSpaces(), PrefixSpace())))
 CALLS = {
     "encode": lambda enc: enc.encode(TEXT, allowed_special="all"),
     "batch": lambda enc: enc.encode_batch_to_numpy([TEXT] * 45, num_threads=2).ids.tobytes(),
@@ -62,7 +62,7 @@ def fail_each(name, call):
 
 def on_new_encoding(spec, call):
     """After a failure, the same encoding must work."""
-    encoding = fastbpe.Encoding._from_spec(spec)
+    encoding = fastbpe.core.from_spec(spec)
     try:
         return call(encoding)
     except MemoryError:
@@ -78,8 +78,8 @@ def main():
     gc.freeze()
     failures = 0
     for kind, spec in {"plain": PLAIN, "shaped": SHAPED, "regex": PLAIN._replace(pattern=r"[a-z]+|(?s).")}.items():
-        failures += fail_each(f"{kind} load", lambda spec=spec: fastbpe.Encoding._from_spec(spec).n_vocab)
-        kept = fastbpe.Encoding._from_spec(spec)  # keeps the tables, so that they are not compiled for each call
+        failures += fail_each(f"{kind} load", lambda spec=spec: fastbpe.core.from_spec(spec).n_vocab)
+        kept = fastbpe.core.from_spec(spec)  # keeps the tables, so that they are not compiled for each call
         for name, call in list(CALLS.items())[: 1 if kind == "regex" else None]:
             failures += fail_each(f"{kind} {name}", lambda spec=spec, call=call: on_new_encoding(spec, call))
         del kept

@@ -130,7 +130,7 @@ MODELS = [*JSON_MODELS, *(name for name in resources.IN_WHEELS if name != "deeps
 # One of each way through the engine.
 KINDS = ["roberta", "smollm2", "pythia", "deepseek", "mistral_metaspace", "mistral_normalizer", "mistral_v3", "qwen"]
 
-# What normalising, dropped bytes and the space mark treat in their own ways.
+# What normalizing, dropped bytes and the space mark treat in their own ways.
 ODDITIES = [
     "e\u0301", "\u0301", "\u0323\u0307", "\u0307\u0323", "\u212b", "\u0958", "\u0344", "\u1112\u1161\u11ab", "\u1161",
     "하\u11ab", "\u0338", "\u1df6\u0316", "\U00011935\U00011930", "ﬁ", "Ａ", "\ufdfa", "㍿", "ｶﾞ", "\xa0", "\xa8",

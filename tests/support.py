@@ -24,7 +24,7 @@ BYTES = {bytes([byte]): byte for byte in range(256)}
 def fresh(name, kernel=""):
     """An encoding with empty caches of its own."""
     with mock.patch.dict(os.environ, FASTBPE_KERNEL=kernel):
-        return fastbpe.Encoding._from_spec(openai_encodings.spec_for(name))
+        return fastbpe.core.from_spec(openai_encodings.spec_for(name))
 
 
 ours = functools.cache(fresh)

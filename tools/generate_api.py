@@ -3,9 +3,14 @@
 from __future__ import annotations
 
 import ast
-import copy
+import inspect
+import re
+import textwrap
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
+
+from fastbpe import _core
 
 ROOT = Path(__file__).resolve().parent.parent
 # Each section's title, page of the manual, and entries: a file, the prefix to show, and functions or classes.
@@ -13,17 +18,17 @@ SECTIONS = [
     ("Loading", "models.md", [
         ("registry.py", "fastbpe", "get_encoding list_encoding_names"),
         ("model.py", "fastbpe", "encoding_for_model encoding_name_for_model"),
-        ("open_models.py", "fastbpe", "from_file from_pretrained"),
-        ("standin.py", "fastbpe", "install_as_tiktoken"),
+        ("_loading/open_models.py", "fastbpe", "from_file from_pretrained"),
+        ("_loading/as_tiktoken.py", "fastbpe", "install_as_tiktoken"),
     ]),
-    ("Encoding", "tiktoken.md", [("core.py", "enc", "Encoding"), ("_core.pyi", "enc", "EncodingBase")]),
+    ("Encoding", "tiktoken.md", [("_core.pyi", "enc", "EncodingBase"), ("core.py", "enc", "Encoding")]),
     ("TokenBatch", "batches.md", [("batch.py", "batch", "TokenBatch")]),
-    ("StreamDecoder", "serving.md", [("_core.pyi", "stream", "StreamDecoder")]),
+    ("StreamDecoder", "streaming-and-budgets.md", [("_core.pyi", "stream", "StreamDecoder")]),
     ("Corpora", "corpus.md", [
         ("corpus/job.py", "fastbpe.corpus", "tokenize"),
         ("corpus/job.py", "summary", "Summary"),
         ("corpus/verification.py", "fastbpe.corpus", "verify"),
-        ("corpus/documents.py", "fastbpe.corpus", "read_documents"),
+        ("corpus/input/documents.py", "fastbpe.corpus", "read_documents"),
         ("corpus/reader.py", "fastbpe", "open_corpus"),
         ("corpus/reader.py", "corpus", "Corpus"),
     ]),
@@ -34,66 +39,95 @@ SECTIONS = [
         ("training/words.py", "model", "WordMerges"),
     ]),
     ("Showing", "inspecting.md", [("viewing/__init__.py", "fastbpe", "show"), ("viewing/__init__.py", "view", "View")]),
-    ("transformers", "servers.md", [("integrations/transformers.py", "fastbpe.integrations.transformers", "wrap")]),
+    ("transformers", "integrations.md", [
+        ("integrations/transformers.py", "fastbpe.integrations.transformers", "wrap"),
+    ]),
 ]  # fmt: skip
 INTRODUCTION = """<!-- written by tools/generate_api.py -->
 # API reference
 
-These names are public, as are those of tiktoken's `load`, `model` and `registry` modules.
+These names are public, and so are those in the `load`, `model` and `registry` modules that tiktoken has.
+The examples assume `import fastbpe`, `from pathlib import Path` and `enc = fastbpe.get_encoding("gpt2")`.
+
+| type | meaning |
+|---|---|
+| `Allowed` | `"all"`, or a set of special tokens' texts |
+| `Disallowed` | `"all"`, or a collection of special tokens' texts |
+| `Ids` | a sequence of int, or a NumPy array of integers |
+| `Path` | a str or a path object |
+| `EncodingOrName` | an `Encoding`, or any name or path that [`-e`](cli.md) accepts |
 """
 
 
-def entry(name: str, text: str | None) -> str:
-    return f"- `{name}`" + (f"<br>{' '.join(text.split())}" if text else "")
+class Entry(NamedTuple):
+    name: str
+    declaration: str
+    docstring: str
+    is_call: bool = False
 
 
-def function(node: ast.FunctionDef, name: str) -> str:
-    if "property" in (decorators := "".join(map(ast.unparse, node.decorator_list))) or "cached" in decorators:
-        return entry(name, ast.get_docstring(node))
-    arguments = copy.deepcopy(node.args)
-    arguments.args = [argument for argument in arguments.args if argument.arg != "self"]
-    for argument in ast.walk(arguments):
-        if isinstance(argument, ast.arg):
-            argument.annotation = None
-    return entry(f"{name}({ast.unparse(arguments).replace('=...', '=frozenset()')})", ast.get_docstring(node))
+def function(node: ast.FunctionDef, name: str, docstring: str) -> Entry:
+    result = ast.unparse(node.returns) if node.returns else "None"
+    if re.search("property|cached", "".join(map(ast.unparse, node.decorator_list))):
+        return Entry(name, f"{name}: {result}", docstring)
+    arguments = re.sub(r"^self(, )?", "", ast.unparse(node.args)).replace("=...", "=frozenset()")
+    arguments = arguments.replace("DEFAULT_FIELD", "'text'").replace(" | Files", "")
+    return Entry(name, f"{name}({arguments}) -> {result}", docstring, is_call=True)
 
 
-def members(node: ast.ClassDef, prefix: str) -> Iterator[str]:
-    if text := ast.get_docstring(node):
-        yield entry(node.name, text)
-    attributes = [ast.unparse(member.target) for member in node.body if isinstance(member, ast.AnnAssign)]
-    attributes += [
-        target.attr
-        for target in ast.walk(node)
-        if isinstance(target, ast.Attribute)
-        and isinstance(target.ctx, ast.Store)
-        and ast.unparse(target.value) == "self"
-    ]
-    if public := [f"{prefix}.{name}" for name in dict.fromkeys(attributes) if not name.startswith("_")]:
-        yield entry("`, `".join(public), None)
+def members(node: ast.ClassDef, prefix: str, is_native: bool) -> Iterator[Entry]:
+    attributes = {
+        ast.unparse(target).removeprefix("self."): f": {ast.unparse(annotation)}" if annotation else ""
+        for part in ast.walk(node)
+        for target, annotation in [(getattr(part, "target", part), getattr(part, "annotation", None))]
+        if (isinstance(part, ast.AnnAssign) and part in node.body)
+        or (isinstance(part, ast.Attribute) and isinstance(part.ctx, ast.Store) and ast.unparse(part.value) == "self")
+    }
+    public = [f"{prefix}.{name}{kind}" for name, kind in attributes.items() if not name.startswith("_")]
+    if public or ast.get_docstring(node):
+        yield Entry(node.name, "\n".join(public), ast.get_docstring(node) or "")
     for member in node.body:
-        if isinstance(member, ast.FunctionDef) and "setter" not in "".join(map(ast.unparse, member.decorator_list)):
-            if (node.name, member.name) == ("Encoding", "__init__"):
-                yield function(member, "fastbpe.Encoding")
-            elif not member.name.startswith("_"):
-                yield function(member, f"{prefix}.{member.name}")
+        if not isinstance(member, ast.FunctionDef) or "setter" in "".join(map(ast.unparse, member.decorator_list)):
+            continue
+        if (node.name, member.name) == ("Encoding", "__init__"):
+            yield function(member, "fastbpe.Encoding", ast.get_docstring(member) or "")
+        elif not member.name.startswith("_"):
+            native = is_native and inspect.getdoc(getattr(getattr(_core, node.name), member.name))
+            yield function(member, f"{prefix}.{member.name}", native or ast.get_docstring(member) or "")
+
+
+def entries(sources: list[tuple[str, str, str]]) -> Iterator[Entry]:
+    for file, prefix, names in sources:
+        tree = ast.parse((ROOT / "fastbpe" / file).read_text("utf-8"))
+        nodes = {node.name: node for node in tree.body if isinstance(node, (ast.FunctionDef, ast.ClassDef))}
+        for node in map(nodes.__getitem__, names.split()):
+            if isinstance(node, ast.ClassDef):
+                yield from members(node, prefix, file.endswith(".pyi"))
+            else:
+                yield function(node, f"{prefix}.{node.name}", ast.get_docstring(node) or "")
+
+
+def paragraph(text: str) -> str:
+    title, _, body = text.partition(":\n")
+    if title == "Example":
+        return f"```pycon\n{textwrap.dedent(body)}\n```"
+    if title in ("Args", "Raises"):
+        form = r"- `\1`: " if title == "Args" else r"- Raises `\1`: "
+        return re.sub(r"(?m)^    ([^:]+): ", form, body)
+    return text
 
 
 def page() -> str:
-    lines = [INTRODUCTION]
-    for title, manual, entries in SECTIONS:
-        lines.append(f"## {title}\n\nSee [the manual]({manual}).\n")
-        for file, prefix, names in entries:
-            tree = ast.parse((ROOT / "fastbpe" / file).read_text("utf-8"))
-            nodes = {node.name: node for node in tree.body if isinstance(node, (ast.FunctionDef, ast.ClassDef))}
-            for node in map(nodes.__getitem__, names.split()):
-                lines += (
-                    members(node, prefix)
-                    if isinstance(node, ast.ClassDef)
-                    else [function(node, f"{prefix}.{node.name}")]
-                )
-        lines.append("")
-    return "\n".join(lines)
+    parts = [INTRODUCTION.rstrip()]
+    for title, manual, sources in SECTIONS:
+        parts.append(f"## {title}\n\nSee [the manual]({manual}).")
+        for entry in entries(sources):
+            parts.append(f"### {entry.name}")
+            if entry.declaration:
+                lines = (textwrap.fill(line, 110, subsequent_indent="    ") for line in entry.declaration.splitlines())
+                parts.append("\n".join(["```py", *lines, "```"]))
+            parts += map(paragraph, filter(None, entry.docstring.split("\n\n")))
+    return "\n\n".join(parts) + "\n"
 
 
 if __name__ == "__main__":

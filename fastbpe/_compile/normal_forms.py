@@ -1,6 +1,6 @@
 """The engine's tables for NFC and NFKC, made from Python's own.
 
-Unicode never changes how an assigned character normalises, so an older version is a subset of any later one.
+Unicode never changes how an assigned character normalizes, so an older version is a subset of any later one.
 """
 
 from __future__ import annotations
@@ -21,13 +21,13 @@ def _affected(python_unicode: bool) -> list[str]:
     if python_unicode:
         characters = map(chr, [*range(0xAC00), *range(0xD7A4, 0x30000)])  # Hangul syllables need no table
         return [c for c in characters if unicodedata.combining(c) or unicodedata.decomposition(c)]
-    with open(os.path.join(folders.PACKAGE_DATA, "unicode_9_normalised.txt"), encoding="ascii") as file:
+    with open(os.path.join(folders.PACKAGE_DATA, "unicode_9_normalized.txt"), encoding="ascii") as file:
         runs = [[int(number, 16) for number in run.split(":")] for run in file.read().partition("\n")[2].split()]
     return [chr(point) for start, size in runs for point in range(start, start + size)]
 
 
 @functools.cache
-def normaliser(form: Literal["NFC", "NFKC"], python_unicode: bool) -> _core.Normaliser:
+def step_for(form: Literal["NFC", "NFKC"], python_unicode: bool) -> _core.UnicodeFormStep:
     combining: dict[int, int] = {}
     decompositions: dict[int, list[int]] = {}
     compositions: dict[int, list[int]] = {}
@@ -46,4 +46,4 @@ def normaliser(form: Literal["NFC", "NFKC"], python_unicode: bool) -> _core.Norm
     dependent = seconds | combining.keys()
     start_dependent = {point for point, parts in decompositions.items() if parts[0] in dependent}
     changing |= seconds | start_dependent
-    return _core.Normaliser(combining, changing, dependent | start_dependent, decompositions, compositions)
+    return _core.UnicodeFormStep(combining, changing, dependent | start_dependent, decompositions, compositions)

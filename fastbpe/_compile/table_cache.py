@@ -11,7 +11,7 @@ import weakref
 
 from fastbpe import _core
 from fastbpe._spec import MergeList, PackedTokens, TokenSource
-from fastbpe._util import folders
+from fastbpe._util import folders, storage
 
 MIN_STORED_TOKENS = 10_000  # smaller vocabularies compile in a few milliseconds
 MAX_FILES = 16
@@ -32,7 +32,7 @@ def _read(digest: bytes) -> _core.Vocabulary | None:
         if os.path.isfile(_path(digest)):
             with open(_path(digest), "rb") as file:
                 # Anyone who can write the tables can choose the ids.
-                if os.fstat(file.fileno()).st_uid in (os.geteuid(), 0):
+                if storage.is_trusted(file):
                     return _core.read_vocabulary(file, digest)
     return None
 
@@ -42,7 +42,7 @@ def _compile(tokens: TokenSource) -> _core.Vocabulary:
     vocabulary = _core.compile_vocabulary(packed.text, packed.lengths, packed.ids, tokens.digest, packed.merge_list)
     if len(vocabulary) >= MIN_STORED_TOKENS:
         with contextlib.suppress(OSError):
-            folders.write_atomically(_path(tokens.digest), memoryview(vocabulary), sync=False)
+            storage.write_atomically(_path(tokens.digest), memoryview(vocabulary), durable=False)
             with os.scandir(folder()) as entries:
                 newest_first = sorted(entries, key=lambda entry: -entry.stat().st_mtime)
             for entry in newest_first[MAX_FILES:]:

@@ -24,7 +24,7 @@ class Budget:
         if not isinstance(text, str):
             raise TypeError(f"The text must be str, not {type(text).__name__}.")
         if operator.index(max_tokens) < 0:
-            raise ValueError(f"max_tokens cannot be negative, and is {max_tokens}.")
+            raise ValueError(f"max_tokens must be 0 or more, not {max_tokens}.")
         self._engine, self._text, self._allowed = engine, text, allowed_special
         self._max_tokens = operator.index(max_tokens)
         self._characters_per_token = 5.0  # a guess, which each window corrects
@@ -122,7 +122,7 @@ class Budget:
                 return end
         raise ValueError(
             f"max_tokens is {self._max_tokens}, which is too small for the character {self._text[start]!r} at "
-            f"position {start}. A character can take 4 tokens, and more if the model normalises it."
+            f"position {start}. A character can take 4 tokens, and more if the model normalizes it."
         )
 
     def chunks(self, overlap: int) -> Iterator[str]:

@@ -12,7 +12,7 @@ def with_special_tokens(
     spec: Spec, tokens: Iterable[str] | Mapping[str, int], n_vocab: int, has_id: Callable[[int], bool]
 ) -> Spec:
     if isinstance(tokens, (str, bytes)):
-        raise TypeError("Expected many special tokens, not one. Put it in a list: [token].")
+        raise TypeError("Expected a list of special tokens, not one token. Put it in a list: [token].")
     present, plain = spec.all_special_tokens(), {token.text for token in spec.added_tokens if not token.special}
     new: dict[str, int] = {}
     # A set has no order that another process would share.
@@ -28,10 +28,12 @@ def with_special_tokens(
             if text in present:
                 raise ValueError(f"{text!r} already has the id {present[text]}, so it cannot have {token}.")
             if has_id(token):
-                raise ValueError(f"The id {token} is taken, so {text!r} cannot have it. Those from {n_vocab} are free.")
+                raise ValueError(
+                    f"The id {token} is taken, so {text!r} cannot have it. Ids from {n_vocab} up are free."
+                )
             new[text] = token
     if len(set(new.values())) < len(new):
-        raise ValueError("Two of the new special tokens have the same id. Give each its own.")
+        raise ValueError("Two of the new special tokens have the same id. Give each a different id.")
     if spec.added_tokens:
         return spec._replace(added_tokens=(*spec.added_tokens, *(AddedToken(*entry, True) for entry in new.items())))
     return spec._replace(special_tokens=spec.special_tokens | new)

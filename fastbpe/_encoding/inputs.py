@@ -2,16 +2,24 @@
 
 from __future__ import annotations
 
+import math
 import operator
 import sys
-from collections.abc import Iterable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from fastbpe import _core
 from fastbpe._util import lazy
 
 if TYPE_CHECKING:
+    import numpy as np
     import numpy.typing as npt
+    import pyarrow as pa
+else:
+    np = lazy.Module("numpy")
+    pa = lazy.Module("pyarrow")
+
+T = TypeVar("T")
 
 
 def thread_count(num_threads: int | None) -> int | None:
@@ -20,7 +28,7 @@ def thread_count(num_threads: int | None) -> int | None:
     return None if num_threads is None else operator.index(num_threads)
 
 
-def mend_surrogates(text: str) -> str:
+def replace_surrogates(text: str) -> str:
     """The text as the engine reads it: a pair is one character, and a lone one is U+FFFD."""
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
@@ -39,8 +47,6 @@ def _as_arrow(texts: Any) -> Any:
 
 
 def _arrow_chunks(column: Any) -> Iterator[tuple[Any, npt.NDArray[Any]]]:
-    import numpy as np
-    import pyarrow as pa
 
     row = 0
     for chunk in filter(len, column.chunks):
@@ -63,9 +69,9 @@ def _arrow_chunks(column: Any) -> Iterator[tuple[Any, npt.NDArray[Any]]]:
 
 def _require_many(texts: Iterable[str | bytes]) -> None:
     if isinstance(texts, (str, bytes)):
-        raise TypeError("Expected many texts, not one. Put it in a list: [text].")
+        raise TypeError("Expected a list of texts, not one text. Put it in a list: [text].")
     if isinstance(texts, Mapping):
-        raise TypeError("Expected many texts, not a dict, whose keys would be taken. Pass one column, or its values.")
+        raise TypeError("Expected a list of texts, not a dict. Pass one column, or the dict's values.")
     if getattr(texts, "ndim", 1) != 1 or hasattr(texts, "columns"):
         raise TypeError("An array or table of texts must have one dimension. Pick one column, or flatten it.")
 
@@ -85,8 +91,6 @@ def from_texts(texts: Iterable[str | bytes]) -> _core.Documents:
 
 
 def from_buffer(data: Any, offsets: npt.ArrayLike) -> _core.Documents:
-    with lazy.importing:
-        import numpy as np
     try:
         view = memoryview(data)
     except TypeError:
@@ -101,3 +105,31 @@ def from_buffer(data: Any, offsets: npt.ArrayLike) -> _core.Documents:
     if bounds.dtype.kind not in "iu":
         raise TypeError(f"offsets must be integers, not {bounds.dtype}.")
     return _core.BufferDocuments([(view, np.ascontiguousarray(bounds, dtype=np.int64))])
+
+
+def as_bytes(text: str | bytes) -> bytes:
+    if not isinstance(text, (str, bytes)):
+        raise TypeError(f"Expected str or bytes, not {type(text).__name__}.")
+    return text.encode() if isinstance(text, str) else bytes(text)
+
+
+def thread_ceiling(num_threads: float | None) -> int:
+    """In tiktoken's calls the number is only an upper bound, since its default of 8 says nothing of the machine."""
+    return thread_count(None if num_threads is None else math.ceil(num_threads)) or 8
+
+
+def map_documents(function: Callable[[Any], T], documents: Iterable[Any], num_threads: int) -> list[T]:
+    """In one thread: these calls build Python objects, which threads cannot do side by side."""
+    thread_ceiling(num_threads)
+    results: list[T] = []
+    for index, document in enumerate(documents):
+        try:
+            results.append(function(document))
+        except (KeyError, OverflowError, TypeError) as error:
+            if len(error.args) == 1 and isinstance(error.args[0], str):
+                error.args = (f"{error.args[0]} (In document {index}.)",)
+            raise
+        except UnicodeDecodeError as error:
+            error.reason += f" in document {index}"
+            raise
+    return results

@@ -6,6 +6,7 @@ import operator
 from typing import TYPE_CHECKING, Any
 
 from fastbpe import _core
+from fastbpe._spec import Template
 from fastbpe._util import lazy
 from fastbpe.batch import TokenBatch
 
@@ -14,17 +15,15 @@ if TYPE_CHECKING:
     import numpy.typing as npt
 
     from fastbpe._encoding.hints import Allowed
+else:
+    np = lazy.Module("numpy")
 
 
 def as_array(block: _core.Block, dtype: npt.DTypeLike) -> npt.NDArray[Any]:
-    with lazy.importing:
-        import numpy as np
     return np.frombuffer(memoryview(block), dtype)
 
 
 def _checked_dtype(dtype: npt.DTypeLike | None, out: npt.NDArray[Any] | None, max_id: int) -> np.dtype[Any]:
-    with lazy.importing:
-        import numpy as np
     if out is not None:
         if not isinstance(out, np.ndarray):
             raise TypeError(f"out must be a NumPy array, not {type(out).__name__}.")
@@ -41,14 +40,14 @@ def _checked_dtype(dtype: npt.DTypeLike | None, out: npt.NDArray[Any] | None, ma
     return chosen
 
 
-def _checked_marker(engine: _core.Engine, name: str, token: int | None) -> int:
+def _checked_marker(engine: _core.Engine, name: str, token: int | None) -> tuple[int, ...]:
     if token is None:
-        return -1
+        return ()
     if isinstance(token, bool) or not hasattr(token, "__index__"):
         raise TypeError(f"{name} must be a token id, such as enc.eot_token, not {token!r}.")
     if not engine.has_id(operator.index(token)):
-        raise ValueError(f"{name} is {token}, which is no id of this encoding. Add it as a special token first.")
-    return operator.index(token)
+        raise ValueError(f"{name} is {token}, which is not an id of this encoding. Add it as a special token first.")
+    return (operator.index(token),)
 
 
 def encode_to_batch(
@@ -63,8 +62,8 @@ def encode_to_batch(
     out: npt.NDArray[Any] | None,
 ) -> TokenBatch:
     dtype = _checked_dtype(dtype, out, max_id)
-    markers = _checked_marker(engine, "bos", bos), _checked_marker(engine, "eos", eos)
-    ids, bounds = _core.encode_documents(engine, documents, allowed_special, (), threads, dtype.itemsize, out, *markers)
+    template = Template(_checked_marker(engine, "bos", bos), _checked_marker(engine, "eos", eos))
+    ids, bounds = _core.encode_documents(engine, documents, allowed_special, (), threads, dtype.itemsize, out, template)
     offsets = as_array(bounds, "int64")
     if out is None:
         return TokenBatch(as_array(ids, dtype), offsets)

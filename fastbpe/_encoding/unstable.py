@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import bisect
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
-from fastbpe._core import EncodingBase, Engine
+from fastbpe._core import Engine
 
 
 def encode_piece(engine: Engine, piece: bytes) -> list[int]:
@@ -15,16 +15,15 @@ def encode_piece(engine: Engine, piece: bytes) -> list[int]:
 
 def require_plain(engine: Engine, name: str, call: str) -> None:
     """tiktoken defines these results only for what it can load."""
-    if engine.vocabulary.listed or engine.shapes_text:
+    if engine.vocabulary.listed or engine.prepares_text:
         raise ValueError(f"{call} is defined only for tiktoken's kind of encoding, which {name} is not.")
 
 
-def split_off_unstable(encoding: EncodingBase, tokens: list[int], last_segment: str) -> tuple[list[int], bytes]:
+def split_off_unstable(engine: Engine, tokens: list[int], last_segment: str) -> tuple[list[int], bytes]:
     """The tokens that more text cannot change, and the bytes of the rest.
 
     The rest is the last piece. If that starts with a blank token, the blank tokens before it go too.
     """
-    engine = encoding._bpe_engine
     pieces = engine.pieces(last_segment)
     if not pieces:
         return tokens, b""
@@ -37,7 +36,7 @@ def split_off_unstable(encoding: EncodingBase, tokens: list[int], last_segment: 
     if is_blank(tokens[stable]):
         while stable and is_blank(tokens[stable - 1]):
             stable -= 1
-    return tokens[:stable], encoding.decode_bytes(tokens[stable:])
+    return tokens[:stable], b"".join(map(engine.token_bytes, tokens[stable:]))
 
 
 def _starting_with(sorted_tokens: list[bytes], prefix: bytes) -> Iterator[bytes]:
@@ -47,27 +46,29 @@ def _starting_with(sorted_tokens: list[bytes], prefix: bytes) -> Iterator[bytes]
         index += 1
 
 
-def _covering(encoding: EncodingBase, data: bytes, size: int) -> tuple[int, ...]:
+def _covering(engine: Engine, encode: Callable[[str], list[int]], data: bytes, size: int) -> tuple[int, ...]:
     """The fewest leading tokens of `data` that hold its first `size` bytes."""
     try:
-        tokens = encoding.encode_ordinary(data.decode())
+        tokens = encode(data.decode())
     except UnicodeDecodeError:
-        tokens = encoding._bpe_engine.vocabulary.merge(data)
+        tokens = engine.vocabulary.merge(data)
     for count, token in enumerate(tokens, 1):
-        size -= len(encoding._bpe_engine.token_bytes(token))
+        size -= len(engine.token_bytes(token))
         if size <= 0:
             return tuple(tokens[:count])
     return tuple(tokens)
 
 
-def completions(encoding: EncodingBase, tokens: list[bytes], rest: bytes) -> list[list[int]]:
+def completions(
+    engine: Engine, encode: Callable[[str], list[int]], tokens: list[bytes], rest: bytes
+) -> list[list[int]]:
     """The token sequences that `rest` can turn into as text is added. `tokens` is the vocabulary, sorted."""
-    vocabulary = encoding._bpe_engine.vocabulary
-    found = {tuple(encode_piece(encoding._bpe_engine, token)) for token in _starting_with(tokens, rest)}
+    vocabulary = engine.vocabulary
+    found = {tuple(encode_piece(engine, token)) for token in _starting_with(tokens, rest)}
     # A token may start inside the rest and run past its end.
     for start in range(max(1, len(rest) - vocabulary.longest_token), len(rest)):
         for token in _starting_with(tokens, rest[start:]):
-            found.add(_covering(encoding, rest[:start] + token, len(rest)))
+            found.add(_covering(engine, encode, rest[:start] + token, len(rest)))
     # The last white-space character is split off when a word follows.
     last = rest.decode(errors="replace")[-1]
     size = len(last.encode())

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from fastbpe import _core
+from fastbpe._formats import byte_level
 from fastbpe._formats.fields import check_keys, field, unsupported
 from fastbpe._spec import AddedToken, Spec
 
@@ -66,3 +68,15 @@ def with_tokens(spec: Spec, tokens: Iterable[AddedToken]) -> Spec:
         else:
             added.append(token)
     return spec._replace(special_tokens=specials, added_tokens=tuple(added))
+
+
+def finder_in(vocabulary: _core.Vocabulary) -> IdOf:
+    """transformers writes a rank file's tokens as GPT-2's are written."""
+
+    def id_of(text: str) -> int | None:
+        try:
+            return vocabulary.find(byte_level.to_bytes(text))
+        except KeyError:
+            return None
+
+    return id_of

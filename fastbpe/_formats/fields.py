@@ -13,7 +13,7 @@ _KINDS = {dict: "an object", list: "a list", str: "a string", int: "a whole numb
 
 
 def damaged(fault: str) -> NoReturn:
-    raise ValueError(f"{fault}. The file is damaged or cut short; get it again.")
+    raise ValueError(f"{fault}. The file is damaged or truncated; download it again.")
 
 
 def unsupported(what: str) -> NoReturn:
@@ -48,7 +48,7 @@ def parse_json(data: bytes) -> dict[str, Any]:
 def field(holder: Any, name: str, kind: type, default: Any = REQUIRED) -> Any:
     """A null counts as missing."""
     if not isinstance(holder, dict):
-        damaged(f'{holder!r:.60} stands where an object with "{name}" should')
+        damaged(f'expected an object with "{name}", but found {holder!r:.60}')
     value = holder.get(name)
     if value is None and default is REQUIRED:
         damaged(f'"{name}" is missing')

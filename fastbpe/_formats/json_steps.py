@@ -2,10 +2,23 @@
 
 from __future__ import annotations
 
+import itertools
+import json
 from typing import Any, NamedTuple
 
 from fastbpe._formats.fields import check_keys, damaged, field, unsupported
-from fastbpe._spec import SPACE_MARK, Decoding, Shape, Split, patterns
+from fastbpe._spec import (
+    SPACE_MARK,
+    Decoding,
+    MarkSpaces,
+    Normalization,
+    NormalizerStep,
+    PrefixSpace,
+    Split,
+    Template,
+    UnicodeForm,
+    patterns,
+)
 
 MAX_STEPS = 64
 BEHAVIORS = ("Isolated", "Removed", "Contiguous", "MergedWithPrevious", "MergedWithNext")
@@ -60,20 +73,23 @@ def _replaces(step: dict[str, Any], old: str, new: str) -> bool:
     return step.get("pattern") in ({"String": old}, {"Regex": old}) and step.get("content") == new
 
 
-def _read_normalizer(tokenizer: dict[str, Any]) -> Shape:
-    shape, prepended = Shape(), ""
+def _read_normalizer(tokenizer: dict[str, Any]) -> Normalization:
+    """The steps come out in one order, however the file spells them, since fingerprints depend on it."""
+    form: UnicodeForm | None = None
+    prepended, marks_spaces = "", False
     for kind, step in steps_of(tokenizer, "normalizer"):
-        if kind in ("NFC", "NFKC") and not (prepended or shape.space_mark == "early"):
-            shape = shape._replace(normal_form="NFKC" if "NFKC" in (kind, shape.normal_form) else "NFC")
+        if kind in ("NFC", "NFKC") and not (prepended or marks_spaces):
+            form = UnicodeForm("NFKC" if kind == "NFKC" or form == UnicodeForm("NFKC") else "NFC")
         elif kind == "Prepend" and not prepended and step.get("prepend") in (" ", SPACE_MARK):
             prepended = step["prepend"]
         elif kind == "Replace" and _replaces(step, " ", SPACE_MARK):
-            shape, prepended = shape._replace(space_mark="early"), prepended and SPACE_MARK
+            marks_spaces, prepended = True, prepended and SPACE_MARK
         else:
-            unsupported(f"the normalizer {kind}" + " in this form" * (kind in ("NFC", "NFKC", "Prepend", "Replace")))
-    if prepended and (prepended == SPACE_MARK) != (shape.space_mark == "early"):
-        unsupported("the normalizer Prepend with another space than the rest of the text has")
-    return shape._replace(prepend=bool(prepended))
+            unsupported(f"the normalizer {kind} in this form" if kind in _KEYS else f"the normalizer {kind}")
+    if prepended and (prepended == SPACE_MARK) != marks_spaces:
+        unsupported("the normalizer Prepend with a different space from the rest of the text")
+    steps = (form, PrefixSpace(doubles=True) if prepended else None, MarkSpaces() if marks_spaces else None)
+    return Normalization(tuple(step for step in steps if step is not None))
 
 
 def _read_split(step: dict[str, Any]) -> Split:
@@ -89,15 +105,19 @@ def _read_split(step: dict[str, Any]) -> Split:
     return Split(source, behavior, field(step, "invert", bool, False))
 
 
-def _read_metaspace(step: dict[str, Any], shape: Shape) -> Shape:
-    if step.get("replacement") != SPACE_MARK or (shape.prepend and shape.space_mark == "none"):
+def _read_metaspace(step: dict[str, Any], normalization: Normalization) -> Normalization:
+    marks_spaces = normalization.find(MarkSpaces) is not None
+    if step.get("replacement") != SPACE_MARK or (normalization.find(PrefixSpace) and not marks_spaces):
         unsupported("the pre-tokenizer Metaspace in this form")
     scheme = field(step, "prepend_scheme", str, "always" if field(step, "add_prefix_space", bool, True) else "never")
     if scheme not in ("always", "first", "never"):
         unsupported(f"the prepend_scheme {scheme!r:.60} of Metaspace")
     if step.get("add_prefix_space") is False and scheme != "never":
         unsupported(f"Metaspace with the prepend_scheme {scheme!r} and add_prefix_space turned off")
-    return shape._replace(space_mark="early" if shape.space_mark == "early" else "late", prefix=scheme)
+    late: list[NormalizerStep] = [] if marks_spaces else [MarkSpaces()]
+    if scheme != "never":
+        late.append(PrefixSpace(first_only=scheme == "first"))
+    return normalization._replace(late_steps=tuple(late))
 
 
 def _simplest(splits: list[Split], marks_spaces: bool) -> str | tuple[Split, ...]:
@@ -120,13 +140,13 @@ def _unescaped(split: Split) -> Split:
 
 
 class Preparation(NamedTuple):
-    shape: Shape
+    normalization: Normalization
     pattern: str | tuple[Split, ...]
     byte_level: bool
 
 
 def read_preparation(tokenizer: dict[str, Any]) -> Preparation:
-    shape, byte_level = _read_normalizer(tokenizer), False
+    normalization, byte_level = _read_normalizer(tokenizer), False
     splits: list[Split] = []
     for index, (kind, step) in enumerate(steps_of(tokenizer, "pre_tokenizer")):
         if kind not in ("Split", "Digits", "Metaspace", "ByteLevel"):
@@ -138,29 +158,29 @@ def read_preparation(tokenizer: dict[str, Any]) -> Preparation:
         elif kind == "Digits":
             splits.append(Split(None, "Isolated" if field(step, "individual_digits", bool) else "Contiguous"))
         elif kind == "Metaspace":
-            shape = _read_metaspace(step, shape)
-            splits += patterns.BEFORE_BLANKS * field(step, "split", bool, True)
+            normalization = _read_metaspace(step, normalization)
+            if field(step, "split", bool, True):
+                splits += patterns.BEFORE_BLANKS
         else:
             byte_level = True
-            if shape.space_mark != "none":
+            if normalization.find(MarkSpaces):
                 unsupported(f"the pre-tokenizer ByteLevel after spaces are written as {SPACE_MARK}")
             if field(step, "add_prefix_space", bool):
                 if index:
                     unsupported("the pre-tokenizer ByteLevel with add_prefix_space after another")
-                shape = shape._replace(prefix="always")
-            splits += [Split(patterns.GPT2_ORIGINAL)] * field(step, "use_regex", bool, True)
-    return Preparation(shape, _simplest(splits, shape.space_mark != "none"), byte_level)
+                normalization = normalization._replace(late_steps=(PrefixSpace(),))
+            if field(step, "use_regex", bool, True):
+                splits.append(Split(patterns.GPT2_ORIGINAL))
+    return Preparation(normalization, _simplest(splits, normalization.find(MarkSpaces) is not None), byte_level)
 
 
 def read_decoding(tokenizer: dict[str, Any], preparation: Preparation) -> Decoding:
     """With no decoder, tokenizers joins the tokens' spellings with spaces; we give the text."""
     steps = steps_of(tokenizer, "decoder")
-    shape = preparation.shape
     if not steps:
-        return Decoding(not preparation.byte_level and (shape.prepend or shape.prefix != "never"))
-    expected = (
-        ["ByteLevel"] if preparation.byte_level else ["Replace"] * (shape.space_mark != "none") + ["ByteFallback"]
-    )
+        return Decoding(not preparation.byte_level and preparation.normalization.find(PrefixSpace) is not None)
+    fallback = ["Replace", "ByteFallback"] if preparation.normalization.find(MarkSpaces) else ["ByteFallback"]
+    expected = ["ByteLevel"] if preparation.byte_level else fallback
     kinds = [kind for kind, _ in steps]
     rest, last = kinds[len(expected) :], steps[-1][1]
     strips = rest == ["Fuse", "Strip"] and (last.get("content"), last.get("start"), last.get("stop")) == (" ", 1, 0)
@@ -173,48 +193,39 @@ def read_decoding(tokenizer: dict[str, Any], preparation: Preparation) -> Decodi
     return Decoding(strips)
 
 
-class Frame(NamedTuple):
-    """What the post-processor does to a single text. It is no part of `encode`."""
-
-    before: list[int]
-    after: list[int]
-    spellings: dict[int, Any]  # of those ids
-    trims: list[bool]  # for each step that trims spaces from offsets, whether it expects a prefix space
-    complete: bool  # it does nothing else
-
-
-def _spelled(frame: Frame, ids: list[Any], spellings: list[Any]) -> list[int]:
+def _with_texts(ids: list[Any], texts: list[Any]) -> list[tuple[int, Any]]:
     if not all(type(token) is int for token in ids):
-        damaged("the post-processor adds something that is no id")
-    frame.spellings.update(zip(ids, spellings, strict=False))
-    return ids
+        damaged("the post-processor adds something that is not an id")
+    return list(zip(ids, itertools.chain(texts, itertools.repeat(None)), strict=False))
 
 
-def read_frame(tokenizer: dict[str, Any]) -> Frame:
-    frame = Frame([], [], {}, [], True)
-    for kind, step in steps_of(tokenizer, "post_processor"):
+def read_template(post_processor: Any) -> Template:
+    before: list[tuple[int, Any]] = []
+    after: list[tuple[int, Any]] = []
+    trims, complete = [], True
+    for kind, step in steps_of({"post_processor": post_processor}, "post_processor"):
         if kind not in ("ByteLevel", "RobertaProcessing", "BertProcessing", "TemplateProcessing"):
             unsupported(f"the post-processor {kind}")
-        complete = not (frame.before or frame.after)
+        complete &= not (before or after)
         if step.get("trim_offsets"):
-            frame.trims.append(field(step, "add_prefix_space", bool, True))
-        before: list[int] = []
-        after: list[int] = []
+            trims.append(field(step, "add_prefix_space", bool, True))
         if kind == "TemplateProcessing":
-            side = before
-            items = field(step, "single", list)
+            first: list[tuple[int, Any]] = []
+            side, items = first, field(step, "single", list)
             for item in items:
                 if special := field(item, "SpecialToken", dict, None):
                     known = field(field(step, "special_tokens", dict), field(special, "id", str), dict)
-                    side += _spelled(frame, field(known, "ids", list), field(known, "tokens", list))
+                    side += _with_texts(field(known, "ids", list), field(known, "tokens", list))
                 else:
                     side = after
+            before[:0] = first
             texts = [item.get("Sequence") for item in items if "Sequence" in item]
             typed = any(field(part, "type_id", int, 0) for item in items for part in item.values())
             complete &= texts == [{"id": "A", "type_id": 0}] and not typed
         elif kind != "ByteLevel":
-            pairs = field(step, "cls", list), field(step, "sep", list)
-            before, after = (_spelled(frame, pair[1:2], pair[:1]) for pair in pairs)
-        complete &= frame.complete
-        frame = frame._replace(before=before + frame.before, after=frame.after + after, complete=complete)
-    return frame
+            start, end = field(step, "cls", list), field(step, "sep", list)
+            before[:0] = _with_texts(start[1:2], start[:1])
+            after += _with_texts(end[1:2], end[:1])
+    ids = (tuple(token for token, _ in side) for side in (before, after))
+    source = json.dumps(post_processor) if post_processor else None
+    return Template(next(ids), next(ids), (*before, *after), tuple(trims), complete, source)

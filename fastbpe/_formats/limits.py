@@ -6,8 +6,7 @@ import itertools
 import json
 import os
 import re
-import stat
-from typing import Any
+from typing import Any, BinaryIO
 
 from fastbpe import _core
 
@@ -22,29 +21,35 @@ class OverLimit(ValueError):
     pass
 
 
-def is_file(path: str) -> bool:
-    """Unlike `os.path.isfile`, it raises for a broken link or an I/O error: neither means that the file is absent."""
-    try:
-        return stat.S_ISREG(os.stat(path).st_mode)
-    except FileNotFoundError:
-        if os.path.islink(path):
-            raise
-        return False
+def _too_large() -> OverLimit:
+    return OverLimit("it has over 512 MiB, which is the limit. Is it the model's weights?")
+
+
+def check_size(file: BinaryIO) -> None:
+    position = file.tell()
+    if file.seek(0, os.SEEK_END) > MAX_FILE_BYTES:
+        raise _too_large()
+    file.seek(position)
+
+
+def read_all(file: BinaryIO) -> bytes:
+    if file.seekable():
+        check_size(file)
+    # A pipe or a device has no size to ask for, and one large read would reserve the whole limit.
+    parts = list(itertools.islice(iter(lambda: file.read(1 << 20), b""), (MAX_FILE_BYTES >> 20) + 1))
+    if sum(map(len, parts)) > MAX_FILE_BYTES:
+        raise _too_large()
+    return b"".join(parts)
 
 
 def read_file(path: str) -> bytes:
     with open(path, "rb") as file:
-        if os.fstat(file.fileno()).st_size <= MAX_FILE_BYTES:
-            # A pipe has no size to ask for, and one large read would reserve the whole limit.
-            parts = list(itertools.islice(iter(lambda: file.read(1 << 20), b""), (MAX_FILE_BYTES >> 20) + 1))
-            if sum(map(len, parts)) <= MAX_FILE_BYTES:
-                return b"".join(parts)
-    raise OverLimit("it has over 512 MiB, which is the limit. Is it the model's weights?")
+        return read_all(file)
 
 
 def check_count(count: int, things: str) -> None:
-    if count > _core.MOST_TOKENS:
-        raise OverLimit(f"it has over {_core.MOST_TOKENS:,} {things}, which is the limit.")
+    if count > _core.TOKENS_LIMIT:
+        raise OverLimit(f"it has over {_core.TOKENS_LIMIT:,} {things}, which is the limit.")
 
 
 def check_lines(data: bytes) -> None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
@@ -11,8 +10,10 @@ from fastbpe._util import lazy
 
 if TYPE_CHECKING:
     import binascii
+    import hashlib
 else:
     binascii = lazy.Module("binascii")
+    hashlib = lazy.Module("hashlib")
 
 
 def parse(data: bytes, source: str) -> dict[bytes, int]:
@@ -36,17 +37,17 @@ def parse_strictly(data: bytes) -> dict[bytes, int]:
     for number, line in enumerate(data.splitlines(), 1):
         if fields := line.split():
             try:
-                spelling, rank = fields
-                token = binascii.a2b_base64(spelling)
+                encoded, rank = fields
+                token = binascii.a2b_base64(encoded)
                 # Whisper spells its empty token "=".
-                if not rank.isdigit() or binascii.b2a_base64(token).rstrip(b"=\n") != spelling.rstrip(b"="):
+                if not rank.isdigit() or binascii.b2a_base64(token).rstrip(b"=\n") != encoded.rstrip(b"="):
                     raise ValueError
                 if ranks.setdefault(token, int(rank)) != int(rank):
                     raise ValueError
             except ValueError:
                 raise ValueError(
                     f"line {number} is not a new token in base64 and its rank: {line[:80]!r}. "
-                    "The file is damaged or cut short; get it again."
+                    "The file is damaged or truncated; download it again."
                 ) from None
     return ranks
 

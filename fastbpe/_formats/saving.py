@@ -9,8 +9,8 @@ from fastbpe import _core
 from fastbpe._compile import table_cache
 from fastbpe._formats import rank_file, tokenizer_json_writer
 from fastbpe._formats.merges import missing_bytes
-from fastbpe._spec import ORDINARY, MergeList, PackedTokens, Shape, Spec
-from fastbpe._util import folders
+from fastbpe._spec import ORDINARY, MergeList, Normalization, PackedTokens, Spec
+from fastbpe._util import storage
 
 
 def _as_json(spec: Spec, vocabulary: _core.Vocabulary) -> bytes:
@@ -32,7 +32,7 @@ def _as_ranks(spec: Spec, vocabulary: _core.Vocabulary) -> bytes:
     added = spec.added_tokens
     obstacles = {
         "merges characters, not bytes": vocabulary.by_character,
-        "normalises text or adds spaces to it": spec.shape != Shape(),
+        "normalizes text or adds spaces to it": spec.normalization != Normalization(),
         "has no single split pattern": not isinstance(spec.pattern, str),
         "has added tokens that are not plain special tokens": any(not t.special or any(t[-3:]) for t in added),
         "has tokens that are not bytes": set(vocabulary.uses()) != {ORDINARY},
@@ -50,7 +50,7 @@ def content(spec: Spec, vocabulary: _core.Vocabulary, path: str) -> bytes:
     """What `save` would write."""
     extension = os.path.splitext(path)[1].lower()
     if extension not in (".json", ".tiktoken"):
-        raise ValueError(f"Cannot tell what to save {path} as. End the name with .json or .tiktoken.")
+        raise ValueError(f"Cannot tell the format of {path}. End the name with .json or .tiktoken.")
     if os.path.isdir(path):
         raise IsADirectoryError(f"{path} is a folder. Name a file.")
     try:
@@ -59,9 +59,9 @@ def content(spec: Spec, vocabulary: _core.Vocabulary, path: str) -> bytes:
         kind = "a tokenizer.json" if extension == ".json" else "a rank file"
         raise ValueError(
             f"Cannot save {spec.name} as {kind} with the same ids: {str(error).rstrip('.')}. "
-            "The other format may hold it, and a pickle holds any Encoding."
+            "Try the other format, or pickle the Encoding."
         ) from None
 
 
 def save(spec: Spec, vocabulary: _core.Vocabulary, path: str) -> None:
-    folders.write_output(path, content(spec, vocabulary, path))
+    storage.write_output(path, content(spec, vocabulary, path))

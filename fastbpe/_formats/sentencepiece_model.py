@@ -10,11 +10,12 @@ import itertools
 import struct
 from array import array
 from collections.abc import Collection, Iterator
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 from fastbpe import _core
 from fastbpe._formats import added_tokens, limits, merges
 from fastbpe._formats.fields import damaged, unsupported
+from fastbpe._formats.model_file import LoadOptions, ModelFile
 from fastbpe._formats.settings import GENERIC_CLASSES, Settings, text_of
 from fastbpe._spec import (
     DECODE_ONLY,
@@ -23,9 +24,12 @@ from fastbpe._spec import (
     SPACE_MARK,
     AddedToken,
     Decoding,
+    MarkSpaces,
     MergeList,
+    Normalization,
+    NormalizerStep,
     PackedTokens,
-    Shape,
+    PrefixSpace,
     Spec,
 )
 
@@ -44,7 +48,7 @@ def _varint(data: bytes, at: int) -> tuple[int, int]:
         value |= (byte & 0x7F) << 7 * size
         if byte < 0x80:
             return value, at + size + 1
-    damaged("a number in it has no end")
+    damaged("it contains an unterminated number")
 
 
 def _fields(data: bytes) -> Iterator[tuple[int, int | bytes]]:
@@ -63,7 +67,7 @@ def _fields(data: bytes) -> Iterator[tuple[int, int | bytes]]:
 class _Message(dict[int, Any]):
     def __init__(self, data: int | bytes) -> None:
         if not isinstance(data, bytes):
-            damaged("a number stands where a message should")
+            damaged("it has a number where a message is expected")
         super().__init__(_fields(data))
 
     def read(self, number: int, default: Any) -> Any:
@@ -131,14 +135,14 @@ def _check_options(trainer: _Message, normalizer: _Message, denormalizer: _Messa
 
 def _check_pieces(pieces: list[Piece]) -> None:
     if len({piece.text for piece in pieces}) < len(pieces) or [piece.kind for piece in pieces].count(UNKNOWN) != 1:
-        damaged("a piece is there twice, or there is not one unknown piece")
+        damaged("a piece is listed twice, or there is not exactly one unknown piece")
     mergeable = {piece.text for piece in pieces if piece.kind in (NORMAL, UNUSED)}
     characters = {piece.text for piece in pieces if piece.kind in (NORMAL, USER_DEFINED) and len(piece.text) == 1}
     for text, _, kind in pieces:
         if kind == BYTE and text not in merges.FALLBACK_BYTES:
-            damaged(f"the byte piece {text!r:.60} is no byte")
+            damaged(f"the byte piece {text!r:.60} does not name a byte")
         if kind == NORMAL and not text.isascii() and not all(c.isascii() or c in characters for c in text):
-            unsupported(f"the piece {text!r:.60}, which holds a character that is no piece,")
+            unsupported(f"the piece {text!r:.60}, which contains a character that is not a piece,")
         halves = ((text[:at], text[at:]) for at in range(1, min(len(text), 8000)) if kind == UNUSED)
         if any(all(len(half) == 1 or half in mergeable for half in pair) for pair in halves):
             unsupported(f"the unused piece {text!r:.60}, which merges can reach,")
@@ -165,8 +169,9 @@ def _pack(pieces: list[Piece], unknown_text: str, renamed: Collection[int], adde
     return PackedTokens.from_tokens({token: text for token, (text, _) in spelled.items()}, merge_list)
 
 
-def is_model(data: bytes) -> bool:
+def detect(file: ModelFile) -> bool:
     """Whether a piece comes first, or after the settings: a protocol buffer's fields may come in any order."""
+    data = file.head if file.head.startswith(b"\n") else file.data if file.head[:1] in b"\x12\x1a\x22\x2a" else b""
     with contextlib.suppress(ValueError):
         for number, value in itertools.islice(_fields(data), DENORMALIZER):
             if number == PIECES:
@@ -191,8 +196,8 @@ def _new_names(pieces: list[Piece], settings: Settings) -> dict[int, str]:
     return names
 
 
-def _prefix_scheme(own: bool, settings: Settings) -> Literal["sentencepiece", "first", "never"]:
-    """Where a space is put: before all text and after each special token, before the text only, or nowhere."""
+def _normalization(own: bool, settings: Settings) -> Normalization:
+    """`own` is whether the file asks for a space before the text."""
     kind, wanted = settings.model_kind(), settings.option("add_prefix_space", bool)
     if wanted is None or kind in GENERIC_CLASSES or kind == "gemma":
         wanted = own
@@ -201,14 +206,19 @@ def _prefix_scheme(own: bool, settings: Settings) -> Literal["sentencepiece", "f
             "the settings beside it change the prefix space (add_prefix_space), and only the model's own class knows "
             "how. Load it with transformers, and call save_pretrained to write a tokenizer.json."
         )
-    return "never" if not wanted else "first" if settings.option("legacy", bool) is False else "sentencepiece"
+    steps: tuple[NormalizerStep, ...] = (MarkSpaces(),)
+    if wanted and settings.option("legacy", bool) is False:
+        steps = (MarkSpaces(), PrefixSpace(first_only=True))
+    elif wanted:
+        steps = (PrefixSpace(doubles=True), MarkSpaces())
+    return Normalization(steps, prefixes_tokens=False)
 
 
 def _with_settings(
     spec: Spec, texts: list[str], settings: Settings, defaults: dict[str, str], old_controls: list[str]
 ) -> Spec:
     ids, symbols = {text: token for token, text in enumerate(texts)}, {token.text for token in spec.added_tokens}
-    prefixes, listed = spec.shape.prepend or spec.shape.prefix != "never", settings.listed_tokens()
+    prefixes, listed = spec.normalization.find(PrefixSpace) is not None, settings.listed_tokens()
     # In transformers the control pieces are the extra tokens, unless tokenizer_config.json has its own list.
     controls = {} if settings.model_kind() and settings.has_extra_tokens() else spec.special_tokens
     own = added_tokens.tokens_of(spec._replace(special_tokens=controls))
@@ -236,7 +246,7 @@ def _with_settings(
 
 
 def to_spec(name: str, data: bytes, settings: Settings) -> Spec:
-    fields = list(itertools.islice(_fields(data), _core.MOST_TOKENS + 1))
+    fields = list(itertools.islice(_fields(data), _core.TOKENS_LIMIT + 1))
     limits.check_count(len(fields), "pieces")
     pieces, others = [_piece(value) for number, value in fields if number == PIECES], dict(fields)
     if TRAINER not in others or NORMALIZER not in others:
@@ -258,8 +268,7 @@ def to_spec(name: str, data: bytes, settings: Settings) -> Spec:
     keep_space = tuple(
         token for token, (text, _, kind) in enumerate(pieces) if kind == UNKNOWN or text == "<0x20>" or text[0] == " "
     )
-    scheme = _prefix_scheme(bool(normalizer.read(DUMMY_PREFIX, True)), settings)
-    shape = Shape(prepend=scheme == "sentencepiece", bare_tokens=True, space_mark="early")
+    normalization = _normalization(bool(normalizer.read(DUMMY_PREFIX, True)), settings)
     markers = {"bos_token": trainer.text(BOS_PIECE, "<s>"), "eos_token": trainer.text(EOS_PIECE, "</s>")}
     ids = {text: token for token, (text, _, kind) in enumerate(pieces) if kind == CONTROL}
     spec = Spec(
@@ -268,8 +277,8 @@ def to_spec(name: str, data: bytes, settings: Settings) -> Spec:
         PackedTokens(b"", b"", b""),
         controls,
         defined,
-        shape._replace(prefix="first" if scheme == "first" else "never"),
-        Decoding(scheme != "never", keep_space, skips_end_characters=True),
+        normalization,
+        Decoding(normalization.find(PrefixSpace) is not None, keep_space, skips_end_characters=True),
         ids.get(markers["bos_token"]),
         ids.get(markers["eos_token"]),
     )
@@ -283,3 +292,7 @@ def to_spec(name: str, data: bytes, settings: Settings) -> Spec:
         spec = spec._replace(bos_token_id=ids.get(markers["bos_token"]), eos_token_id=ids.get(markers["eos_token"]))
     added = {token.id for token in added_tokens.tokens_of(spec)}
     return spec._replace(tokens=_pack(pieces, trainer.text(UNK_SURFACE, " \u2047 "), renamed, added))
+
+
+def read(file: ModelFile, options: LoadOptions) -> Spec:
+    return options.settings.with_markers(to_spec(file.name, file.data, options.folder_settings()), {})

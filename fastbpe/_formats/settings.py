@@ -10,7 +10,7 @@ from fastbpe._formats import limits
 from fastbpe._formats.added_tokens import IdOf, add_tokens, in_order
 from fastbpe._formats.fields import field, parse_json
 from fastbpe._spec import AddedToken, Spec
-from fastbpe._util import lazy
+from fastbpe._util import lazy, storage
 
 TOKENIZER, SPECIAL_MAP, MODEL, ADDED = FILE_NAMES = (
     "tokenizer_config.json", "special_tokens_map.json", "config.json", "added_tokens.json",
@@ -53,7 +53,7 @@ class Settings(dict[str, dict[str, Any]]):
         self.folder = folder
 
     def __missing__(self, name: str) -> dict[str, Any]:
-        if self.folder is None or not limits.is_file(path := os.path.join(self.folder, name)):
+        if self.folder is None or not storage.is_file(path := os.path.join(self.folder, name)):
             return self.setdefault(name, {})
         try:
             return self.setdefault(name, parse_json(limits.read_file(path)))

@@ -5,7 +5,11 @@ from __future__ import annotations
 import base64
 from typing import Any
 
+from fastbpe._compile import table_cache
+from fastbpe._formats import added_tokens
 from fastbpe._formats.fields import check_keys, damaged, field, unsupported
+from fastbpe._formats.model_file import LoadOptions, ModelFile
+from fastbpe._formats.settings import Settings
 from fastbpe._spec import Decoding, DeferredTokens, PackedTokens, Spec
 
 MAX_SPECIAL_TOKENS = 100_000
@@ -28,7 +32,7 @@ _FIRST_SPECIAL_TOKENS = [
 def _in_order(entries: list[Any], name: str) -> list[str]:
     for rank, entry in enumerate(entries):
         if field(entry, "rank", int) != rank:
-            damaged(f"the rank {entry['rank']} stands where {rank} should")
+            damaged(f"it has the rank {entry['rank']} where {rank} is expected")
         if not _TOKEN_KEYS.issuperset(entry):
             check_keys(entry, _TOKEN_KEYS, f"the token of rank {rank}")
     return [field(entry, name, str) for entry in entries]
@@ -43,7 +47,7 @@ def _special_tokens(content: dict[str, Any], count: int) -> dict[str, int]:
         damaged(f"it has {len(names)} special tokens, and room for {count}")
     tokens = {name: token for token, name in enumerate([*names, *map("<SPECIAL_{}>".format, range(len(names), count))])}
     if len(tokens) < count:
-        damaged("a special token is there twice")
+        damaged("a special token is listed twice")
     return tokens
 
 
@@ -60,13 +64,13 @@ def to_spec(name: str, content: dict[str, Any], data: bytes) -> Spec:
         damaged(f"it should have {size:,} tokens, and has {len(vocab):,}")
 
     def convert() -> PackedTokens:
-        spellings = _in_order(vocab[:size], "token_bytes")
+        encoded_tokens = _in_order(vocab[:size], "token_bytes")
         try:
-            tokens = [base64.b64decode(spelling, validate=True) for spelling in spellings]
+            tokens = [base64.b64decode(encoded, validate=True) for encoded in encoded_tokens]
         except ValueError as error:
             damaged(f"a token is not base64 ({error})")
         if len(set(tokens)) < size:
-            damaged("a token is there twice")
+            damaged("a token is listed twice")
         return PackedTokens.from_ranks({token: rank for rank, token in enumerate(tokens, len(specials))})
 
     return Spec(
@@ -78,3 +82,20 @@ def to_spec(name: str, content: dict[str, Any], data: bytes) -> Spec:
         bos_token_id=specials.get("<s>"),
         eos_token_id=specials.get("</s>"),
     )
+
+
+def _with_settings(spec: Spec, settings: Settings) -> Spec:
+    """As in mistral-common, the file's own special tokens stay as they are, whatever the settings call them."""
+    vocabulary = table_cache.vocabulary_for(spec.tokens)
+    listed = {token: entry for token, entry in settings.listed_tokens().items() if token >= len(spec.special_tokens)}
+    own, id_of = added_tokens.tokens_of(spec), added_tokens.finder_in(vocabulary)
+    return added_tokens.with_tokens(spec, settings.add_tokens(own, id_of, vocabulary.max_id + 1, listed=listed))
+
+
+def detect(file: ModelFile) -> bool:
+    return isinstance(file.json.get("config"), dict)
+
+
+def read(file: ModelFile, options: LoadOptions) -> Spec:
+    spec = to_spec(file.name, file.json, file.data)
+    return options.settings.with_markers(_with_settings(spec, options.settings) if options.whole_folder else spec, {})

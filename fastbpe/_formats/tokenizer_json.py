@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import json
 from typing import Any
 
 from fastbpe._formats import added_tokens, byte_level, json_steps, merges
 from fastbpe._formats.fields import check_keys, field, unsupported
+from fastbpe._formats.model_file import LoadOptions, ModelFile
 from fastbpe._formats.settings import Settings
-from fastbpe._spec import AddedToken, DeferredTokens, PackedTokens, Spec
+from fastbpe._spec import AddedToken, DeferredTokens, MarkSpaces, PackedTokens, Spec
 
 _KEYS = (
     "version", "truncation", "padding", "added_tokens", "normalizer", "pre_tokenizer", "post_processor", "decoder",
@@ -70,9 +70,10 @@ def to_spec(name: str, tokenizer: dict[str, Any], data: bytes, settings: Setting
     check_keys(model, _MODEL_KEYS, "the model")
     vocab, listed = field(model, "vocab", dict), field(model, "merges", list)
     merges.check_vocab(vocab)
-    shape, pattern, is_byte_level = preparation = json_steps.read_preparation(tokenizer)
+    normalization, pattern, is_byte_level = preparation = json_steps.read_preparation(tokenizer)
     _check_model(model, vocab, is_byte_level)
-    decoding, frame = json_steps.read_decoding(tokenizer, preparation), json_steps.read_frame(tokenizer)
+    decoding = json_steps.read_decoding(tokenizer, preparation)
+    template = json_steps.read_template(tokenizer.get("post_processor"))
     added = _added_tokens(tokenizer, vocab, Settings(None) if settings is None else settings)
 
     def convert() -> PackedTokens:
@@ -81,11 +82,19 @@ def to_spec(name: str, tokenizer: dict[str, Any], data: bytes, settings: Setting
             merges.checked_pairs(listed, vocab),
             added,
             by_character=not is_byte_level,
-            marks_spaces=shape.space_mark != "none",
+            marks_spaces=normalization.find(MarkSpaces) is not None,
             whole_pieces=field(model, "ignore_merges", bool, False),
         )
 
-    bos, eos = frame.before[0] if frame.before else None, frame.after[-1] if frame.after else None
-    post_processor = json.dumps(tokenizer["post_processor"]) if tokenizer.get("post_processor") else None
+    bos, eos = template.before[0] if template.before else None, template.after[-1] if template.after else None
     tokens = DeferredTokens([data, ascii([token for token in added if token.text in vocab]).encode()], convert)
-    return Spec(name, pattern, tokens, {}, added, shape, decoding, bos, eos, post_processor)
+    return Spec(name, pattern, tokens, {}, added, normalization, decoding, bos, eos, template)
+
+
+def detect(file: ModelFile) -> bool:
+    return isinstance(file.json.get("model"), dict) or "added_tokens" in file.json or "pre_tokenizer" in file.json
+
+
+def read(file: ModelFile, options: LoadOptions) -> Spec:
+    spec = to_spec(file.name, file.json, file.data, options.folder_settings())
+    return options.settings.with_markers(spec, file.json["model"]["vocab"])

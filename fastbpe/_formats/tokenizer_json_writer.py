@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import struct
+from collections.abc import Iterator
 from typing import Any
 
 from fastbpe._compile.splitting.charsets import CharSet
@@ -16,10 +17,13 @@ from fastbpe._spec import (
     ORDINARY,
     SPACE_MARK,
     AddedToken,
+    MarkSpaces,
     MergeList,
-    Shape,
+    Normalization,
+    PrefixSpace,
     Spec,
     Split,
+    UnicodeForm,
     patterns,
 )
 
@@ -59,36 +63,47 @@ def _split_step(split: Split) -> dict[str, Any]:
     return {"type": "Split", "pattern": {"Regex": split.pattern}, "behavior": split.behavior, "invert": split.invert}
 
 
-def _normalizers(shape: Shape) -> list[dict[str, Any]]:
-    steps: list[dict[str, Any]] = [{"type": shape.normal_form}] * bool(shape.normal_form)
-    early = shape.space_mark == "early"
-    steps += [{"type": "Prepend", "prepend": SPACE_MARK if early else " "}] * shape.prepend
-    return steps + [_replace(" ", SPACE_MARK)] * early
+def _normalizers(normalization: Normalization) -> Iterator[dict[str, Any]]:
+    for step in normalization.steps:
+        if isinstance(step, UnicodeForm):
+            yield {"type": step.form}
+        elif isinstance(step, PrefixSpace):
+            yield {"type": "Prepend", "prepend": SPACE_MARK if MarkSpaces() in normalization.steps else " "}
+        else:
+            yield _replace(" ", SPACE_MARK)
 
 
-def _pre_tokenizers(shape: Shape, splits: tuple[Split, ...], by_character: bool) -> list[dict[str, Any]]:
+def _pre_tokenizers(
+    normalization: Normalization, splits: tuple[Split, ...], by_character: bool
+) -> list[dict[str, Any]]:
+    prefix = next((step for step in normalization.late_steps if isinstance(step, PrefixSpace)), None)
     if by_character:
-        before_blanks = splits[:1] == patterns.BEFORE_BLANKS
-        if shape.space_mark == "none" or (shape.space_mark == "early" and shape.prefix == "never"):
+        if not normalization.late_steps:
             return list(map(_split_step, splits))
-        first = {"type": "Metaspace", "replacement": SPACE_MARK, "prepend_scheme": shape.prefix, "split": before_blanks}
+        before_blanks = splits[:1] == patterns.BEFORE_BLANKS
+        scheme = "never" if prefix is None else "first" if prefix.first_only else "always"
+        first = {"type": "Metaspace", "replacement": SPACE_MARK, "prepend_scheme": scheme, "split": before_blanks}
         return [first, *map(_split_step, splits[before_blanks:])]
     use_regex = splits[-1:] == (Split(patterns.GPT2_ORIGINAL),)
     steps = list(map(_split_step, splits[: len(splits) - use_regex]))
-    if steps and shape.prefix != "never":
-        raise ValueError("there, a prefix space would go before every piece of its pattern")
-    return [*steps, _byte_level(shape.prefix != "never", use_regex)]
+    if steps and prefix:
+        raise ValueError("in that format, a prefix space would go before every piece of its pattern")
+    return [*steps, _byte_level(prefix is not None, use_regex)]
 
 
-def _decoders(spec: Spec, by_character: bool) -> list[dict[str, Any]]:
-    strip = [{"type": "Strip", "content": " ", "start": 1, "stop": 0}] * spec.decoding.strips_space
-    if not by_character:
-        return [_byte_level(), *[{"type": "Fuse"}] * len(strip), *strip]
-    replace = [_replace(SPACE_MARK, " ")] * (spec.shape.space_mark != "none")
-    return [*replace, {"type": "ByteFallback"}, {"type": "Fuse"}, *strip]
+def _decoders(spec: Spec, by_character: bool) -> Iterator[dict[str, Any]]:
+    if by_character and spec.normalization.find(MarkSpaces) is not None:
+        yield _replace(SPACE_MARK, " ")
+    yield {"type": "ByteFallback"} if by_character else _byte_level()
+    if by_character or spec.decoding.strips_space:
+        yield {"type": "Fuse"}
+    if spec.decoding.strips_space:
+        yield {"type": "Strip", "content": " ", "start": 1, "stop": 0}
 
 
 def _model(spec: Spec, merge_list: MergeList, added: list[AddedToken]) -> dict[str, Any]:
+    space = SPACE_MARK if spec.normalization.find(MarkSpaces) else " "
+
     def spell(text: bytes, use: int = ORDINARY) -> str:
         if use == FALLBACK:
             return f"<0x{text[0]:02X}>"
@@ -96,7 +111,7 @@ def _model(spec: Spec, merge_list: MergeList, added: list[AddedToken]) -> dict[s
             return text.decode()
         if not merge_list.by_character:
             return byte_level.to_text(text)
-        return text.decode().replace(" ", " " if spec.shape.space_mark == "none" else SPACE_MARK)
+        return text.decode().replace(" ", space)
 
     tokens = spec.tokens.packed().by_id()
     names = {token: spell(text, use) for (token, text), use in zip(tokens.items(), merge_list.uses, strict=True)}
@@ -111,7 +126,7 @@ def _model(spec: Spec, merge_list: MergeList, added: list[AddedToken]) -> dict[s
     vocab = {names[token]: token for token in sorted(names)}
     for token_id, name in [*names.items(), *((token.id, token.text) for token in added)]:
         if vocab.get(name, token_id) != token_id:
-            raise ValueError(f"two of its tokens would be spelled alike there, as {name!r:.60}")
+            raise ValueError(f"two of its tokens would have the same string form there, {name!r:.60}")
     merges = [
         [spell(tokens[token][:split]), spell(tokens[token][split:])]
         for token, split, _ in struct.iter_unpack("<3I", merge_list.merges)
@@ -123,10 +138,10 @@ def _model(spec: Spec, merge_list: MergeList, added: list[AddedToken]) -> dict[s
 
 def serialize(spec: Spec, merge_list: MergeList) -> bytes:
     """Raises ValueError, with the reason, if the format cannot hold the model."""
-    if spec.shape.bare_tokens:
+    if not spec.normalization.prefixes_tokens:
         raise ValueError("the format cannot hold SentencePiece's rules for tied scores, user symbols and decoding")
-    if spec.shape.python_unicode:
-        raise ValueError("it normalises by Python's version of Unicode, and tokenizers by version 9")
+    if (form := spec.normalization.find(UnicodeForm)) and form.python_unicode:
+        raise ValueError("it normalizes by Python's version of Unicode, and tokenizers by version 9")
     added = [*(AddedToken(text, token, True) for text, token in spec.special_tokens.items()), *spec.added_tokens]
     added.sort(key=lambda token: token.id)
     by_character = merge_list.by_character
@@ -138,10 +153,12 @@ def serialize(spec: Spec, merge_list: MergeList) -> bytes:
             {"id": token.id, "content": token.text, **dict(zip(token._fields[2:], token[2:], strict=True))}
             for token in added
         ],
-        "normalizer": _sequence("normalizers", _normalizers(spec.shape)),
-        "pre_tokenizer": _sequence("pretokenizers", _pre_tokenizers(spec.shape, _splits(spec.pattern), by_character)),
-        "post_processor": json.loads(spec.post_processor or "null"),
-        "decoder": _sequence("decoders", _decoders(spec, by_character)),
+        "normalizer": _sequence("normalizers", list(_normalizers(spec.normalization))),
+        "pre_tokenizer": _sequence(
+            "pretokenizers", _pre_tokenizers(spec.normalization, _splits(spec.pattern), by_character)
+        ),
+        "post_processor": json.loads(spec.template.source or "null"),
+        "decoder": _sequence("decoders", list(_decoders(spec, by_character))),
         "model": _model(spec, merge_list, added),
     }
     return json.dumps(tokenizer, ensure_ascii=False).encode()

@@ -2,37 +2,46 @@
 
 from __future__ import annotations
 
+import itertools
+import os
+import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from fastbpe._formats import added_tokens, byte_level, merges
-from fastbpe._formats.fields import unsupported
+from fastbpe._formats import added_tokens, byte_level, limits, merges
+from fastbpe._formats.fields import parse_json, unsupported
+from fastbpe._formats.model_file import LoadOptions, ModelFile
 from fastbpe._formats.settings import Settings, text_of
-from fastbpe._spec import AddedToken, Shape, Spec, Split, patterns
+from fastbpe._spec import AddedToken, Normalization, PrefixSpace, Spec, Split, UnicodeForm, patterns
+from fastbpe._util import storage
+from fastbpe._util.text_files import as_utf8, decode_text
 
 
 class Family(NamedTuple):
     """What a tokenizer class of transformers adds to the two files."""
 
     pattern: str
-    shape: Shape
+    normalization: Normalization
     default_tokens: dict[str, str]
 
 
 _END = "<|endoftext|>"
-_GPT2 = Family(patterns.GPT2, Shape(), {"bos_token": _END, "eos_token": _END, "unk_token": _END})
+_GPT2 = Family(patterns.GPT2, Normalization(), {"bos_token": _END, "eos_token": _END, "unk_token": _END})
 _ROBERTA_TOKENS = {
     "bos_token": "<s>", "eos_token": "</s>", "unk_token": "<unk>", "sep_token": "</s>", "pad_token": "<pad>",
     "cls_token": "<s>", "mask_token": "<mask>",
 }  # fmt: skip
-_ROBERTA = Family(patterns.GPT2, Shape(), _ROBERTA_TOKENS)
-_QWEN2 = Family(patterns.QWEN2, Shape("NFC"), {"eos_token": _END, "unk_token": _END, "pad_token": _END})
+_ROBERTA = Family(patterns.GPT2, Normalization(), _ROBERTA_TOKENS)
+_QWEN2 = Family(
+    patterns.QWEN2, Normalization((UnicodeForm("NFC"),)), {"eos_token": _END, "unk_token": _END, "pad_token": _END}
+)
 FAMILIES = {
     **dict.fromkeys(("gpt2", "gptj", "gpt_neo", "opt", "whisper"), _GPT2),
     **dict.fromkeys(("roberta", "bart", "longformer"), _ROBERTA),
     **dict.fromkeys(("qwen2", "qwen3"), _QWEN2),
     "qwen3_5": _QWEN2._replace(pattern=patterns.QWEN3_5),
 }
+_MERGES_OF = {"vocab.json": "merges.txt", "encoder.json": "vocab.bpe"}
 _USUAL_SPECIALS = (_END, "<s>", "</s>", "<pad>", "<unk>", "<mask>")
 
 
@@ -58,7 +67,7 @@ def _check_complete(vocab: dict[str, int], made: set[str], special: Sequence[str
             token[:at] in vocab and token[at:] in vocab for at in range(1, len(token[:256]))
         ):
             raise ValueError(
-                f"no merge gives the token {token!r:.60}. The merges are cut short, so get them again; "
+                f"no merge gives the token {token!r:.60}. Either the merges are truncated, so download them again, "
                 "or it is a special token, so name it in special_tokens=."
             )
 
@@ -71,7 +80,7 @@ def _added_tokens(vocab: dict[str, int], made: set[str], settings: Settings) -> 
     if family is None:
         present = {token.text for token in tokens}
         tokens += tuple(AddedToken(text, vocab[text], True) for text in usual if text not in present)
-    elif family.shape.normal_form:  # Qwen's classes add every special token again, with no flags
+    elif family.pattern != patterns.GPT2:  # Qwen's classes add every special token again, with no flags
         named = set(map(text_of, settings.named_tokens(defaults) + settings.extra_tokens()))
         tokens = tuple(AddedToken(token.text, token.id, True) if token.text in named else token for token in tokens)
     # Corpus fingerprints depend on this order.
@@ -112,7 +121,7 @@ def to_spec(
     if kind not in FAMILIES and pattern is None:
         raise ValueError(f"the model is {kind:.60}, whose pattern is unknown. Pass pattern= to fastbpe.from_file.")
     family = FAMILIES.get(kind, _GPT2)
-    spec = Spec(name, pattern or family.pattern, merges.pack(vocab, pairs, added), {}, added, family.shape)
+    spec = Spec(name, pattern or family.pattern, merges.pack(vocab, pairs, added), {}, added, family.normalization)
     if settings.model_kind() in FAMILIES:
         ids = {token.text: token.id for token in added}
         bos, eos = (ids.get(family.default_tokens.get(role, "")) for role in ("bos_token", "eos_token"))
@@ -123,4 +132,41 @@ def to_spec(
 def with_prefix_space(spec: Spec, wanted: bool, family: Family) -> Spec:
     if wanted and family.pattern != patterns.GPT2:
         unsupported("the setting add_prefix_space, which this class applies to every piece of the text,")
-    return spec._replace(shape=spec.shape._replace(prefix="always" if wanted else "never"))
+    return spec._replace(normalization=spec.normalization.with_prefix(PrefixSpace() if wanted else None))
+
+
+def _read_partner(path: str, partners: dict[str, str]) -> bytes:
+    """The other file of the pair: one whose name has the same prefix, or else the one with the usual name."""
+    named_alike = [path[: -len(own)] + other for own, other in partners.items() if path.lower().endswith(own)]
+    usual = os.path.join(os.path.dirname(path), next(iter(partners.values())))
+    for partner in filter(storage.is_file, [*named_alike, usual]):
+        return as_utf8(limits.read_file(partner), os.path.basename(partner))
+    raise ValueError(f"it is one of a tokenizer's two files, and {usual} is missing. Put that file beside it.")
+
+
+def _is_vocab(file: ModelFile) -> bool:
+    has_ids = bool(file.json) and all(type(token) is int for token in itertools.islice(file.json.values(), 200))
+    return has_ids and (len(file.json) >= 200 or file.name.lower().endswith(tuple(_MERGES_OF)))
+
+
+def detect(file: ModelFile) -> bool:
+    """Either file of the pair."""
+    if file.json:
+        return _is_vocab(file)
+    return file.head.lstrip().startswith(b"#version") or file.name.endswith(tuple(_MERGES_OF.values()))
+
+
+def read(file: ModelFile, options: LoadOptions) -> Spec:
+    if file.json:
+        vocab, listed = file.json, _read_partner(file.path, _MERGES_OF)
+    else:
+        vocab_of = {other: own for own, other in _MERGES_OF.items()}
+        vocab, listed = parse_json(_read_partner(file.path, vocab_of)), file.data
+    limits.check_lines(listed)
+    lines = [line for line in re.split("[\r\n]", decode_text(listed, "the merges")) if line]
+    settings = Settings(file.folder)  # the pair always needs them, whatever its files are called
+    try:
+        spec = to_spec(file.name, vocab, lines, settings, options.pattern, options.special_tokens, options.whole_folder)
+    except ValueError as error:
+        raise ValueError(f"in vocab.json and merges.txt, {error}") from None
+    return settings.with_markers(spec, vocab)

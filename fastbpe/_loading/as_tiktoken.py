@@ -8,9 +8,16 @@ _SUBMODULES = ("core", "load", "model", "registry")
 
 
 def install_as_tiktoken() -> None:
-    """Makes `import tiktoken` give fastbpe, in this process, whether or not tiktoken is installed.
+    """Makes `import tiktoken` import fastbpe in this process, whether or not tiktoken is installed.
 
-    Raises RuntimeError if tiktoken has been imported already, since its importers would keep it.
+    Raises:
+        RuntimeError: tiktoken has already been imported, so the modules that imported it would keep using it.
+
+    Example:
+        >>> fastbpe.install_as_tiktoken()
+        >>> import tiktoken
+        >>> tiktoken is fastbpe
+        True
     """
     package = sys.modules[__name__.partition(".")[0]]
     if sys.modules.get("tiktoken") not in (None, package):

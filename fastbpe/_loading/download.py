@@ -3,11 +3,25 @@
 from __future__ import annotations
 
 import os
-import time
+from typing import TYPE_CHECKING
+
+from fastbpe._util import lazy
+
+if TYPE_CHECKING:
+    import threading
+
+    import requests
+    import urllib3
+else:
+    threading = lazy.Module("threading")
+    requests = lazy.Module("requests")
+    urllib3 = lazy.Module("urllib3")
 
 TIMEOUT = 10.0  # to connect, and between bytes
 DEADLINE = 300.0  # for one attempt, since a server can drip bytes for ever
-RETRY_PAUSES = (0.5, 1.5)
+RETRIES = 2
+BACKOFF = 1.0  # urllib3 retries at once, and then after twice this many seconds
+_PASSING_STATUSES = (408, 429, *range(500, 600))
 MAX_BYTES = 256 << 20
 
 
@@ -20,9 +34,6 @@ def is_offline() -> bool:
 
 
 def _attempt(url: str) -> bytes:
-    import threading
-
-    import requests
 
     outcome: list[bytes | Exception] = []
     abandoned = threading.Event()
@@ -53,33 +64,37 @@ def _attempt(url: str) -> bytes:
     return result
 
 
-def _describe(error: OSError) -> tuple[str, bool]:
-    """The cause in a few words, and whether another attempt could go better."""
-    import requests
-
+def _describe(error: OSError) -> str:
     if isinstance(error, requests.HTTPError) and error.response is not None:
-        status = error.response.status_code
-        return f"the server answered {status}", status >= 500 or status in (408, 429)
+        return f"the server answered {error.response.status_code}"
     if isinstance(error, requests.exceptions.SSLError):
-        return "the server's certificate is not trusted; REQUESTS_CA_BUNDLE can name your own", False
+        return "the server's certificate is not trusted; REQUESTS_CA_BUNDLE can name your own"
     if isinstance(error, requests.exceptions.ProxyError):
-        return "the proxy could not be reached, or refused", True
+        return "the proxy could not be reached, or refused the connection"
     if isinstance(error, requests.Timeout) or "timed out" in str(error):
-        return "the connection timed out", True
+        return "the connection timed out"
     if isinstance(error, (requests.ConnectionError, requests.exceptions.ChunkedEncodingError)):
-        return "the connection could not be made, or broke", True
-    return str(error), False
+        return "the connection could not be made, or was dropped"
+    return str(error)
+
+
+def _may_pass(error: OSError, retry: urllib3.Retry) -> bool:
+    if isinstance(error, requests.HTTPError) and error.response is not None:
+        return retry.is_retry("GET", error.response.status_code)
+    passing = (requests.ConnectionError, requests.Timeout, requests.exceptions.ChunkedEncodingError)
+    return isinstance(error, passing) and not isinstance(error, requests.exceptions.SSLError)
 
 
 def download(url: str) -> bytes:
     if is_offline():
         raise DownloadError(f"FASTBPE_OFFLINE is set, so {url} was not downloaded.")
-    pauses = list(RETRY_PAUSES)
+    # On an adapter, Retry would not cover a connection that breaks in the middle of the body.
+    retry = urllib3.Retry(RETRIES, backoff_factor=BACKOFF, status_forcelist=_PASSING_STATUSES)
     while True:
         try:
             return _attempt(url)
         except OSError as error:
-            cause, may_pass = _describe(error)
-        if not (may_pass and pauses):
-            raise DownloadError(f"Could not download {url}: {cause}.")
-        time.sleep(pauses.pop(0))
+            if not (retry.total and _may_pass(error, retry)):
+                raise DownloadError(f"Could not download {url}: {_describe(error)}.") from None
+        retry = retry.increment("GET", url)
+        retry.sleep()

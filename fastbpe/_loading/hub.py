@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-from fastbpe._loading import download
+from typing import TYPE_CHECKING
 
-try:
+from fastbpe._loading import download
+from fastbpe._util import lazy
+
+if TYPE_CHECKING:
     import huggingface_hub
     from huggingface_hub import constants, errors
-except ImportError as error:
-    raise ImportError(
-        "Loading from the Hugging Face Hub needs huggingface_hub. Install it, or pass a folder that holds the files."
-    ) from error
+else:
+    huggingface_hub = lazy.Module("huggingface_hub")
+    constants = lazy.Module("huggingface_hub.constants")
+    errors = lazy.Module("huggingface_hub.errors")
 
 
 def _status(error: BaseException | None) -> int | None:

@@ -7,9 +7,11 @@ import operator
 import os
 from collections.abc import Mapping
 
+from fastbpe._formats import detection, folder_rules, settings
+from fastbpe._formats.model_file import LoadOptions
+from fastbpe._loading import hub, published
 from fastbpe._spec import patterns
-from fastbpe._util import lazy
-from fastbpe.core import Encoding
+from fastbpe.core import Encoding, engine_of, from_spec
 
 # In order of preference. The last two are rank files.
 FILE_NAMES = (
@@ -27,10 +29,21 @@ def _checked_specials(special_tokens: Mapping[str, int]) -> dict[str, int]:
 def from_file(
     path: str | os.PathLike[str], *, pattern: str | None = None, special_tokens: Mapping[str, int] | None = None
 ) -> Encoding:
-    """Loads a tokenizer.json, a SentencePiece model, a tekken.json, a vocab.json or a rank file.
+    """Loads a tokenizer from a file, and returns its Encoding.
 
-    The last two hold no pattern and no special tokens, so those can be given. `pattern` is a regex or
-    the name of a built-in one. A file that is damaged or unsupported raises ValueError.
+    Args:
+        path: A tokenizer.json, a SentencePiece model, a tekken.json, a vocab.json or a rank file.
+        pattern: The split pattern of a vocab.json or a rank file, as a regex or the name of a built-in pattern.
+        special_tokens: The special tokens of a vocab.json or a rank file, with their ids.
+
+    Raises:
+        ValueError: The file is damaged, or uses a feature that fastbpe does not support.
+        OSError: The file cannot be read.
+
+    Example:
+        >>> enc.save("tokenizer.json")
+        >>> fastbpe.from_file("tokenizer.json").encode("hello world")
+        [31373, 995]
     """
     path = os.fsdecode(path)
     specials = None if special_tokens is None else _checked_specials(special_tokens)
@@ -40,34 +53,44 @@ def from_file(
 
 
 def _load(path: str, pattern: str | None, specials: dict[str, int] | None, whole_folder: bool) -> Encoding:
-    with lazy.importing:
-        from fastbpe._formats import detection as model_files
-        from fastbpe._formats.settings import Settings
     # Under another name, the file may not be the one that the settings are for.
-    settings = Settings(os.path.dirname(path) if os.path.basename(path) in FILE_NAMES else None)
-    reader = model_files.Reader(
-        path, None if pattern is None else patterns.resolve(pattern), specials, settings, whole_folder
-    )
+    beside = settings.Settings(os.path.dirname(path) if os.path.basename(path) in FILE_NAMES else None)
+    resolved = None if pattern is None else patterns.resolve(pattern)
     try:
-        encoding = Encoding._from_spec(reader.spec())
+        spec = detection.read_spec(path, LoadOptions(resolved, specials, beside, whole_folder, published.BY_DIGEST))
+        encoding = from_spec(spec)
         for name, token in (specials or {}).items():
-            if (text := encoding._bpe_engine.token_bytes(token)) != name.encode() and text in encoding._mergeable_ranks:
+            text = encoding.decode_single_token_bytes(token)
+            if text != name.encode() and engine_of(encoding).vocabulary.find(text) is not None:
                 raise ValueError(f"the special token {name!r} cannot have the id {token}, which {text!r} has.")
     except UnicodeEncodeError as error:
         raise ValueError(
-            f"Cannot load {reader.path}: {error.object!r:.60} holds a lone surrogate. It is damaged."
+            f"Cannot load {path}: {error.object!r:.60} contains a lone surrogate. The file is damaged."
         ) from None
     except (ValueError, OverflowError) as error:
-        raise ValueError(f"Cannot load {reader.path}: {error}") from None
+        raise ValueError(f"Cannot load {path}: {error}") from None
     return encoding
 
 
 def from_pretrained(
     repo_or_folder: str | os.PathLike[str], *, revision: str | None = None, pattern: str | None = None
 ) -> Encoding:
-    """Loads the tokenizer of a model in a folder or on the Hugging Face Hub. No code of the model's is run.
+    """Loads a model's tokenizer, with its settings, and returns its Encoding. It never runs the model's code.
 
-    `pattern` is for a model whose file holds none, as in `from_file`.
+    Args:
+        repo_or_folder: A local folder, or the name of a repository on the Hugging Face Hub.
+        revision: A branch, tag or commit of the repository.
+        pattern: The split pattern, for a model whose file has none, as in `from_file`.
+
+    Raises:
+        ValueError: A file is damaged, or uses a feature that fastbpe does not support.
+        OSError: A file cannot be found, read or downloaded.
+
+    Example:
+        >>> Path("model").mkdir()
+        >>> enc.save("model/tokenizer.json")
+        >>> fastbpe.from_pretrained("model").encode("hello world")
+        [31373, 995]
     """
     name = os.fsdecode(repo_or_folder)
     if os.path.isfile(name):
@@ -93,12 +116,9 @@ def _in_folder(folder: str) -> str:
 
 
 def _on_hub(repository: str, revision: str | None) -> str:
-    with lazy.importing:
-        from fastbpe._formats import folder_rules, settings
-        from fastbpe._loading import hub
     for name in FILE_NAMES:
         if path := hub.fetch(repository, name, revision, needed=True):
-            for other in [*settings.FILE_NAMES, *["merges.txt"] * (name == "vocab.json")]:
+            for other in (*settings.FILE_NAMES, "merges.txt") if name == "vocab.json" else settings.FILE_NAMES:
                 hub.fetch(repository, other, revision, needed=other in (settings.TOKENIZER, "merges.txt"))
             if name == "tokenizer.json" and folder_rules.may_be_mistral(settings.Settings(os.path.dirname(path))):
                 hub.fetch(repository, "tekken.json", revision, needed=False)

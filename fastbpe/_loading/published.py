@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from fastbpe._loading import openai_encodings, rank_files
-from fastbpe._spec import AddedToken, Shape, Spec, TokenSource, patterns
+from fastbpe._spec import AddedToken, Normalization, Spec, TokenSource, UnicodeForm, patterns
 
 
 def _numbered(first: int, names: list[str]) -> dict[str, int]:
@@ -40,9 +40,10 @@ def _llama4(tokens: TokenSource) -> Spec:
 
 def _qwen(tokens: TokenSource) -> Spec:
     specials = _numbered(151_643, ["endoftext", "im_start", "im_end", *map("extra_{}".format, range(205))])
-    # Its tokenizer normalises the whole text first, special tokens and all.
+    # Its tokenizer normalizes the whole text first, special tokens and all.
     added = tuple(AddedToken(text, token, special=True, normalized=True) for text, token in specials.items())
-    return Spec("qwen", patterns.QWEN2, tokens, {}, added, Shape("NFC", python_unicode=True), eos_token_id=151_643)
+    normalization = Normalization((UnicodeForm("NFC", python_unicode=True),))
+    return Spec("qwen", patterns.QWEN2, tokens, {}, added, normalization, eos_token_id=151_643)
 
 
 def _openai(name: str) -> Callable[[TokenSource], Spec]:

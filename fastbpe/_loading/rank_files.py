@@ -5,9 +5,15 @@ from __future__ import annotations
 import contextlib
 import os
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from fastbpe._formats.rank_file import RankFile
-from fastbpe._util import folders, lazy
+from fastbpe._util import folders, lazy, storage
+
+if TYPE_CHECKING:
+    from fastbpe._loading import download as downloading
+else:
+    downloading = lazy.Module("fastbpe._loading.download")
 
 BASE_URL = "https://openaipublic.blob.core.windows.net/encodings/"
 PUBLISHED = {
@@ -54,14 +60,12 @@ def find(name: str) -> RankFile | None:
 
 
 def _download(name: str) -> RankFile:
-    with lazy.importing:
-        from fastbpe._loading.download import DownloadError, download
     try:
-        file = RankFile(url_of(name), download(url_of(name)))
-    except DownloadError as error:
-        damaged = "".join(f"{path} was passed over: it is unreadable or has the wrong SHA-256.\n"
+        file = RankFile(url_of(name), downloading.download(url_of(name)))
+    except downloading.DownloadError as error:
+        damaged = "".join(f"{path} was skipped: it is unreadable or has the wrong SHA-256.\n"
                           for path in _places(name) if os.path.exists(path))  # fmt: skip
-        raise DownloadError(
+        raise downloading.DownloadError(
             f"{name} is not on this machine. {error}\n{damaged}"
             f"On a machine with a network, run: fastbpe fetch {name} --dir FOLDER\n"
             "Then copy that folder here, and set FASTBPE_DIR to it."
@@ -79,7 +83,7 @@ def obtain(name: str) -> RankFile:
         return file
     file = _download(name)
     with contextlib.suppress(OSError):  # a read-only home costs only another download
-        folders.write_atomically(os.path.join(folders.user_cache(), file_name(name)), file.read())
+        storage.write_atomically(os.path.join(folders.user_cache(), file_name(name)), file.read())
     return file
 
 
@@ -87,5 +91,5 @@ def fetch(name: str, folder: str) -> str:
     """Puts the file in a folder, and returns its path."""
     path = os.path.join(folder, file_name(name))
     if not read_checked(name, path):
-        folders.write_atomically(path, (find(name) or _download(name)).read())
+        storage.write_atomically(path, (find(name) or _download(name)).read())
     return path

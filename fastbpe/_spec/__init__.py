@@ -1,32 +1,33 @@
 """A tokenizer as plain data. Every source of one gives a Spec, and the engine takes nothing else."""
 
-from __future__ import annotations
-
-import hashlib
+# No `from __future__ import annotations`: NamedTuple would compile each one, which slows the import.
 import itertools
 import operator
 from collections.abc import Callable, Iterable, Mapping
-from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol, TypeVar
 
 from fastbpe._util import lazy
 from fastbpe.version import __version__
 
 if TYPE_CHECKING:
     import array
+    import hashlib
 else:
     array = lazy.Module("array")
+    hashlib = lazy.Module("hashlib")
 
 SPACE_MARK = "\u2581"  # how SentencePiece writes a space
+StepType = TypeVar("StepType")
 
 
 class TokenSource(Protocol):
-    """Tokens that need not be parsed if their compiled tables are at hand."""
+    """Tokens that need not be parsed if their compiled tables are cached."""
 
     @property
     def digest(self) -> bytes:
         """A SHA-256 that differs between any two vocabularies."""
 
-    def packed(self) -> PackedTokens: ...
+    def packed(self) -> "PackedTokens": ...
 
 
 class MergeList(NamedTuple):
@@ -50,13 +51,13 @@ class PackedTokens:
         self.text, self.lengths, self.ids, self.merge_list = text, lengths, ids, merge_list
 
     @classmethod
-    def from_tokens(cls, tokens: Mapping[int, bytes], merge_list: MergeList) -> PackedTokens:
+    def from_tokens(cls, tokens: Mapping[int, bytes], merge_list: MergeList) -> "PackedTokens":
         """`tokens` must be in order of id."""
         lengths = array.array("I", map(len, tokens.values()))
         return cls(b"".join(tokens.values()), lengths.tobytes(), array.array("I", tokens).tobytes(), merge_list)
 
     @classmethod
-    def from_ranks(cls, ranks: Mapping[bytes, int]) -> PackedTokens:
+    def from_ranks(cls, ranks: Mapping[bytes, int]) -> "PackedTokens":
         if not isinstance(ranks, Mapping):
             raise TypeError(f"mergeable_ranks must be a dict of bytes to int, not {type(ranks).__name__}.")
         if set(map(type, ranks)) != {bytes} or set(map(type, ranks.values())) != {int}:
@@ -77,7 +78,7 @@ class PackedTokens:
             digest.update(part)
         return digest.digest()
 
-    def packed(self) -> PackedTokens:
+    def packed(self) -> "PackedTokens":
         return self
 
     def by_id(self) -> dict[int, bytes]:
@@ -87,7 +88,7 @@ class PackedTokens:
 
 
 class DeferredTokens:
-    """A file's tokens, converted only if their compiled tables are not at hand."""
+    """A file's tokens, converted only if their compiled tables are not cached."""
 
     def __init__(self, files: Iterable[bytes], convert: Callable[[], PackedTokens]) -> None:
         # Another release may convert the same file otherwise.
@@ -124,17 +125,55 @@ class Split(NamedTuple):
     invert: bool = False
 
 
-class Shape(NamedTuple):
-    """What happens to text before it is split, in this order."""
+class UnicodeForm(NamedTuple):
+    form: Literal["NFC", "NFKC"]
+    python_unicode: bool = False  # use this Python's version of Unicode, and not version 9 as tokenizers does
 
-    normal_form: Literal["", "NFC", "NFKC"] = ""
-    python_unicode: bool = False  # normalise by this Python's Unicode, and not by version 9 as tokenizers does
-    prepend: bool = False  # normalising puts a space first
-    bare_tokens: bool = False  # but not before the text of a normalised added token
-    # Whether SPACE_MARK is a space, and if so from before or after normalised added tokens are found.
-    space_mark: Literal["none", "early", "late"] = "none"
-    # Which stretches between added tokens then gain a space, unless they start with one.
-    prefix: Literal["never", "first", "always"] = "never"
+
+class MarkSpaces(NamedTuple):
+    """From this step on, a space and the mark are the same character."""
+
+    mark: str = SPACE_MARK
+
+
+class PrefixSpace(NamedTuple):
+    """Puts a space before each segment: the text between two added tokens."""
+
+    first_only: bool = False  # only before the segment that starts the text
+    doubles: bool = False  # even if the segment already starts with a space
+
+
+NormalizerStep = UnicodeForm | MarkSpaces | PrefixSpace
+
+
+class Normalization(NamedTuple):
+    """What happens to text before it is split. Normalized added tokens are found between the two lists of steps."""
+
+    steps: tuple[NormalizerStep, ...] = ()
+    late_steps: tuple[NormalizerStep, ...] = ()
+    prefixes_tokens: bool = True  # `steps` give a normalized added token's own text a prefix too; not in sentencepiece
+
+    def find(self, kind: type[StepType]) -> StepType | None:
+        """The first step of that kind, early or late."""
+        return next((step for step in (*self.steps, *self.late_steps) if isinstance(step, kind)), None)
+
+    def with_prefix(self, prefix: PrefixSpace | None) -> "Normalization":
+        """With `prefix` as the last step, in place of any other prefix."""
+        early, late = (
+            [step for step in steps if not isinstance(step, PrefixSpace)] for steps in (self.steps, self.late_steps)
+        )
+        return self._replace(steps=tuple(early), late_steps=(*late, prefix) if prefix else tuple(late))
+
+
+class Template(NamedTuple):
+    """The ids that go around one text. Only the calls that say so apply it; `encode` never does."""
+
+    before: tuple[int, ...] = ()
+    after: tuple[int, ...] = ()
+    texts: tuple[tuple[int, str], ...] = ()  # each of those ids, with its string form
+    trims: tuple[bool, ...] = ()  # for each step that trims spaces from offsets, whether it expects a prefix space
+    complete: bool = True  # the post-processor does nothing else to a single text
+    source: str | None = None  # the post-processor as JSON, so that it is saved again unchanged
 
 
 class Decoding(NamedTuple):
@@ -149,11 +188,11 @@ class Spec(NamedTuple):
     tokens: TokenSource
     special_tokens: dict[str, int]
     added_tokens: tuple[AddedToken, ...] = ()
-    shape: Shape = Shape()
+    normalization: Normalization = Normalization()
     decoding: Decoding = Decoding()
     bos_token_id: int | None = None
     eos_token_id: int | None = None
-    post_processor: str | None = None  # tokenizer.json's, as JSON; it is kept only to be saved again
+    template: Template = Template()
 
     def all_special_tokens(self) -> dict[str, int]:
         added = {token.text: token.id for token in self.added_tokens if token.special}

@@ -8,7 +8,7 @@ from fastbpe._spec import SPACE_MARK, Split
 
 
 class SplitRules(NamedTuple):
-    """Mirrors fb_rules in include/rules.h."""
+    """Mirrors fb_rules in include/generic/rules.h."""
 
     family: str
     max_digits: int = 3
@@ -16,6 +16,7 @@ class SplitRules(NamedTuple):
     contractions: bool = True
     marks_are_letters: bool = False
     before_blanks: bool = False  # in the family "words": every U+0020 starts a piece
+    joined_kinds: bytes = b""  # in that family: for each kind of character, a bit for each kind that may follow it
 
 
 GPT2 = r"'(?:[sdmt]|ll|ve|re)| ?\p{L}++| ?\p{N}++| ?[^\s\p{L}\p{N}]++|\s++$|\s+(?!\S)|\s"

@@ -6,7 +6,7 @@ import functools
 import math
 import os
 
-from fastbpe._util.folders import read_if_present
+from fastbpe._util.storage import read_if_present
 
 CGROUP_ROOT = "/sys/fs/cgroup"
 OWN_CGROUPS = "/proc/self/cgroup"

@@ -1,29 +1,75 @@
-"""Putting work off until it is needed, in ways that are safe to fork in."""
+"""Imports and values that are put off until first use, in ways that are safe with `fork`."""
 
 from __future__ import annotations
 
 import importlib
 import os
-from _thread import RLock
+import sys
+from _thread import RLock  # `threading` takes milliseconds to import
 from collections.abc import Callable
+from types import ModuleType
 from typing import Any, Generic, TypeVar
 
 T = TypeVar("T")
 
-# Held around each late import. A child forked in the middle of one would wait for it for ever.
-importing = RLock()
-os.register_at_fork(before=importing.acquire, after_in_parent=importing.release, after_in_child=importing.release)
+# What each optional package is for, and the extra that installs it.
+_OPTIONAL = {
+    "blobfile": ("A tiktoken file in cloud storage", None),
+    "huggingface_hub": ("Loading from the Hugging Face Hub", "hub"),
+    "matplotlib": ("--plot", "plot"),
+    "pyarrow": ("Parquet and Arrow support", "arrow"),
+    "ray": ("--ray", "ray"),
+}
+
+
+def fork_safe_lock() -> RLock:
+    """A lock that `fork` waits for, so that a child never inherits it from a thread that no longer exists."""
+    lock = RLock()
+    os.register_at_fork(before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release)
+    return lock
+
+
+def reset_in_child(reset: Callable[[], object]) -> None:
+    os.register_at_fork(after_in_child=reset)
+
+
+# A child that was forked in the middle of an import would wait for that import forever.
+import_lock = fork_safe_lock()
+
+
+def load(name: str) -> ModuleType:
+    """Imports a module now. If an optional package is missing, the error says how to install it."""
+    try:
+        with import_lock:
+            return importlib.import_module(name)
+    except ImportError as error:
+        if (package := name.partition(".")[0]) not in _OPTIONAL:
+            raise
+        purpose, extra = _OPTIONAL[package]
+        also = f", or install fastbpe's {extra!r} extra" if extra else ""
+        raise ImportError(f"{purpose} needs {package}. Run `pip install {package}`{also}. ({error})") from error
 
 
 class Module:
-    """Stands for a module until it is used. Each one left out of the start saves about 1% of it."""
+    """A module that is imported when one of its attributes is first used. Declare one like this:
+
+    if TYPE_CHECKING:
+        import numpy as np
+    else:
+        np = lazy.Module("numpy")
+    """
 
     def __init__(self, name: str) -> None:
         self.__name = name
+        self.__module: ModuleType | None = None
 
     def __getattr__(self, attribute: str) -> Any:
-        with importing:
-            return vars(self).setdefault(attribute, getattr(importlib.import_module(self.__name), attribute))
+        if attribute.startswith("__"):  # tools such as doctest probe every global
+            raise AttributeError(attribute)
+        module = self.__module
+        if module is None or sys.modules.get(self.__name) is not module:
+            module = self.__module = load(self.__name)
+        return getattr(module, attribute)
 
 
 class cached(Generic[T]):

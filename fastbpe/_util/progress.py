@@ -5,25 +5,27 @@ from __future__ import annotations
 import sys
 import threading
 import time
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+from fastbpe._util import lazy
+
+if TYPE_CHECKING:
+    import tqdm
+else:
+    tqdm = lazy.Module("tqdm")
 
 SECONDS_BETWEEN_LINES = 30.0
 _BAR = "{desc} {percentage:3.0f}%|{bar}| {figures}"
 
 
 def rounded(amount: float, unit: str = "") -> str:
-    """To three figures, as in "12.3 MB" or "1.20G"."""
-    for prefix in ("", "k", "M", "G", "T", "P"):
-        if amount < 999.5 or prefix == "P":
-            break
-        amount /= 1000
-    digits = 0 if amount >= 99.95 or not prefix else 1 if amount >= 9.995 else 2
-    return f"{amount:.{digits}f}{' ' * bool(unit)}{prefix}{unit}"
+    """As in "12.3MB" or "1.20G"."""
+
+    return str(tqdm.tqdm.format_sizeof(amount, unit))
 
 
 def duration(seconds: float) -> str:
-    minutes, rest = divmod(round(seconds), 60)
-    return f"{seconds:.1f} s" if not minutes else f"{minutes // 60}:{minutes % 60:02}:{rest:02}"
+    return str(tqdm.tqdm.format_interval(seconds))
 
 
 class Progress:
@@ -39,9 +41,9 @@ class Progress:
 
     def __enter__(self) -> Progress:
         if self._shown and sys.stderr.isatty():
-            from tqdm import tqdm
-
-            self._bar = tqdm(desc=self._title, total=self._total, leave=False, dynamic_ncols=True, bar_format="{desc}")
+            self._bar = tqdm.tqdm(
+                desc=self._title, total=self._total, leave=False, dynamic_ncols=True, bar_format="{desc}"
+            )
         return self
 
     def __exit__(self, *error: object) -> None:

@@ -2,15 +2,21 @@
 
 from __future__ import annotations
 
-import importlib
 import io
 import os
 import sys
 import warnings
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from fastbpe._util import folders
+from fastbpe._util import lazy, storage
 from fastbpe.cli.terminal import visible
+
+if TYPE_CHECKING:
+    import matplotlib
+    from matplotlib import figure as figures
+else:
+    matplotlib = lazy.Module("matplotlib")
+    figures = lazy.Module("matplotlib.figure")
 
 MOST_FILES = 30
 _FORMATS = ("png", "svg", "pdf")
@@ -22,12 +28,9 @@ def _format(path: str) -> str:
 
 def check(path: str) -> None:
     if _format(path) not in _FORMATS:
-        raise ValueError(f"Cannot tell what to draw {path} as. End the name with .png, .svg or .pdf.")
-    try:
-        importlib.import_module("matplotlib.figure")
-    except ImportError as error:
-        raise ImportError(f"--plot needs matplotlib: pip install matplotlib ({error})") from None
-    folders.check_output(path)
+        raise ValueError(f"Cannot tell the image format of {path}. End the name with .png, .svg or .pdf.")
+    lazy.load("matplotlib.figure")
+    storage.check_output(path)
 
 
 def _short(name: str) -> str:
@@ -36,8 +39,6 @@ def _short(name: str) -> str:
 
 def draw(files: list[tuple[str, dict[str, int]]], path: str) -> None:
     """For each file, a bar for each tokenizer's count."""
-    import matplotlib
-    from matplotlib.figure import Figure
 
     names = list(files[0][1])
     thickness = 0.8 / len(names)
@@ -47,7 +48,7 @@ def draw(files: list[tuple[str, dict[str, int]]], path: str) -> None:
         warnings.catch_warnings(record=True) as caught,
     ):
         warnings.simplefilter("always")
-        figure = Figure(figsize=(9, 1.3 + 0.24 * len(files) * (len(names) + 0.7)), layout="constrained")
+        figure = figures.Figure(figsize=(9, 1.3 + 0.24 * len(files) * (len(names) + 0.7)), layout="constrained")
         axes = figure.subplots()
         groups: list[Any] = []
         for index, name in enumerate(names):
@@ -70,6 +71,6 @@ def draw(files: list[tuple[str, dict[str, int]]], path: str) -> None:
         )
         image = io.BytesIO()
         figure.savefig(image, format=_format(path), dpi=130)
-    folders.write_output(path, image.getvalue())
+    storage.write_output(path, image.getvalue())
     if _format(path) != "svg" and any("Glyph" in str(warning.message) for warning in caught):
         print("The chart's font lacks some letters of the names. An .svg uses your viewer's fonts.", file=sys.stderr)

@@ -6,12 +6,18 @@ import argparse
 import json
 import math
 from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
+from fastbpe._util import lazy
 from fastbpe._util.arguments import warn
 from fastbpe.cli import chart, files, options
 from fastbpe.cli.terminal import visible
 from fastbpe.core import Encoding
+
+if TYPE_CHECKING:
+    from fastbpe.viewing import labels
+else:
+    labels = lazy.Module("fastbpe.viewing.labels")
 
 _CHARACTERS_AT_ONCE = 1 << 20
 
@@ -72,7 +78,6 @@ def _prices(given: list[str], names: list[str]) -> dict[str, float]:
 
 
 def _table(samples: list[Sample], prices: dict[str, float]) -> str:
-    from fastbpe.viewing.labels import columns
 
     # Enough decimals for the least cost to have three figures.
     least = min(filter(None, (row["cost"] for sample in samples for row in sample.results(prices))), default=1)
@@ -84,10 +89,10 @@ def _table(samples: list[Sample], prices: dict[str, float]) -> str:
         for index, result in enumerate(sample.results(prices)):
             figures = ("-" if result[key] is None else form.format(result[key]) for key, form in forms.items())
             rows.append(["" if index else visible(sample.name), visible(result["encoding"]), *figures])
-    widths = [max(map(columns, cells)) for cells in zip(*rows, strict=True)]
+    widths = [max(map(labels.columns, cells)) for cells in zip(*rows, strict=True)]
     return "\n".join(
         "  ".join(
-            cell + " " * (width - columns(cell)) if index < 2 else cell.rjust(width)
+            cell + " " * (width - labels.columns(cell)) if index < 2 else cell.rjust(width)
             for index, (cell, width) in enumerate(zip(row, widths, strict=True))
         )
         for row in rows
@@ -119,7 +124,11 @@ def add_commands(commands: options.Commands) -> None:
     parser.add_argument("files", nargs="+", metavar="FILE", help="files, folders or globs; - for standard input")
     options.add_encoding(parser, many=True)
     parser.add_argument(
-        "--price", action="append", default=[], metavar="NAME=PRICE", help="for a million tokens; may be repeated"
+        "--price",
+        action="append",
+        default=[],
+        metavar="NAME=PRICE",
+        help="the price of a million tokens; may be repeated",
     )
     parser.add_argument("--plot", metavar="FILE", help="also draw a bar chart, as .png, .svg or .pdf")
     options.add_json(parser)

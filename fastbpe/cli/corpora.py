@@ -9,13 +9,17 @@ import sys
 import time
 from typing import TYPE_CHECKING
 
+from fastbpe._util import lazy
 from fastbpe._util.arguments import warn
 from fastbpe._util.progress import duration, rounded
 from fastbpe.cli import files, options
 from fastbpe.cli.terminal import counted, visible
 
 if TYPE_CHECKING:
+    from fastbpe import corpus
     from fastbpe.corpus import Summary
+else:
+    corpus = lazy.Module("fastbpe.corpus")
 
 
 def _marker(text: str) -> int | str:
@@ -42,20 +46,21 @@ def _report(summary: Summary, arguments: argparse.Namespace, seconds: float) -> 
     if not summary.finished:
         notes.append("The last rank to finish writes the manifest.")
     if left := summary.ranks_left:
-        notes.append(f"Ranks not yet done: {', '.join(map(str, left[:20]))}{', ...' * (len(left) > 20)}.")
+        notes.append(f"Ranks not yet done: {', '.join(map(str, left[:20]))}{', ...' if len(left) > 20 else ''}.")
     if summary.units < arguments.world_size:
-        notes.append(f"There is work for only {counted(summary.units, 'rank')}; a smaller --shard-size makes more.")
+        notes.append(
+            f"There is work for only {counted(summary.units, 'rank')}; a smaller --shard-size divides it further."
+        )
     sys.stdout.flush()
     if not arguments.quiet:
         print(*notes, file=sys.stderr)
 
 
 def tokenize(arguments: argparse.Namespace) -> None:
-    """Encode a corpus into token files for training. The same command resumes a job that was cut off."""
-    from fastbpe import corpus
+    """Encode a corpus into token files for training. The same command resumes an interrupted job."""
 
     if (arguments.rank is None) != (arguments.world_size is None):
-        raise ValueError("--rank and --world-size go together. Give both.")
+        raise ValueError("--rank and --world-size must be given together.")
     arguments.rank, arguments.world_size = arguments.rank or 0, arguments.world_size or 1
     passed = (
         "format",
@@ -92,7 +97,6 @@ def tokenize(arguments: argparse.Namespace) -> None:
 
 def verify(arguments: argparse.Namespace) -> None:
     """Check token files against their manifest's counts and checksums, and with -e, its tokenizer."""
-    from fastbpe import corpus
 
     if arguments.pattern is not None and arguments.encoding is None:
         warn("--pattern has no effect without -e.")
@@ -109,7 +113,7 @@ def verify(arguments: argparse.Namespace) -> None:
         print(json.dumps({**counts, "dtype": dtype, "tokenizer": found["tokenizer"]}))
     else:
         contents = _contents(found["documents"], found["tokens"], dtype, shards)
-        print(visible(f"{arguments.folder} is whole: {contents}, by {found['tokenizer']['name']}"))
+        print(visible(f"{arguments.folder}: verified. It has {contents}, made with {found['tokenizer']['name']}"))
 
 
 def _add_tokenize(commands: options.Commands) -> argparse.ArgumentParser:
@@ -118,7 +122,9 @@ def _add_tokenize(commands: options.Commands) -> argparse.ArgumentParser:
     parser.add_argument("-o", "--output", required=True, metavar="DIR", help="a new or empty folder")
     options.add_encoding(parser)
     reading = files.add_reading(parser, max_record_bytes="64MB")
-    reading.add_argument("--on-error", choices=("stop", "skip"), default="stop", help="at a bad record (default: stop)")
+    reading.add_argument(
+        "--on-error", choices=("stop", "skip"), default="stop", help="what to do at a bad record (default: stop)"
+    )
 
     writing = parser.add_argument_group("writing")
     writing.add_argument("--format", choices=("npy", "bin", "megatron", "llmc"), default="npy", help="default: npy")
@@ -135,7 +141,9 @@ def _add_tokenize(commands: options.Commands) -> argparse.ArgumentParser:
     scale = parser.add_argument_group("scale")
     scale.add_argument("--threads", type=files.amount, metavar="N", help="default: all cores, or 1 for each Ray task")
     scale.add_argument("--ray", nargs="?", const=True, default=False, metavar="ADDRESS", help="run as Ray tasks")
-    scale.add_argument("--rank", type=int, metavar="R", help="do only share R, from 0, of --world-size shares")
+    scale.add_argument(
+        "--rank", type=int, metavar="R", help="this process's index, from 0, among --world-size processes"
+    )
     scale.add_argument("--world-size", type=files.amount, metavar="N")
     return parser
 

@@ -8,8 +8,17 @@ import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
+from fastbpe._util import lazy
+
 if TYPE_CHECKING:
-    from fastbpe.corpus.input.options import Reading, Source
+    from fastbpe.corpus.input import documents as input_documents
+    from fastbpe.corpus.input import options as read_options
+    from fastbpe.corpus.input import sources as input_files
+    from fastbpe.corpus.input.options import InputFile, ReadOptions
+else:
+    read_options = lazy.Module("fastbpe.corpus.input.options")
+    input_files = lazy.Module("fastbpe.corpus.input.sources")
+    input_documents = lazy.Module("fastbpe.corpus.input.documents")
 
 _SCALES = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12, "ki": 2**10, "mi": 2**20, "gi": 2**30}
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t", "f": "\f", "0": "\0", "\\": "\\"}
@@ -30,17 +39,22 @@ def _unescaped(text: str) -> str:
 
 def add_reading(parser: argparse.ArgumentParser, *, max_record_bytes: str = "4GB") -> argparse._ArgumentGroup:
     group = parser.add_argument_group("reading")
-    group.add_argument("--input-format", choices=("jsonl", "text", "parquet"), help="default: by each file's name")
+    group.add_argument(
+        "--input-format", choices=("jsonl", "text", "parquet"), help="default: chosen by each file's name"
+    )
     group.add_argument("--field", help="the JSON field or Parquet column (default: text)")
     division = group.add_mutually_exclusive_group()
     division.add_argument(
-        "--split", choices=("file", "line"), default="file", help="what a document of plain text is (default: file)"
+        "--split",
+        choices=("file", "line"),
+        default="file",
+        help="what counts as one document of plain text (default: file)",
     )
     division.add_argument(
         "--separator",
         type=_unescaped,
         metavar="TEXT",
-        help=r"what stands between documents of plain text, such as '\n\n'",
+        help=r"the text between documents of plain text, such as '\n\n'",
     )
     group.add_argument(
         "--max-record-bytes", type=amount, default=max_record_bytes, metavar="N", help="default: %(default)s"
@@ -53,15 +67,12 @@ def reading_options(arguments: argparse.Namespace) -> dict[str, Any]:
     return {name: value for name in names if (value := getattr(arguments, name)) is not None}
 
 
-def find(names: list[str], arguments: argparse.Namespace, **options: Any) -> tuple[list[Source], Reading]:
-    from fastbpe.corpus.input.options import Reading
-    from fastbpe.corpus.input.sources import find_sources
+def find(names: list[str], arguments: argparse.Namespace, **options: Any) -> tuple[list[InputFile], ReadOptions]:
 
-    reading = Reading(**reading_options(arguments))
-    return find_sources(names, reading, **options), reading
+    reading = read_options.ReadOptions(**reading_options(arguments))
+    return input_files.find_sources(names, reading, **options), reading
 
 
-def batches(source: Source, reading: Reading, *, as_utf8: bool = False) -> Iterator[list[Any]]:
-    from fastbpe.corpus.input.documents import read_batches
+def batches(source: InputFile, reading: ReadOptions, *, as_utf8: bool = False) -> Iterator[list[Any]]:
 
-    return (texts for texts, _ in read_batches(source, reading, as_utf8=as_utf8))
+    return (texts for texts, _ in input_documents.read_batches(source, reading, as_utf8=as_utf8))

@@ -9,7 +9,7 @@ import os
 from fastbpe import _core
 from fastbpe._loading import rank_files
 from fastbpe._loading.openai_encodings import DEFINITIONS
-from fastbpe._util import cpus, folders
+from fastbpe._util import cpus, folders, storage
 from fastbpe.cli import options
 from fastbpe.cli.terminal import visible
 from fastbpe.version import __version__
@@ -22,13 +22,13 @@ def fetch(arguments: argparse.Namespace) -> None:
         if name not in DEFINITIONS:
             raise ValueError(f"Cannot fetch {name!r}. Use an OpenAI model, or one of: {', '.join(DEFINITIONS)}.")
     folder = arguments.dir or os.environ.get("FASTBPE_DIR") or folders.user_cache()
-    folders.refuse_url(folder)
+    storage.refuse_url(folder)
     for file in dict.fromkeys(DEFINITIONS[name].rank_file for name in names):
         print(visible(rank_files.fetch(file, os.path.expanduser(folder))))
 
 
 def info(arguments: argparse.Namespace) -> None:
-    """Print the version, the kernel in use, the folders, and the encodings at hand."""
+    """Print the version, the kernel in use, the folders, and the encodings available locally."""
     found = {name: file.source for name in rank_files.PUBLISHED if (file := rank_files.find(name))}
     general = {"version": __version__, "kernel": _core.chosen_kernel(), "threads": cpus.default_threads()}
     places = {

@@ -45,13 +45,11 @@ def add_command(commands: Commands, run: Callable[[argparse.Namespace], None]) -
 
 def add_encoding(parser: argparse.ArgumentParser, *, many: bool = False, default: str | None = "gpt2") -> None:
     meaning = "an encoding, an OpenAI model, a file, a folder or a Hub repository"
-    meaning += "; may be repeated" * many + (f" (default: {default})" if default else "")
+    meaning += ("; may be repeated" if many else "") + (f" (default: {default})" if default else "")
     parser.add_argument(
         "-e", "--encoding", action="append" if many else "store", default=None if many else default, help=meaning
     )
-    parser.add_argument(
-        "--pattern", help="for a .tiktoken file, which holds none: its split pattern, as a regex or a name"
-    )
+    parser.add_argument("--pattern", help="the split pattern of a .tiktoken file, as a regex or a name")
 
 
 def add_json(parser: argparse.ArgumentParser) -> None:

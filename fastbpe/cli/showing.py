@@ -6,11 +6,17 @@ import argparse
 import json
 import os
 import sys
+from typing import TYPE_CHECKING
 
-from fastbpe._util import folders
+from fastbpe._util import lazy, storage
 from fastbpe._util.arguments import warn
 from fastbpe.cli import options
 from fastbpe.cli.text import text_argument
+
+if TYPE_CHECKING:
+    from fastbpe import viewing
+else:
+    viewing = lazy.Module("fastbpe.viewing")
 
 
 def _wants_color(choice: str) -> bool:
@@ -20,7 +26,6 @@ def _wants_color(choice: str) -> bool:
 
 def show(arguments: argparse.Namespace) -> None:
     """Show how a text is split into tokens."""
-    from fastbpe import viewing
 
     if arguments.html == "-" and arguments.json:
         warn("--json has no effect with --html -, which prints the page.")
@@ -33,11 +38,11 @@ def show(arguments: argparse.Namespace) -> None:
     text = text_argument(arguments.text)
     view = viewing.show(text, *encodings.values(), merges=arguments.merges, allowed_special=arguments.allowed_special)
     if arguments.html and arguments.html != "-":
-        folders.write_output(arguments.html, view.html().encode())
+        storage.write_output(arguments.html, view.html().encode())
     if arguments.html == "-":
         print(view.html(), end="")
     elif arguments.json:
-        print(json.dumps(view._data()))
+        print(json.dumps(view.as_data()))
     else:
         print(view.text(color=_wants_color(arguments.color)))
 
@@ -47,7 +52,7 @@ def add_commands(commands: options.Commands) -> None:
     parser.add_argument("text", nargs="?", metavar="TEXT", help="default: standard input")
     options.add_encoding(parser, many=True)
     parser.add_argument("--merges", action="store_true", help="list the merges step by step")
-    parser.add_argument("--html", metavar="FILE", help="also write a page; - prints it instead")
+    parser.add_argument("--html", metavar="FILE", help="also write an HTML page; - prints it instead")
     parser.add_argument("--color", choices=("auto", "always", "never"), default="auto", help="default: on a terminal")
     options.add_allow_special(parser)
     options.add_json(parser)

@@ -14,4 +14,4 @@ def visible(text: str, *, keep_layout: bool = False) -> str:
 
 
 def counted(number: int, thing: str) -> str:
-    return f"{number:,} {thing}{'s' * (number != 1)}"
+    return f"{number:,} {thing}{'' if number == 1 else 's'}"

@@ -8,40 +8,48 @@ import os
 import shlex
 import sys
 import warnings
+from typing import TYPE_CHECKING
 
-from fastbpe._util import folders
+from fastbpe._util import lazy, storage
 from fastbpe.cli import files, options
 from fastbpe.cli.terminal import counted, visible
-from fastbpe.core import Encoding
+from fastbpe.core import Encoding, engine_of, spec_of
+
+if TYPE_CHECKING:
+    import pickle
+    import tempfile
+
+    from fastbpe._formats import saving
+    from fastbpe.training import byte_level
+else:
+    saving = lazy.Module("fastbpe._formats.saving")
+    byte_level = lazy.Module("fastbpe.training.byte_level")
+    pickle = lazy.Module("pickle")
+    tempfile = lazy.Module("tempfile")
 
 
 def _check_output(arguments: argparse.Namespace) -> None:
     """Before training, which may take long."""
-    from fastbpe._formats import saving
-    from fastbpe.training.byte_level import untrained
 
-    start = untrained(arguments.pattern, arguments.special)
-    saving.content(start._to_spec()._replace(name="this tokenizer"), start._bpe_engine.vocabulary, arguments.output)
+    start = byte_level.untrained(arguments.pattern, arguments.special)
+    saving.content(spec_of(start)._replace(name="this tokenizer"), engine_of(start).vocabulary, arguments.output)
     if os.path.isfile(arguments.output) and not arguments.force:
         raise ValueError(
             f"{arguments.output} exists, and a model may depend on it. Choose another name, or add --force."
         )
     for text in arguments.special if arguments.output.lower().endswith(".json") else ():
-        if len(start._bpe_engine.pieces(text)) == 1:
+        if len(engine_of(start).pieces(text)) == 1:
             raise ValueError(
                 f"The special token {text!r} could also be learned from the text, and a tokenizer.json cannot hold "
-                f"it twice. Spell it as '<|{text}|>'."
+                f"it twice. Write it as '<|{text}|>'."
             )
-    folders.check_output(arguments.output)
+    storage.check_output(arguments.output)
 
 
 def _save(encoding: Encoding, path: str) -> None:
     try:
         encoding.save(path)
     except (OSError, ValueError):
-        import pickle
-        import tempfile
-
         with tempfile.NamedTemporaryFile(prefix="fastbpe-", suffix=".pickle", delete=False) as file:
             pickle.dump(encoding, file)
         print(visible(f"The trained Encoding is kept in {file.name}; pickle.load reads it."), file=sys.stderr)
@@ -50,14 +58,12 @@ def _save(encoding: Encoding, path: str) -> None:
 
 def train(arguments: argparse.Namespace) -> None:
     """Learn a byte-level BPE tokenizer from files."""
-    from fastbpe.training import train as train_on
-    from fastbpe.training.byte_level import Files
 
     _check_output(arguments)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
-        encoding = train_on(
-            Files(*files.find(arguments.inputs, arguments, output=arguments.output)),
+        encoding = byte_level.train(
+            byte_level.Files(*files.find(arguments.inputs, arguments, output=arguments.output)),
             arguments.vocab_size,
             pattern=arguments.pattern,
             special_tokens=arguments.special,
@@ -70,9 +76,14 @@ def train(arguments: argparse.Namespace) -> None:
     for warning in caught:
         print(visible(f"fastbpe: {warning.message}"), file=sys.stderr)
     _save(encoding, arguments.output)
-    specials = encoding._special_tokens
+    spec = spec_of(encoding)
+    specials = spec.special_tokens
     if arguments.json:
-        facts = {"file": arguments.output, "n_vocab": encoding.n_vocab, "pattern": encoding._pat_str}
+        facts = {
+            "file": arguments.output,
+            "n_vocab": encoding.n_vocab,
+            "pattern": spec.pattern if isinstance(spec.pattern, str) else None,
+        }
         print(json.dumps({**facts, "special_tokens": specials}))
         return
     print(visible(f"{arguments.output}: {counted(encoding.n_vocab, 'token')}"))
@@ -87,7 +98,11 @@ def add_commands(commands: options.Commands) -> None:
     parser = options.add_command(commands, train)
     parser.add_argument("inputs", nargs="+", metavar="INPUT", help="files, folders or globs; - for standard input")
     parser.add_argument(
-        "--vocab-size", type=files.amount, required=True, metavar="N", help="with the 256 bytes and the special tokens"
+        "--vocab-size",
+        type=files.amount,
+        required=True,
+        metavar="N",
+        help="the number of tokens, including the 256 bytes and the special tokens",
     )
     parser.add_argument("-o", "--output", required=True, metavar="FILE", help="a .json for tokenizers, or a .tiktoken")
     parser.add_argument("--force", action="store_true", help="replace FILE if it exists")
@@ -98,9 +113,13 @@ def add_commands(commands: options.Commands) -> None:
         "--special", action="append", default=[], metavar="TOKEN", help="a special token; may be repeated"
     )
     parser.add_argument(
-        "--min-count", type=files.amount, default=1, metavar="N", help="merge no rarer pair (default: 1)"
+        "--min-count",
+        type=files.amount,
+        default=1,
+        metavar="N",
+        help="do not merge a pair that occurs fewer times (default: 1)",
     )
-    parser.add_argument("--max-token-bytes", type=files.amount, metavar="N", help="make no longer token")
+    parser.add_argument("--max-token-bytes", type=files.amount, metavar="N", help="the length limit of a token")
     parser.add_argument("--threads", type=files.amount, metavar="N", help="default: all cores")
     options.add_json(parser)
     options.add_quiet(parser)

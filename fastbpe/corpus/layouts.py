@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 NPY_HEADER_BYTES = 128
-LLMC_MOST_TOKENS = 2**31 - 1
+LLMC_MAX_TOKENS = 2**31 - 1
 MEGATRON_MOST_DOCUMENT_TOKENS = 2**31 - 1
 _MEGATRON_HEADER = struct.Struct("<9sQBQQ")
 # Each format's file endings, and its types of id, each with the largest vocabulary that it is used for.

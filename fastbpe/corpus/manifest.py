@@ -10,8 +10,8 @@ from collections.abc import Callable
 from typing import Any, TypedDict
 
 from fastbpe._formats import limits
-from fastbpe._spec.fingerprint import version_1
-from fastbpe.core import Encoding
+from fastbpe._spec import version_1
+from fastbpe.core import Encoding, spec_of
 from fastbpe.corpus.layouts import FORMATS, Layout
 
 VERSION = 1
@@ -47,7 +47,7 @@ class Manifest(TypedDict):
 
 
 def fingerprint(encoding: Encoding) -> str:
-    return version_1(encoding._to_spec())
+    return version_1.fingerprint(spec_of(encoding))
 
 
 def describe_file(path: str, name: str, on_read: Callable[[int], None] = lambda size: None) -> File:

@@ -14,7 +14,7 @@ import numpy as np
 import numpy.typing as npt
 
 from fastbpe import _core
-from fastbpe._util import folders
+from fastbpe._util import storage
 from fastbpe.batch import TokenBatch
 from fastbpe.corpus import manifest
 from fastbpe.corpus.input.sources import Path
@@ -59,7 +59,7 @@ class Corpus(Sequence[npt.NDArray[Any]]):
     def __init__(self, folder: Path) -> None:
         self.folder = os.path.abspath(os.path.expanduser(os.fsdecode(folder)))
         if not os.path.exists(self.folder):
-            folders.refuse_url(os.fsdecode(folder))
+            storage.refuse_url(os.fsdecode(folder))
         self.manifest = manifest.load(self.folder)
         shards, layout = self.manifest["shards"], manifest.layout_of(self.manifest)
         self.dtype, self.n_tokens, self.n_shards = layout.dtype, self.manifest["tokens"], len(shards)
@@ -99,12 +99,29 @@ class Corpus(Sequence[npt.NDArray[Any]]):
             yield from map(self._mapped(number).document, range(shard["documents"]))
 
     def shard(self, number: int) -> TokenBatch:
-        """A whole shard, for training on windows that run across documents."""
+        """Returns a whole shard, for training on windows that cross documents. A bad number raises IndexError.
+
+        Example:
+            >>> _ = Path("in.txt").write_text("hello world")
+            >>> _ = fastbpe.corpus.tokenize("in.txt", "tokens", enc)
+            >>> fastbpe.open_corpus("tokens").shard(0).ids.tolist()
+            [31373, 995, 50256]
+        """
         if not -self.n_shards <= operator.index(number) < self.n_shards:
             raise IndexError(f"There is no shard {number} in a corpus of {self.n_shards}.")
         return self._mapped(operator.index(number) % self.n_shards).batch()
 
 
 def open_corpus(folder: Path) -> Corpus:
-    """Opens what `fastbpe tokenize` wrote, in any of its formats. It checks the files' sizes, not their checksums."""
+    """Opens a folder that `fastbpe tokenize` wrote. It checks the files' sizes; `verify` checks their contents.
+
+    Raises:
+        ValueError: The job is not finished, or a file has the wrong size.
+
+    Example:
+        >>> _ = Path("in.txt").write_text("hello world")
+        >>> _ = fastbpe.corpus.tokenize("in.txt", "tokens", enc)
+        >>> fastbpe.open_corpus("tokens")[0].tolist()
+        [31373, 995, 50256]
+    """
     return Corpus(folder)

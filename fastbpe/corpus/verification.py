@@ -7,20 +7,30 @@ import threading
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 
 from fastbpe._loading.lookup import EncodingOrName, as_encoding
-from fastbpe._util import cpus, folders
+from fastbpe._util import cpus, storage
 from fastbpe._util.progress import Progress
 from fastbpe.corpus import manifest
 from fastbpe.corpus.input.sources import Path
 
 
 def verify(folder: Path, encoding: EncodingOrName | None = None, *, progress: bool = False) -> manifest.Manifest:
-    """Reads every byte, and returns the manifest. Raises ValueError, listing all that is wrong.
+    """Checks every byte of a corpus against its manifest, and returns the manifest.
 
-    With `encoding`, it also checks that the shards were made with that tokenizer.
+    Args:
+        encoding: If given, the corpus must have been made with this tokenizer.
+
+    Raises:
+        ValueError: The corpus is damaged, or was made with another tokenizer. The message lists every problem.
+
+    Example:
+        >>> _ = Path("in.txt").write_text("hello world")
+        >>> _ = fastbpe.corpus.tokenize("in.txt", "tokens", enc)
+        >>> fastbpe.corpus.verify("tokens", enc)["documents"]
+        1
     """
     place = os.path.expanduser(os.fsdecode(folder))
     if not os.path.exists(place):
-        folders.refuse_url(place)
+        storage.refuse_url(place)
     stored = manifest.load(place)
     files, made_with = manifest.files_of(stored), stored["tokenizer"]
     encoding = None if encoding is None else as_encoding(encoding)

@@ -52,6 +52,18 @@ static uint64_t fb_milliseconds(void) {
     return (uint64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
 }
 
+typedef struct {
+    pthread_t handle;
+} fb_thread;
+
+static int fb_start_thread(fb_thread *thread, void *(*run)(void *), void *argument) {
+    return pthread_create(&thread->handle, NULL, run, argument) == 0;
+}
+
+static void fb_join_thread(fb_thread *thread) { pthread_join(thread->handle, NULL); }
+
+static int fb_process_id(void) { return getpid(); }
+
 /* Counts the threads that have finished. Unlike pthread_join, waiting for it can time out. */
 typedef struct {
     pthread_mutex_t mutex;

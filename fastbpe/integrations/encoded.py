@@ -6,16 +6,16 @@ import operator
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
-from fastbpe._formats.json_steps import Frame
-from fastbpe.integrations.snapshot import Settings, Snapshot
+from fastbpe._spec import Template
+from fastbpe.integrations.snapshot import CallOptions, Snapshot
 
 T = TypeVar("T")
 
 
 class Call(NamedTuple):
     snapshot: Snapshot
-    settings: Settings
-    frame: Frame
+    options: CallOptions
+    template: Template
     id_to_token: Callable[[int], str | None]
 
 
@@ -41,15 +41,15 @@ class Encoded:
 
     def _original(self) -> Any:
         if self._real is None:
-            settings = self._call.settings
+            options = self._call.options
             # The other texts of the batch, which may have set the length, are gone.
-            padding = settings.padding and settings.padding | {"length": len(self), "pad_to_multiple_of": None}
-            self._real = self._call.snapshot.encode_slowly(self._text, settings._replace(padding=padding))
+            padding = options.padding and options.padding | {"length": len(self), "pad_to_multiple_of": None}
+            self._real = self._call.snapshot.encode_slowly(self._text, options._replace(padding=padding))
         return self._real
 
-    def _framed(self, body: list[T], special: Callable[[int], T], pad: Callable[[dict[str, Any]], T]) -> list[T]:
-        frame, padding = self._call.frame, self._call.settings.padding
-        values = [*map(special, frame.before), *body, *map(special, frame.after)]
+    def _in_template(self, body: list[T], special: Callable[[int], T], pad: Callable[[dict[str, Any]], T]) -> list[T]:
+        template, padding = self._call.template, self._call.options.padding
+        values = [*map(special, template.before), *body, *map(special, template.after)]
         if not padding or not self._padding:
             return values
         filling = [pad(padding)] * self._padding
@@ -57,19 +57,19 @@ class Encoded:
 
     @_unless_replaced
     def ids(self) -> list[int]:
-        return self._framed(self._ids, int, operator.itemgetter("pad_id"))
+        return self._in_template(self._ids, int, operator.itemgetter("pad_id"))
 
     @_unless_replaced
     def attention_mask(self) -> list[int]:
-        return self._framed([1] * len(self._ids), lambda _: 1, lambda _: 0)
+        return self._in_template([1] * len(self._ids), lambda _: 1, lambda _: 0)
 
     @_unless_replaced
     def type_ids(self) -> list[int]:
-        return self._framed([0] * len(self._ids), lambda _: 0, operator.itemgetter("pad_type_id"))
+        return self._in_template([0] * len(self._ids), lambda _: 0, operator.itemgetter("pad_type_id"))
 
     @_unless_replaced
     def special_tokens_mask(self) -> list[int]:
-        return self._framed([0] * len(self._ids), lambda _: 1, lambda _: 1)
+        return self._in_template([0] * len(self._ids), lambda _: 1, lambda _: 1)
 
     @_unless_replaced
     def n_sequences(self) -> int:
@@ -81,17 +81,17 @@ class Encoded:
 
     @_unless_replaced
     def tokens(self) -> Any:
-        if not self._call.snapshot.stretchy_ids.isdisjoint(self._ids):
+        if not self._call.snapshot.rewritten_ids.isdisjoint(self._ids):
             return self._original().tokens
         body = list(map(self._call.id_to_token, self._ids))
-        return self._framed(body, self._call.frame.spellings.get, operator.itemgetter("pad_token"))
+        return self._in_template(body, dict(self._call.template.texts).get, operator.itemgetter("pad_token"))
 
     @_unless_replaced
     def offsets(self) -> Any:
-        snapshot, trims = self._call.snapshot, self._call.frame.trims
+        snapshot, trims = self._call.snapshot, self._call.template.trims
         if (
             not snapshot.aligns_plainly(self._text)
-            or (snapshot.stretchy_ids and not snapshot.stretchy_ids.isdisjoint(self._ids))
+            or (snapshot.rewritten_ids and not snapshot.rewritten_ids.isdisjoint(self._ids))
             or (trims and snapshot.by_character)
         ):
             return self._original().offsets
@@ -100,12 +100,12 @@ class Encoded:
         spans[:, 1] += spans[:, 0] == spans[:, 1]
         for expects_prefix in trims:
             snapshot.trim(self._ids, spans, expects_prefix)
-        return self._framed(list(zip(*spans.T.tolist(), strict=True)), lambda _: (0, 0), lambda _: (0, 0))
+        return self._in_template(list(zip(*spans.T.tolist(), strict=True)), lambda _: (0, 0), lambda _: (0, 0))
 
     def __len__(self) -> int:
         if self._real is not None:
             return len(self._real)
-        return len(self._call.frame.before) + len(self._ids) + len(self._call.frame.after) + self._padding
+        return len(self._call.template.before) + len(self._ids) + len(self._call.template.after) + self._padding
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):

@@ -15,9 +15,10 @@ from typing import Any, TypeVar
 from tokenizers import Tokenizer
 
 from fastbpe._formats import json_steps
+from fastbpe._spec import Template
 from fastbpe._util import lazy
 from fastbpe.integrations.encoded import Call, Encoded
-from fastbpe.integrations.snapshot import Settings, Snapshot
+from fastbpe.integrations.snapshot import CallOptions, Snapshot
 
 T = TypeVar("T")
 
@@ -30,7 +31,16 @@ _MODEL_OPTIONS = (
 def wrap(tokenizer: T) -> T:
     """Speeds up a transformers tokenizer in place, and returns it.
 
-    Raises ValueError, and changes nothing, if fastbpe cannot run it exactly.
+    Raises:
+        ValueError: fastbpe cannot run this tokenizer exactly. The tokenizer is left unchanged.
+        TypeError: The tokenizer is not backed by the tokenizers library.
+
+    Example:
+        >>> from transformers import PreTrainedTokenizerFast
+        >>> from fastbpe.integrations.transformers import wrap
+        >>> enc.save("tokenizer.json")
+        >>> wrap(PreTrainedTokenizerFast(tokenizer_file="tokenizer.json"))("hello world")["input_ids"]
+        [31373, 995]
     """
     backend = getattr(tokenizer, "_tokenizer", None)
     if not isinstance(backend, Tokenizer):
@@ -65,9 +75,9 @@ def _state_of(step: Any) -> Any:
 
 
 @functools.lru_cache(maxsize=64)
-def _frame(post_processor: bytes | None, add_special_tokens: bool) -> json_steps.Frame:
-    frame = json_steps.read_frame({"post_processor": json.loads(post_processor or "null")})
-    return frame if add_special_tokens else frame._replace(before=[], after=[])
+def _template(post_processor: bytes | None, add_special_tokens: bool) -> Template:
+    template = json_steps.read_template(json.loads(post_processor or "null"))
+    return template if add_special_tokens else template._replace(before=(), after=())
 
 
 def _is_plain_text(text: Any) -> bool:
@@ -101,7 +111,7 @@ class Accelerator:
 
     def _retake(self) -> Snapshot | None:
         # One thread does it, and under the lock that a fork waits for.
-        with lazy.importing:
+        with lazy.import_lock:
             states, snapshot = (self._encoding_state(), self._decoding_state()), None
             if states != self._taken[:2]:
                 try:
@@ -123,16 +133,16 @@ class Accelerator:
     def _plan(self, add_special_tokens: bool) -> tuple[Call, int | None] | None:
         """The call, and the most ids that it keeps of each text."""
         backend = self._backend
-        settings = Settings(add_special_tokens, backend.truncation, backend.padding, backend.post_processor)
-        frame = _frame(_state_of(settings.post_processor), add_special_tokens)
+        options = CallOptions(add_special_tokens, backend.truncation, backend.padding, backend.post_processor)
+        template = _template(_state_of(options.post_processor), add_special_tokens)
         snapshot, limit = self.for_encoding(), None
-        if snapshot is None or backend.encode_special_tokens or not frame.complete:
+        if snapshot is None or backend.encode_special_tokens or not template.complete:
             return None
-        if truncation := settings.truncation:
-            limit = truncation["max_length"] - len(frame.before) - len(frame.after)
+        if truncation := options.truncation:
+            limit = truncation["max_length"] - len(template.before) - len(template.after)
             if limit <= truncation["stride"] or truncation["strategy"] == "only_second":
                 return None
-        return Call(snapshot, settings, frame, backend.id_to_token), limit
+        return Call(snapshot, options, template, backend.id_to_token), limit
 
     def encode_batch(self, input: Any, is_pretokenized: bool = False, add_special_tokens: bool = True) -> list[Any]:
         plain = isinstance(input, (list, tuple)) and not is_pretokenized and all(map(_is_plain_text, input))
@@ -140,7 +150,7 @@ class Accelerator:
         if plan is None:
             return Tokenizer.encode_batch(self._backend, input, is_pretokenized, add_special_tokens)
         call, limit = plan
-        encoding, truncation, padding = call.snapshot.encoding, call.settings.truncation, call.settings.padding
+        encoding, truncation, padding = call.snapshot.encoding, call.options.truncation, call.options.padding
         if len(input) == 1:
             lists = [encoding.encode(input[0], allowed_special="all")]
         else:

@@ -6,8 +6,20 @@ import functools
 import os
 from typing import TYPE_CHECKING, Any
 
+from fastbpe._util import lazy
+
 if TYPE_CHECKING:
+    from vllm import logger as vllm_logger
+    from vllm.tokenizers import hf
+    from vllm.v1.engine import detokenizer
+
     from fastbpe import StreamDecoder
+    from fastbpe.integrations import transformers
+else:
+    vllm_logger = lazy.Module("vllm.logger")
+    hf = lazy.Module("vllm.tokenizers.hf")
+    detokenizer = lazy.Module("vllm.v1.engine.detokenizer")
+    transformers = lazy.Module("fastbpe.integrations.transformers")
 
 
 class Stream:
@@ -23,13 +35,8 @@ class Stream:
 def register() -> None:
     if os.environ.get("FASTBPE_VLLM", "").lower() not in ("1", "true", "yes"):
         return
-    from vllm.logger import init_logger
-    from vllm.tokenizers import hf
-    from vllm.v1.engine import detokenizer
 
-    from fastbpe.integrations import transformers
-
-    logger = init_logger("vllm.plugins.fastbpe")
+    logger = vllm_logger.init_logger("vllm.plugins.fastbpe")
     # Every Hugging Face tokenizer passes through this, whichever mode loads it.
     cache, fast = hf.get_cached_tokenizer, detokenizer.FastIncrementalDetokenizer
     start = fast.__init__
@@ -55,7 +62,9 @@ def register() -> None:
             prompt, skip = request.prompt_token_ids or (), self.skip_special_tokens
             self.stream = Stream(snapshot.encoding.stream_decoder(prompt, skip_special=skip, skip_unknown=True))
         elif accelerator:
-            logger.info_once("vLLM's own stream decoder stays, since fastbpe's could give other text for this model.")
+            logger.info_once(
+                "Keeping vLLM's own stream decoder, because fastbpe's could give different text for this model."
+            )
 
     vars(get_cached_tokenizer)["_fastbpe"] = True
     hf.get_cached_tokenizer, fast.__init__ = get_cached_tokenizer, start_detokenizer

@@ -9,15 +9,22 @@ from typing import TYPE_CHECKING, Any
 from fastbpe import _core
 from fastbpe._encoding.inputs import one_by_one, thread_count
 from fastbpe._spec import PackedTokens, Spec, patterns
-from fastbpe._util import cpus
+from fastbpe._util import cpus, lazy
 from fastbpe._util.arguments import positive
 from fastbpe._util.progress import Progress
-from fastbpe.core import Encoding
+from fastbpe.core import Encoding, engine_of, from_spec, spec_of
 from fastbpe.training.counting import count_pieces
 
 if TYPE_CHECKING:
-    from fastbpe.corpus.input.options import Reading, Source
+    from fastbpe.corpus.input import documents as input_documents
+    from fastbpe.corpus.input import options as read_options
+    from fastbpe.corpus.input import sources as input_files
+    from fastbpe.corpus.input.options import InputFile, ReadOptions
     from fastbpe.corpus.input.sources import Path
+else:
+    read_options = lazy.Module("fastbpe.corpus.input.options")
+    input_files = lazy.Module("fastbpe.corpus.input.sources")
+    input_documents = lazy.Module("fastbpe.corpus.input.documents")
 
 _BYTES = [bytes([byte]) for byte in range(256)]
 
@@ -25,7 +32,7 @@ _BYTES = [bytes([byte]) for byte in range(256)]
 def _encoding(name: str, pattern: str, tokens: list[bytes], special_tokens: list[str]) -> Encoding:
     ranks = PackedTokens.from_ranks({token: rank for rank, token in enumerate(tokens)})
     specials = {text: token for token, text in enumerate(special_tokens, len(tokens))}
-    return Encoding._from_spec(Spec(name, patterns.resolve(pattern), ranks, specials))
+    return from_spec(Spec(name, patterns.resolve(pattern), ranks, specials))
 
 
 def untrained(pattern: str, special_tokens: Iterable[str]) -> Encoding:
@@ -40,19 +47,20 @@ def untrained(pattern: str, special_tokens: Iterable[str]) -> Encoding:
 class Files:
     """Documents for `train` that know their size, and whose long texts come in parts."""
 
-    def __init__(self, sources: list[Source], reading: Reading) -> None:
+    def __init__(self, sources: list[InputFile], reading: ReadOptions) -> None:
         self._sources, self._reading = sources, reading
         sizes = [source.size for source in sources if source.size is not None]
         self.size = sum(sizes) if len(sizes) == len(sources) else None
 
     def read(self, engine: _core.Engine, progress: Progress) -> Iterator[str]:
-        from fastbpe.corpus.input.documents import read_batches
 
         def divide(data: bytes, start: int, stop: int) -> int:
             return engine.next_division(data, start, stop, frozenset())
 
         for source in self._sources:
-            for texts, consumed in read_batches(source, self._reading, divide if engine.splits_natively else None):
+            for texts, consumed in input_documents.read_batches(
+                source, self._reading, divide if engine.splits_natively else None
+            ):
                 yield from texts
                 progress.advance(consumed)
 
@@ -82,12 +90,12 @@ def _learn(learner: _core.Learner, merges: int, shown: bool) -> list[bytes]:
 
 def _merges_wanted(vocab_size: int, specials: int) -> int:
     if positive("vocab_size", vocab_size) < 256 + specials:
-        also = f", and the special tokens take {specials}" * bool(specials)
+        also = f", and the special tokens need {specials}" if specials else ""
         raise ValueError(
-            f"The vocabulary size must be at least {256 + specials}, not {vocab_size}: the bytes take 256 ids{also}."
+            f"The vocabulary size must be at least {256 + specials}, not {vocab_size}: the bytes need 256 ids{also}."
         )
-    if vocab_size > _core.MOST_TOKENS:
-        raise ValueError(f"The vocabulary size may be at most {_core.MOST_TOKENS:,}, not {vocab_size:,}.")
+    if vocab_size > _core.TOKENS_LIMIT:
+        raise ValueError(f"The vocabulary size may be at most {_core.TOKENS_LIMIT:,}, not {vocab_size:,}.")
     return int(vocab_size) - 256 - specials
 
 
@@ -103,27 +111,41 @@ def train(
     num_threads: int | None = None,
     progress: bool = False,
 ) -> Encoding:
-    """Learns a byte-level BPE from texts, which are read once and not kept.
+    """Learns a byte-level BPE vocabulary, and returns its Encoding. The texts are read once and not kept.
 
-    `vocab_size` counts the 256 bytes, the merges, and the special tokens, which come last. No pair that
-    occurs fewer than `min_count` times is merged. If the pairs run out, it warns and returns a smaller
-    vocabulary.
+    Args:
+        vocab_size: The number of tokens, including the 256 bytes and the special tokens.
+        pattern: The split pattern, as a regex or the name of a built-in pattern.
+        special_tokens: These get the last ids, in order.
+        min_count: A pair that occurs fewer times is not merged.
+        max_token_bytes: The length limit of a token.
+
+    If no more pairs can be merged, it warns and returns a smaller vocabulary.
+
+    Raises:
+        ValueError: There is no text, or `vocab_size` is too small.
+
+    Example:
+        >>> fastbpe.train(["low lower lowest"], 258).encode("low")
+        [257]
     """
     start = untrained(pattern, special_tokens)
-    specials = list(start._special_tokens)
+    specials = list(spec_of(start).special_tokens)
     merges = _merges_wanted(vocab_size, len(specials))
-    longest = _core.MOST_TOKEN_BYTES if max_token_bytes is None else positive("max_token_bytes", max_token_bytes)
+    longest = _core.TOKEN_BYTES_LIMIT if max_token_bytes is None else positive("max_token_bytes", max_token_bytes)
     learner = _core.Learner(
-        256, min(positive("min_count", min_count), 2**63 - 1), min(longest, _core.MOST_TOKEN_BYTES), False
+        256, min(positive("min_count", min_count), 2**63 - 1), min(longest, _core.TOKEN_BYTES_LIMIT), False
     )
-    counts = _count(start._bpe_engine, texts, thread_count(num_threads) or cpus.default_threads(), progress)
+    counts = _count(engine_of(start), texts, thread_count(num_threads) or cpus.default_threads(), progress)
     if not len(counts):
         raise ValueError("There is no text to train on: the documents are empty, or the pattern matches none of them.")
     learner.take_pieces(counts)
     tokens = _learn(learner, merges, progress)
     del learner  # its memory goes before the tables are built
     if (learned := len(tokens) - 256) < merges:
-        remedies = ", lower the minimum count" * (min_count > 1) + ", allow longer tokens" * bool(max_token_bytes)
+        remedies = ", lower the minimum count" if min_count > 1 else ""
+        if max_token_bytes:
+            remedies += ", allow longer tokens"
         warnings.warn(
             f"The text ran out of pairs after {learned:,} of {merges:,} merges, so the vocabulary has "
             f"{len(tokens) + len(specials):,} tokens. Give more text{remedies}, or ask for fewer.",
@@ -133,9 +155,15 @@ def train(
 
 
 def train_from_files(inputs: Path | Iterable[Path], vocab_size: int, **options: Any) -> Encoding:
-    """`train` on files, folders and globs. It takes the options of `train` and of `corpus.read_documents`."""
-    from fastbpe.corpus.input.options import Reading
-    from fastbpe.corpus.input.sources import find_sources
+    """Like `train`, for files, folders and globs. It takes the options of `train` and of `corpus.read_documents`.
 
-    reading = Reading(**{name: options.pop(name) for name in Reading.__dataclass_fields__ if name in options})
-    return train(Files(find_sources(inputs, reading), reading), vocab_size, **options)
+    Example:
+        >>> _ = Path("in.txt").write_text("low lower lowest")
+        >>> fastbpe.training.train_from_files("in.txt", 258).n_vocab
+        258
+    """
+
+    reading = read_options.ReadOptions(
+        **{name: options.pop(name) for name in read_options.ReadOptions.__dataclass_fields__ if name in options}
+    )
+    return train(Files(input_files.find_sources(inputs, reading), reading), vocab_size, **options)

@@ -14,7 +14,7 @@ from fastbpe._encoding import inputs
 
 _TASK_UNITS = 1 << 19
 _TEXT_COST = 64  # so that a task of tiny texts is bounded too
-_MOST_THREADS = 16  # more would only wait for the one that reads
+_MAX_THREADS = 16  # more would only wait for the one that reads
 # A thread hands its counts over at this many pieces, so memory does not grow with the threads.
 _THREAD_PIECES = 90_000
 Task = list[tuple[int, "str | bytes"]]  # texts, each with the number of its document
@@ -45,7 +45,7 @@ def _invalid(number: int) -> ValueError:
 
 def _as_text(number: int, text: str | bytes) -> str:
     try:
-        return text.decode() if isinstance(text, bytes) else inputs.mend_surrogates(text)
+        return text.decode() if isinstance(text, bytes) else inputs.replace_surrogates(text)
     except UnicodeDecodeError:
         raise _invalid(number) from None
 
@@ -71,7 +71,7 @@ def count_pieces(engine: _core.Engine, texts: Iterable[str | bytes], threads: in
     if not engine.splits_natively:
         return _count_by_regex(engine, texts)
     total = _core.PieceCounts(engine)
-    threads = min(threads, _MOST_THREADS)
+    threads = min(threads, _MAX_THREADS)
     idle, lock = [_core.PieceCounts(engine) for _ in range(threads)], threading.Lock()
 
     def count(task: Task) -> None:

@@ -15,14 +15,14 @@ def _symbols(word: str, end_of_word: str) -> list[str]:
         raise TypeError(f"A word must be str, not {type(word).__name__}.")
     if end_of_word in word:
         raise ValueError(
-            f"The word {word!r:.60} holds the end-of-word mark {end_of_word!r}. Choose another, "
+            f"The word {word!r:.60} contains the end-of-word mark {end_of_word!r}. Choose another, "
             "such as end_of_word='</w>'."
         )
     return [*word, end_of_word]
 
 
 class WordMerges:
-    """`merges` lists each merge in order, as its two symbols and its count."""
+    """The result of `train_on_words`. `merges` lists each merge in order, as its two symbols and its count."""
 
     def __init__(self, merges: Iterable[tuple[str, str, int]], end_of_word: str = "_") -> None:
         self.merges, self.end_of_word = list(merges), end_of_word
@@ -32,7 +32,12 @@ class WordMerges:
         return f"<WordMerges of {len(self.merges):,} merges>"
 
     def segment(self, word: str) -> list[str]:
-        """Replays the merges on a word. A character that training never met stays a symbol of its own."""
+        """Applies the merges to a word, and returns its symbols. An unseen character stays a symbol of its own.
+
+        Example:
+            >>> fastbpe.training.train_on_words({"low": 5, "lower": 2}, 2).segment("slow")
+            ['s', 'low', '_']
+        """
         # Both lists go by a symbol's first position, and have a place past the end. A symbol that is gone is "".
         symbols = [*_symbols(word, self.end_of_word), ""]
         end = len(symbols) - 1
@@ -55,23 +60,33 @@ class WordMerges:
 
 
 def train_on_words(word_counts: Mapping[str, int], num_merges: int, *, end_of_word: str = "_") -> WordMerges:
-    """Learns up to `num_merges` merges, fewer if every word has become one symbol.
+    """Runs the original BPE algorithm on counted words, and returns up to `num_merges` merges.
 
-    A tie goes to the pair that is met first, reading the words in their order.
+    It stops early if every word has become one symbol. A tie goes to the pair that occurs first.
+
+    Args:
+        end_of_word: The symbol to append to each word.
+
+    Raises:
+        ValueError: There are no words, or a word contains `end_of_word`.
+
+    Example:
+        >>> fastbpe.training.train_on_words({"low": 5, "lower": 2}, 2).merges
+        [('l', 'o', 7), ('lo', 'w', 7)]
     """
     if not isinstance(word_counts, Mapping):
         raise TypeError(
             f"word_counts must map each word to its count, not be {type(word_counts).__name__}. Try Counter(words)."
         )
     if not isinstance(end_of_word, str) or not end_of_word:
-        raise ValueError(f"end_of_word must be some text that no word holds, not {end_of_word!r}.")
+        raise ValueError(f"end_of_word must be a text that no word contains, not {end_of_word!r}.")
     if operator.index(num_merges) < 0:
         raise ValueError(f"num_merges must be 0 or more, not {num_merges}.")
     numbers: dict[str, int] = {}
     words = []
     for word, count in word_counts.items():
         if not hasattr(count, "__index__") or count < 0:
-            raise ValueError(f"The count of {word!r:.60} must be a whole number from 0, not {count!r}.")
+            raise ValueError(f"The count of {word!r:.60} must be a whole number, 0 or more, not {count!r}.")
         word_symbols = [numbers.setdefault(symbol, len(numbers)) for symbol in _symbols(word, end_of_word)]
         words.append((word_symbols, operator.index(count)))
     total = sum((len(word_symbols) - 1) * count for word_symbols, count in words)

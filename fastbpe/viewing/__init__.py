@@ -16,21 +16,37 @@ __all__ = ["View", "show"]
 
 
 class View:
-    """Print it, let a notebook display it, or save its `html()`."""
+    """The result of `show`. Print it, let a notebook display it, or save its `html()`."""
 
     def __init__(self, splits: list[SplitText]) -> None:
         self._splits = splits
 
     def text(self, *, color: bool = False, width: int | None = None) -> str:
-        """Each token above its id, in rows of the terminal's width."""
+        """Returns each token above its id, in rows of `width` columns. The default is the terminal's width.
+
+        Example:
+            >>> "31373" in fastbpe.show("hello").text(width=40)
+            True
+        """
         width = width or shutil.get_terminal_size((100, 24)).columns
         return "\n\n".join(terminal.render(split, color, width) for split in self._splits)
 
     def html(self) -> str:
-        """A whole page, which loads nothing and runs no script."""
+        """Returns a complete HTML page, which loads nothing and runs no script.
+
+        Example:
+            >>> fastbpe.show("hello").html()[:15]
+            '<!doctype html>'
+        """
         return page.whole(self._splits)
 
-    def _data(self) -> list[dict[str, Any]]:
+    def as_data(self) -> list[dict[str, Any]]:
+        """Returns the data that `fastbpe show --json` prints, with one item for each encoding.
+
+        Example:
+            >>> len(fastbpe.show("hello", "gpt2", "p50k_base").as_data())
+            2
+        """
         return [split.as_data() for split in self._splits]
 
     def _repr_html_(self) -> str:
@@ -41,7 +57,15 @@ class View:
 
 
 def show(text: str, *encodings: EncodingOrName, merges: bool = False, allowed_special: Allowed = frozenset()) -> View:
-    """How each encoding, or gpt2, splits a text. With `merges`, also the steps that lead there."""
+    """Returns a View of how each encoding tokenizes a text. The default encoding is gpt2.
+
+    Args:
+        merges: Whether to list the merges that lead to the tokens.
+
+    Example:
+        >>> "995" in str(fastbpe.show("hello world", enc))
+        True
+    """
     if any(isinstance(one, (list, tuple)) for one in encodings):
         raise TypeError("Give each encoding as an argument: a fastbpe.Encoding or a name, not list.")
     loaded = map(as_encoding, encodings or ["gpt2"])

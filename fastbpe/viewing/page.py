@@ -42,7 +42,7 @@ def _parts(parts: list[bytes], new: int | None = None) -> str:
 def _table(piece: Piece) -> Iterator[str]:
     yield f"<table><caption>{_token(piece.text)}</caption>"
     if piece.unreachable:
-        yield "<tr><td>taken whole: it is a token, though no merges lead to it</td></tr>"
+        yield "<tr><td>not merged: the piece is a token, although no merges produce it</td></tr>"
     else:
         yield f"<tr><th>rank</th><th>merge</th><td>{_parts(piece.start)}</td></tr>"
     for step in piece.steps:

@@ -12,7 +12,8 @@ import struct
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from fastbpe.core import Encoding
+from fastbpe._formats import added_tokens
+from fastbpe.core import Encoding, engine_of, spec_of
 from fastbpe.viewing.labels import label
 
 if TYPE_CHECKING:
@@ -48,7 +49,7 @@ class SplitText(NamedTuple):
 
     def counts(self) -> str:
         counts = ((len(self.ids), "token"), (self.characters, "character"))
-        return ", ".join(f"{count:,} {thing}{'s' * (count != 1)}" for count, thing in counts)
+        return ", ".join(f"{count:,} {thing}{'' if count == 1 else 's'}" for count, thing in counts)
 
     def as_data(self) -> dict[str, Any]:
         data: dict[str, Any] = {"encoding": self.name, "ids": self.ids, "tokens": list(map(label, self.tokens))}
@@ -63,7 +64,7 @@ class SplitText(NamedTuple):
 
 class _Merges:
     def __init__(self, encoding: Encoding) -> None:
-        vocabulary = encoding._bpe_engine.vocabulary
+        vocabulary = engine_of(encoding).vocabulary
         self._find, self._by_character = vocabulary.find, vocabulary.by_character
         self._made = {
             token: (priority - 1 if vocabulary.listed else token, split)
@@ -110,32 +111,32 @@ class _Merges:
         return piece
 
 
-def _stretches(encoding: Encoding, text: str, allowed_special: Allowed) -> Iterator[list[bytes]]:
+def _segments(encoding: Encoding, text: str, allowed_special: Allowed) -> Iterator[list[bytes]]:
     """Runs of ordinary tokens, with no added token and no dropped text among them."""
-    added = {*encoding._special_token_values, *(token.id for token in encoding._spec.added_tokens)}
+    added = {token.id for token in added_tokens.tokens_of(spec_of(encoding))}
     ids, spans = encoding.encode_with_offsets(text, allowed_special=allowed_special)
-    stretch: list[bytes] = []
+    segment: list[bytes] = []
     reached = 0
     for token, (start, end) in zip(ids, spans.tolist(), strict=True):
         if token in added or start > reached:
-            yield stretch
-            stretch = []
+            yield segment
+            segment = []
         if token not in added:
-            stretch.append(encoding.decode_single_token_bytes(token))
+            segment.append(encoding.decode_single_token_bytes(token))
         reached = end
-    yield stretch
+    yield segment
 
 
 def _pieces(encoding: Encoding, text: str, allowed_special: Allowed) -> Iterator[tuple[bytes, ...]]:
-    """The tokens of each piece. Their joined bytes are the text as it was split, after any normalising."""
-    for stretch in _stretches(encoding, text, allowed_special):
+    """The tokens of each piece. Their joined bytes are the text as it was split, after any normalizing."""
+    for segment in _segments(encoding, text, allowed_special):
         # What is left of a character that lost a byte keeps its length.
-        joined = b"".join(stretch).decode(errors="surrogateescape").encode(errors="replace").decode()
-        ends = set(itertools.accumulate(map(len, encoding._bpe_engine.pieces(joined))))
+        joined = b"".join(segment).decode(errors="surrogateescape").encode(errors="replace").decode()
+        ends = set(itertools.accumulate(map(len, engine_of(encoding).pieces(joined))))
         start = 0
-        for count, end in enumerate(itertools.accumulate(map(len, stretch)), 1):
-            if end in ends or count == len(stretch):
-                yield tuple(stretch[start:count])
+        for count, end in enumerate(itertools.accumulate(map(len, segment)), 1):
+            if end in ends or count == len(segment):
+                yield tuple(segment[start:count])
                 start = count
 
 

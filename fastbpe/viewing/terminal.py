@@ -38,7 +38,7 @@ def _rows(split: SplitText, color: bool, width: int) -> Iterator[str]:
 def _steps(piece: Piece, color: bool) -> Iterator[str]:
     yield _styled(label(piece.text), _BOLD, color)
     if piece.unreachable:
-        yield "  taken whole: it is a token, though no merges lead to it"
+        yield "  not merged: the piece is a token, although no merges produce it"
         return
     pairs = [f"{label(step.left)} + {label(step.right)}" for step in piece.steps]
     size = min(max(map(columns, ["merge", *pairs])), 40)

@@ -57,7 +57,7 @@ def test_info():
         (["encode"], b"a\ncaf\xe9", "standard input, line 2: not valid UTF-8"),
         (["decode", "60000"], b"", "60000"),
         (["decode", "1", "x"], b"", "'x' is not a token id"),
-        (["decode", "9999999999"], b"", "is no token id"),
+        (["decode", "9999999999"], b"", "is not a token id"),
         (["count", "missing.txt"], b"", "missing.txt: No such file"),
         (["fetch", "nope"], b"", "Cannot fetch 'nope'"),
     ],

@@ -134,7 +134,7 @@ def test_a_stopped_process_is_not_a_slow_pattern():
 
 
 @pytest.mark.parametrize("text", [r'"e\u0301" * 80_000_000', r'"a" + "\u0301\u0323" * 30_000_000'])
-def test_ctrl_c_while_a_huge_text_is_normalised(text):
+def test_ctrl_c_while_a_huge_text_is_normalized(text):
     """By CPU time, which a busy machine does not stretch."""
     code = f"""
         import signal, time

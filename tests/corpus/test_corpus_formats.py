@@ -77,7 +77,7 @@ def test_limits_of_the_formats(tmp_path, source, monkeypatch):
         tokenize(source, tmp_path / "out", custom(specials={"<|endoftext|>": 2**31}), format="megatron")
     with pytest.raises(ValueError, match="at most 2,147,483,647 tokens"):
         tokenize(source, tmp_path / "out", format="llmc", shard_size=2**31)
-    monkeypatch.setattr(layouts, "LLMC_MOST_TOKENS", 20)
+    monkeypatch.setattr(layouts, "LLMC_MAX_TOKENS", 20)
     with pytest.raises(ValueError, match="Leave out --single"):
         tokenize(source, tmp_path / "out", format="llmc", single=True)
 
@@ -148,7 +148,7 @@ def test_open_corpus(tmp_path, source):
 def test_verify_lists_every_fault(tmp_path, source):
     out = tmp_path / "out"
     tokenize(source, out, shard_size=12)
-    assert "is whole: 9 documents" in run_command("verify", out)
+    assert "verified. It has 9 documents" in run_command("verify", out)
     assert "another tokenizer (gpt2)" in run_command("verify", out, "-e", "p50k_base", status=1)
     flipped, short, missing, *_ = sorted(out.glob("*.ids.npy"))
     shutil.copy(flipped, out / "shard-00009-00000.ids.npy")

@@ -223,7 +223,7 @@ def test_a_changed_job_is_refused(tmp_path, out, world_size):
 def test_a_folder_with_other_files_is_refused(data, out, name):
     out.mkdir()
     (out / name).write_text("{}")
-    assert re.search("holds other files|not fastbpe's", run_command("tokenize", data, "-o", out, status=1))
+    assert re.search("contains other files|not fastbpe's", run_command("tokenize", data, "-o", out, status=1))
     assert [(path.name, path.read_text()) for path in out.iterdir()] == [(name, "{}")]
 
 
@@ -294,7 +294,7 @@ def test_only_the_file_that_stopped_the_job_may_be_mended(tmp_path, out, single)
 def test_resuming_overwrites_nothing(data, out, name):
     assert tokenize(data, out, single=True, rank=1, world_size=3, **OPTIONS).ranks_left == (0, 2)
     (out / name).write_text("mine")
-    with pytest.raises(ValueError, match="holds other files"):
+    with pytest.raises(ValueError, match="contains other files"):
         tokenize(data, out, single=True, **OPTIONS)
     assert (out / name).read_text() == "mine"
 
@@ -362,7 +362,7 @@ def test_progress_in_plain_lines(data, out, monkeypatch, capsys):
     monkeypatch.setattr(progress, "SECONDS_BETWEEN_LINES", 0)
     tokenize(data, out, progress=True, **OPTIONS)
     assert re.fullmatch(
-        r"tokenizing 100%: [\d.]+ MB, [\d.]+ MB/s, [\d.]+M tokens, 0.0 s left", capsys.readouterr().err.splitlines()[-1]
+        r"tokenizing 100%: [\d.]+MB, [\d.]+ MB/s, [\d.]+M tokens, 00:00 left", capsys.readouterr().err.splitlines()[-1]
     )
 
 

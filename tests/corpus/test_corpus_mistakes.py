@@ -58,7 +58,7 @@ def test_python_takes_an_encoding_as_the_command_line_does(name, here):
     run_command("verify", "out", "-e", name)
     assert verify("out", name)["documents"] == len(TEXTS)
     assert (
-        fastbpe.show("the", name)._data()[0]["tokens"]
+        fastbpe.show("the", name).as_data()[0]["tokens"]
         == json.loads(run_command("show", "the", "-e", name, "--json"))[0]["tokens"]
     )
 
@@ -191,10 +191,12 @@ def test_a_url_is_never_taken_for_a_local_path(url, here):
     assert os.listdir() == ["a.jsonl"]
 
 
-def test_a_rank_reads_only_its_own_units_steps(here, monkeypatch):
+def test_a_rank_reads_only_its_own_units_checkpoints(here, monkeypatch):
     (here / "a.jsonl").write_bytes(jsonl(documents(400)))
-    read, steps = set(), workspace.Workspace.steps
-    monkeypatch.setattr(workspace.Workspace, "steps", lambda self, unit: read.add(unit.number) or steps(self, unit))
+    read, steps = set(), workspace.Workspace.checkpoints
+    monkeypatch.setattr(
+        workspace.Workspace, "checkpoints", lambda self, unit: read.add(unit.number) or steps(self, unit)
+    )
     for rank, left in [(1, (0, 2)), (2, (0,))]:
         read.clear()
         assert tokenize("a.jsonl", "out", shard_size=4000, rank=rank, world_size=3).ranks_left == left

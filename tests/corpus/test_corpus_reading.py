@@ -21,7 +21,7 @@ from support import run_command
 from fastbpe.corpus import read_documents
 from fastbpe.corpus.input import records, streams
 from fastbpe.corpus.input.documents import parse_block
-from fastbpe.corpus.input.options import Reading
+from fastbpe.corpus.input.options import ReadOptions
 from fastbpe.corpus.input.sources import find_sources
 
 
@@ -140,11 +140,11 @@ def test_spans_take_every_record_once(tmp_path, name):
         (tmp_path / name).write_bytes(SAVED[name])
     else:
         pq.write_table(pa.table({"text": TEXTS}), tmp_path / name, row_group_size=2)
-    (source,), rng = find_sources(tmp_path / name, Reading()), random.Random(0)
+    (source,), rng = find_sources(tmp_path / name, ReadOptions()), random.Random(0)
     for cuts in [range(1, source.size), *(sorted(rng.sample(range(1, source.size), 4)) for _ in range(20))]:
         spans = itertools.pairwise([0, *cuts[:700], source.size])
-        blocks = [block for span in spans for block in records.read_blocks(source, Reading(), span)]
-        parsed = [parse_block(block, source.kind, Reading()) for block in blocks]
+        blocks = [block for span in spans for block in records.read_blocks(source, ReadOptions(), span)]
+        parsed = [parse_block(block, source.kind, ReadOptions()) for block in blocks]
         assert [text for one in parsed for text in one.texts] == TEXTS
         assert not any(one.problems for one in parsed)
 
@@ -200,9 +200,9 @@ def test_bad_parquet(read, tmp_path):
         ("a.txt", "hello".encode("utf-16-le"), "without a byte-order mark"),
         ("a.txt", "hello".encode("utf-16")[:-1], "not valid UTF-16-LE"),
         ("a.txt", "a\nb\ud800c".encode("utf-16", "surrogatepass"), "line 2: not valid UTF-8"),
-        ("a.jsonl.gz", gzip.compress(CLEAN) + b"rubbish", "line 10: the archive is damaged"),
-        ("a.jsonl.gz", gzip.compress(CLEAN)[:-8] + bytes(8), "the archive is damaged"),
-        ("a.jsonl.zst", zstd.compress(CLEAN) + b"rubbish", "line 10: the archive is damaged"),
+        ("a.jsonl.gz", gzip.compress(CLEAN) + b"rubbish", "line 10: the compressed file is damaged"),
+        ("a.jsonl.gz", gzip.compress(CLEAN)[:-8] + bytes(8), "the compressed file is damaged"),
+        ("a.jsonl.zst", zstd.compress(CLEAN) + b"rubbish", "line 10: the compressed file is damaged"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

@@ -17,8 +17,8 @@ from toy_models import ALPHABET, added_token, load, plain_tokenizer, random_merg
 
 import fastbpe
 from fastbpe import _core
-from fastbpe._compile import normal_forms
-from fastbpe._spec import patterns
+from fastbpe._compile.assembly import normalizer_for
+from fastbpe._spec import UnicodeForm, patterns
 
 
 def reference_ids(reference, text):
@@ -91,7 +91,10 @@ def every_character():
 @pytest.mark.parametrize("form", ["NFC", "NFKC"])
 @pytest.mark.parametrize("python_unicode", [False, True])
 def test_normal_forms(form, python_unicode):
-    ours, theirs = normal_forms.normaliser(form, python_unicode), getattr(tokenizers.normalizers, form)().normalize_str
+    ours, theirs = (
+        normalizer_for([UnicodeForm(form, python_unicode)]),
+        getattr(tokenizers.normalizers, form)().normalize_str,
+    )
     if python_unicode:
         theirs = lambda text: unicodedata.normalize(form, text)  # noqa: E731
     characters, rng = every_character(), random.Random(0)
@@ -107,17 +110,17 @@ def test_normal_forms(form, python_unicode):
 
 
 def test_a_million_marks_take_no_quadratic_time():
-    assert normal_forms.normaliser("NFC", False)("\u0301\u0323" * 500_000) == "\u0323" * 500_000 + "\u0301" * 500_000
+    assert normalizer_for([UnicodeForm("NFC")])("\u0301\u0323" * 500_000) == "\u0323" * 500_000 + "\u0301" * 500_000
 
 
-def test_text_that_normalises_to_more_ids_than_it_has_bytes(tmp_path):
+def test_text_that_normalizes_to_more_ids_than_it_has_bytes(tmp_path):
     content = random_tokenizer(random.Random(0), byte_level=True) | {"normalizer": {"type": "NFKC"}}
     encoding, reference = load(content, tmp_path), tokenizers.Tokenizer.from_str(json.dumps(content))
     texts = ["\ufdfa" * 500] * 300
     assert encoding.encode_batch_to_numpy(texts, num_threads=2).tolist() == [reference.encode(texts[0]).ids] * 300
 
 
-def test_no_division_falls_in_a_token_that_normalising_makes(tmp_path):
+def test_no_division_falls_in_a_token_that_normalizing_makes(tmp_path):
     content = plain_tokenizer(normalizer={"type": "NFC"}, added_tokens=[added_token("1\u1eb9", normalized=True)])
     text = "1\xe9\u0323 " * 20_000
     assert load(content, tmp_path).encode(text) == tokenizers.Tokenizer.from_str(json.dumps(content)).encode(text).ids
@@ -149,7 +152,7 @@ def pre_tokenizer(splits):
 
 def engine_for(pattern, monkeypatch, kernel):
     monkeypatch.setenv("FASTBPE_KERNEL", kernel)
-    return fastbpe.Encoding._from_spec(fastbpe.get_encoding("gpt2")._to_spec()._replace(pattern=pattern))._bpe_engine
+    return fastbpe.core.from_spec(fastbpe.get_encoding("gpt2")._to_spec()._replace(pattern=pattern))._bpe_engine
 
 
 NATIVE = [*patterns.NATIVE_CHAINS, *(pattern for pattern in patterns.NATIVE if pattern != patterns.CL100K)]

@@ -365,7 +365,7 @@ def test_saving_random_ranks_with_a_pattern_that_skips_text(seed, tmp_path):
         ("qwen", "a.json", "version of Unicode"),
         ("o200k_harmony", "a.json", "share an id"),
         ("mistral_metaspace", "a.tiktoken", "merges characters"),
-        ("qwen", "a.tiktoken", "normalises"),
+        ("qwen", "a.tiktoken", "normalizes"),
         ("deepseek", "a.tiktoken", "no single split pattern"),
         ("whisper", "a.tiktoken", "added tokens"),
         ("gpt2", "a.txt", "End the name with"),

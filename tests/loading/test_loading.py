@@ -60,7 +60,7 @@ def server(tmp_path, monkeypatch):
         monkeypatch.setenv("TMPDIR", str(tmp_path))
         monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
         monkeypatch.setattr(rank_files, "BASE_URL", server.url)
-        monkeypatch.setattr(download, "RETRY_PAUSES", (0, 0))
+        monkeypatch.setattr(download, "BACKOFF", 0)
         monkeypatch.setattr(registry, "ENCODINGS", {})
         yield server
         server.closing.set()

@@ -1,5 +1,6 @@
 """The manual's examples run, and its links lead somewhere."""
 
+import json
 import os
 import re
 import runpy
@@ -41,7 +42,7 @@ def test_the_demo():
 
 def test_links():
     for page in PAGES:
-        for file, anchor in re.findall(r"\]\(([\w./]+)(?:#([\w-]+))?\)", page.read_text("utf-8")):
+        for file, anchor in re.findall(r"\]\(([\w./-]+)(?:#([\w-]+))?\)", page.read_text("utf-8")):
             assert (page.parent / file).is_file(), (page, file)
             headings = re.findall(r"(?m)^#+ (.*)", (page.parent / file).read_text("utf-8")) if anchor else []
             assert not anchor or anchor in [heading.lower().replace(" ", "-") for heading in headings], (page, file)
@@ -52,3 +53,25 @@ def test_the_api_reference_is_current_and_whole():
     assert page == runpy.run_path(str(resources.ROOT / "tools" / "generate_api.py"))["page"]()
     names = [*fastbpe.__all__, *fastbpe.corpus.__all__, *fastbpe.training.__all__, *dir(fastbpe.get_encoding("gpt2"))]
     assert not [name for name in names if not name.startswith("_") and not re.search(rf"[.` ]{name}\b", page)]
+
+
+def test_every_public_call_has_an_example_that_runs(tmp_path, monkeypatch):
+    tool = runpy.run_path(str(resources.ROOT / "tools" / "generate_api.py"))
+    calls = [entry for *_, sources in tool["SECTIONS"] for entry in tool["entries"](sources) if entry.is_call]
+    assert not [entry.name for entry in calls if ">>>" not in entry.docstring]
+    (tmp_path / "examples.json").write_text(json.dumps({entry.name: entry.docstring for entry in calls}))
+    monkeypatch.chdir(tmp_path)
+    code = """
+        import doctest, json, os
+        from pathlib import Path
+        import fastbpe
+
+        runner, root = doctest.DocTestRunner(), Path.cwd()
+        for name, text in json.loads(Path("examples.json").read_text()).items():
+            (root / name).mkdir()
+            os.chdir(root / name)
+            names = {"fastbpe": fastbpe, "enc": fastbpe.get_encoding("gpt2"), "Path": Path}
+            runner.run(doctest.DocTestParser().get_doctest(text, names, name, None, None))
+        print(runner.failures, runner.tries > 40)
+        """
+    assert run_python(code) == "0 True"

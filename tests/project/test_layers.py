@@ -1,38 +1,86 @@
-"""Imports point one way."""
+"""The structure of the package: imports point one way, and each kind of plumbing is done in one place."""
 
 import ast
 import graphlib
+import re
 
+import pytest
 import resources
 
 PACKAGE = resources.ROOT / "fastbpe"
-# A module may import from its own layer and those before it. Any that is not named is in the first.
-LAYERS = [set(), {"core"}, {"registry", "model", "open_models", "standin", "lookup"},
-          {"corpus", "integrations", "viewing"}, {"training"}, {"cli"}, {"__main__"}]  # fmt: skip
+MODULES = {
+    ".".join(path.relative_to(PACKAGE).with_suffix("").parts).removesuffix("__init__").rstrip("."): path
+    for path in PACKAGE.rglob("*.py")
+}
+# A module may import from its own layer and from those before it. The longest name that matches places it.
+LAYERS = [
+    "_util version",
+    "_spec _core",
+    "_compile _formats _encoding batch",
+    # These find vocabularies by name and make no Encoding, so that `core` can open tiktoken's pickles.
+    "_loading.names _loading.openai_encodings _loading.rank_files _loading.download",
+    "core",
+    "_loading load model registry",
+    "corpus integrations viewing",
+    "training",
+    "cli",
+    "__main__",
+]
 
 
-def imports(node):
-    if isinstance(node, ast.ImportFrom):
-        yield from (f"{node.module}.{alias.name}" for alias in node.names)
-    if isinstance(node, ast.Import):
-        yield from (alias.name for alias in node.names)
-    for child in ast.iter_child_nodes(node):
-        yield from imports(child)
+def layer_of(module):
+    places = {name: number for number, names in enumerate(LAYERS) for name in names.split()}
+    return places[module if module in places else module.partition(".")[0]]
+
+
+def tree_of(module):
+    return ast.parse(MODULES[module].read_text("utf-8"))
+
+
+def imports_of(module):
+    """Lazy ones too."""
+    names = set()
+    for node in ast.walk(tree_of(module)):
+        if isinstance(node, ast.ImportFrom):
+            names |= {f"{node.module}.{alias.name}" for alias in node.names}
+        elif isinstance(node, ast.Import):
+            names |= {alias.name for alias in node.names}
+        elif isinstance(node, ast.Call) and ast.unparse(node.func) in ("lazy.Module", "lazy.load"):
+            names.add(getattr(node.args[0], "value", ""))
+    ours = (name.removeprefix("fastbpe.") for name in names if name.startswith("fastbpe."))
+    return {name if name in MODULES else name.rpartition(".")[0] for name in ours} - {""}
+
+
+def test_every_module_has_a_layer():
+    assert {layer_of(module) for module in MODULES if module} == set(range(len(LAYERS)))
+    with pytest.raises(KeyError):
+        layer_of("a_new_module")
 
 
 def test_imports_point_one_way():
-    paths = {".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts): path for path in PACKAGE.rglob("*.py")}
-    modules = {name.removesuffix(".__init__"): path for name, path in paths.items()}
-    graph = {}
-    for module, path in modules.items():
-        names = (
-            name if name in modules else name.rpartition(".")[0] for name in imports(ast.parse(path.read_text("utf-8")))
-        )
-        graph[module] = {name for name in names if name in modules and name != "fastbpe"}
+    graph = {module: imports_of(module) for module in MODULES if module}
     assert len(list(graphlib.TopologicalSorter(graph).static_order())) > 80  # a cycle raises
+    assert not [(module, used) for module, uses in graph.items() for used in uses if layer_of(used) > layer_of(module)]
 
-    def layer(module):
-        return next((number for number, names in enumerate(LAYERS) if module.split(".")[1] in names), 0)
 
-    del graph["fastbpe"]
-    assert not [(module, used) for module, uses in graph.items() for used in uses if layer(used) > layer(module)]
+def test_no_function_imports():
+    """`lazy.Module` is the one way to import late, because it is safe with `fork`."""
+    for module in MODULES:
+        functions = [node for node in ast.walk(tree_of(module)) if isinstance(node, ast.FunctionDef)]
+        nodes = (node for function in functions for node in ast.walk(function))
+        assert not [node.lineno for node in nodes if isinstance(node, (ast.Import, ast.ImportFrom))], module
+
+
+@pytest.mark.parametrize(
+    ("pattern", "owner"),
+    [
+        (r"fcntl|os\.(replace|rename|fsync|geteuid)\b", "_util.storage"),
+        (r"import_module|register_at_fork|pip install", "_util.lazy"),
+        (r"\._(bpe_engine|spec|to_spec|special_tokens|special_token_values|mergeable_ranks|pat_str)\b", "core"),
+    ],
+)
+def test_one_module_does_it(pattern, owner):
+    sources = {
+        module: re.sub(r"(?m)^ *from .*|fastbpe\._\w+", "", path.read_text("utf-8")) for module, path in MODULES.items()
+    }
+    assert [module for module, source in sources.items() if re.search(pattern, source)] == [owner]

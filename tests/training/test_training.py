@@ -105,7 +105,7 @@ def test_many_ties_in_the_original_form():
     ("counts", "error", "message"),
     [
         ({}, ValueError, "no words"),
-        ({"a_b": 1}, ValueError, "holds the end-of-word mark"),
+        ({"a_b": 1}, ValueError, "contains the end-of-word mark"),
         ({"a": -1}, ValueError, "whole number from 0"),
         ({"a": 1.5}, ValueError, "whole number from 0"),
         ({"ab": 2**62}, OverflowError, "too large"),
@@ -238,7 +238,7 @@ def test_memory_follows_the_distinct_pieces():
     ],
 )
 def test_progress_and_ctrl_c(texts, stage):
-    code = "import itertools, random, fastbpe.progress; fastbpe.progress.SECONDS_BETWEEN_LINES = 0\n"
+    code = "import itertools, random, fastbpe._util.progress; fastbpe._util.progress.SECONDS_BETWEEN_LINES = 0\n"
     code += f"fastbpe.train({texts}, 10**6, progress=True)"
     with subprocess.Popen([sys.executable, "-c", code], stderr=subprocess.PIPE) as process:
         assert any(line.startswith(stage) for line in process.stderr)
@@ -266,7 +266,7 @@ def test_the_command(tmp_path, real, trained):
 
 def test_the_command_loses_no_training(tmp_path):
     flags = ["train", "-", "--vocab-size", "259", "-o", tmp_path / "t.json", "--special"]
-    assert "Spell it as '<|low|>'" in run_command(*flags, "low", stdin=b"low low", status=1)
+    assert "Write it as '<|low|>'" in run_command(*flags, "low", stdin=b"low low", status=1)
     assert "too long" in run_command(*flags, "<s>", "-o", tmp_path / ("t" * 245 + ".json"), status=1)
     # Alone, these two characters are two pieces.
     variables = os.environ | {"TMPDIR": str(tmp_path)}

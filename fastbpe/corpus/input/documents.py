@@ -4,23 +4,29 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from fastbpe import _core
 from fastbpe._formats import limits
+from fastbpe._util import lazy
 from fastbpe.corpus.input.options import (
     BLOCK_BYTES,
     DEFAULT_FIELD,
     MAX_RECORD_BYTES,
-    Block,
+    InputFile,
     Problem,
-    Reading,
-    Source,
+    ReadOptions,
+    RecordBlock,
     Unreadable,
     missing_field,
 )
 from fastbpe.corpus.input.records import Divide, read_blocks
 from fastbpe.corpus.input.sources import Path, find_sources
+
+if TYPE_CHECKING:
+    import orjson
+else:
+    orjson = lazy.Module("orjson")
 
 _JSON_TYPES = {dict: "an object", list: "an array", str: "a string", bool: "true or false", type(None): "null"}
 
@@ -49,7 +55,8 @@ def _lenient_json(record: bytes) -> Any:
 
 
 def _json_parser(field: str) -> Callable[[bytes], str | None]:
-    from orjson import JSONDecodeError, loads
+
+    loads, JSONDecodeError = orjson.loads, orjson.JSONDecodeError
 
     def parse(record: bytes) -> str | None:
         if record[:1] == b"[":  # it may be a whole corpus, so it is not parsed
@@ -81,7 +88,7 @@ def _separated(record: bytes) -> str | None:
     return None if not record or record.isspace() else record.decode()
 
 
-def _parser(kind: str, reading: Reading) -> Callable[[bytes], str | None]:
+def _parser(kind: str, reading: ReadOptions) -> Callable[[bytes], str | None]:
     """It gives None for a record that is only a gap between documents."""
     if kind == "jsonl":
         return _json_parser(reading.field)
@@ -90,7 +97,7 @@ def _parser(kind: str, reading: Reading) -> Callable[[bytes], str | None]:
     return _separated if kind == "text" and reading.separator else bytes.decode
 
 
-def _large_text(record: bytes, kind: str, reading: Reading, as_utf8: bool) -> str | bytes | None:
+def _large_text(record: bytes, kind: str, reading: ReadOptions, as_utf8: bool) -> str | bytes | None:
     """Saves memory: a str can take four times the text's size, and a JSON record's other values thirty times.
 
     None leaves the record to the usual parser.
@@ -105,7 +112,7 @@ def _large_text(record: bytes, kind: str, reading: Reading, as_utf8: bool) -> st
     return record.removesuffix(b"\n").removesuffix(b"\r") if reading.by_line(kind) else record
 
 
-def parse_block(block: Block, kind: str, reading: Reading, *, as_utf8: bool = False) -> Texts:
+def parse_block(block: RecordBlock, kind: str, reading: ReadOptions, *, as_utf8: bool = False) -> Texts:
     parse, limit = _parser(kind, reading), reading.max_record_bytes
     text: str | bytes | None
     texts, records, problems = result = Texts([], [], [])
@@ -132,7 +139,7 @@ def parse_block(block: Block, kind: str, reading: Reading, *, as_utf8: bool = Fa
 
 
 def read_batches(
-    source: Source, reading: Reading, divide: Divide | None = None, *, as_utf8: bool = False
+    source: InputFile, reading: ReadOptions, divide: Divide | None = None, *, as_utf8: bool = False
 ) -> Iterator[tuple[list[Any], int]]:
     """Yields some documents at a time, with the stored bytes that they took. A bad record raises ValueError."""
     for block in read_blocks(source, reading, divide=divide):
@@ -151,7 +158,23 @@ def read_documents(
     separator: str | None = None,
     max_record_bytes: int = MAX_RECORD_BYTES,
 ) -> Iterator[str]:
-    """Yields the documents that `tokenize` would read from these files, folders and globs, in its order."""
-    reading = Reading(input_format, field, split, separator, max_record_bytes)
+    """Yields the documents that `tokenize` would read from these files, folders and globs, in the same order.
+
+    Args:
+        input_format: "jsonl", "parquet" or "text". By default, each file's name decides.
+        field: The JSON field or Parquet column that has the text.
+        split: What one document of plain text is: a "file" or a "line".
+        separator: The text between documents of plain text.
+        max_record_bytes: The size limit of a record.
+
+    Raises:
+        ValueError: A record is invalid. The message names its file and line.
+
+    Example:
+        >>> _ = Path("in.jsonl").write_text('{"text": "hello"}')
+        >>> list(fastbpe.corpus.read_documents("in.jsonl"))
+        ['hello']
+    """
+    reading = ReadOptions(input_format, field, split, separator, max_record_bytes)
     sources = find_sources(inputs, reading)
     return (text for source in sources for texts, _ in read_batches(source, reading) for text in texts)

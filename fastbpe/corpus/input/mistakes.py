@@ -1,11 +1,11 @@
-"""Recognising a file that would be read without an error, but is not what its name and the options say."""
+"""Recognizing a file that would be read without an error, but is not what its name and the options say."""
 
 from __future__ import annotations
 
 import os
 import re
 
-from fastbpe.corpus.input.options import Reading
+from fastbpe.corpus.input.options import ReadOptions
 from fastbpe.corpus.input.sources import COMPRESSED, kind_by_name
 
 HEAD_BYTES = 64
@@ -28,7 +28,7 @@ _ERROR_TEXT = re.compile(
 )
 
 
-def in_stored_bytes(head: bytes, name: str, reading: Reading) -> str | None:
+def in_stored_bytes(head: bytes, name: str, reading: ReadOptions) -> str | None:
     """From the first HEAD_BYTES of a file that is neither gzip nor zstd."""
     for kind, magic in _OTHER_COMPRESSION.items():
         if re.match(magic, head):
@@ -63,7 +63,7 @@ def _has_column(start: bytes, field: str) -> bool:
     return any(len(row) > 1 and field.lower().encode(errors="replace") in row for row in rows)
 
 
-def in_plain_text(start: bytes, name: str, reading: Reading, is_compressed: bool) -> str | None:
+def in_plain_text(start: bytes, name: str, reading: ReadOptions, is_compressed: bool) -> str | None:
     """From the start of the text, which holds the whole first line if that looks like JSON."""
     name, named_as_text = name.lower(), kind_by_name(name) == "text"
     if start[:512].count(0) > max(len(start[:512]) // 8, 1):
@@ -73,7 +73,7 @@ def in_plain_text(start: bytes, name: str, reading: Reading, is_compressed: bool
     if reading.input_format:
         return None
     if _is_jsonl(start, name, reading.field):
-        return "it looks like JSONL, but is not named so. Give --input-format jsonl, or text."
+        return "it looks like JSONL, but its name does not say so. Give --input-format jsonl, or text."
     if _is_error_page(start, name, is_compressed):
         return "it looks like a server's error page. Download the file again, or give --input-format text."
     is_one_document = reading.split == "file" and not reading.separator

@@ -24,7 +24,7 @@ DEFAULT_FIELD: str = _Default("text")
 
 
 @dataclasses.dataclass
-class Reading:
+class ReadOptions:
     input_format: str | None = None  # None goes by each file's name
     field: str = DEFAULT_FIELD
     split: str = "file"
@@ -41,7 +41,7 @@ class Reading:
         if not isinstance(self.field, str) or not isinstance(self.separator, (str, type(None))):
             raise TypeError("field and separator must be str.")
         if self.separator == "":
-            raise ValueError("The separator is empty. Give the text that stands between documents.")
+            raise ValueError("The separator is empty. Give the text that separates documents.")
         if self.separator and self.split == "line":
             raise ValueError("Text is split by line or by a separator. Give only one of the two.")
 
@@ -55,7 +55,7 @@ class Reading:
         )
 
 
-class Source(NamedTuple):
+class InputFile(NamedTuple):
     path: str
     kind: str  # one of INPUT_FORMATS
     size: int | None  # None for a pipe
@@ -73,13 +73,15 @@ def raise_if_out_of_memory(error: object) -> None:
 
 
 def missing_field(field: str, present: Collection[str]) -> str:
-    names = ", ".join(repr(name[:60]) for name in itertools.islice(present, 30)) + ", ..." * (len(present) > 30)
+    names = ", ".join(repr(name[:60]) for name in itertools.islice(present, 30))
+    if len(present) > 30:
+        names += ", ..."
     return f"there is no field {field!r}. " + (
         f"The fields are {names}; choose one with --field." if names else "The record is empty."
     )
 
 
-class Block(NamedTuple):
+class RecordBlock(NamedTuple):
     """Records that follow each other in a file."""
 
     records: Sequence[bytes | Unreadable]
@@ -90,7 +92,7 @@ class Block(NamedTuple):
     def line(self, record: int) -> int:
         return record + 1 if self.lines is None else self.lines[record - self.first]
 
-    def starting_at(self, record: int) -> Block:
+    def starting_at(self, record: int) -> RecordBlock:
         dropped = min(max(record - self.first, 0), len(self.records))
         lines = self.lines and self.lines[dropped:]
         return self._replace(records=self.records[dropped:], first=self.first + dropped, lines=lines)
@@ -101,6 +103,6 @@ class Problem(NamedTuple):
     line: int
     cause: str
 
-    def describe(self, source: Source) -> str:
+    def describe(self, source: InputFile) -> str:
         name = "standard input" if source.path == "-" else source.path
         return f"{name}, {'row' if source.kind == 'parquet' else 'line'} {self.line}: {self.cause}"

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import BinaryIO
 
 from fastbpe.corpus.input import mistakes, parquet
-from fastbpe.corpus.input.options import BLOCK_BYTES, Block, Reading, Source, Unreadable
+from fastbpe.corpus.input.options import BLOCK_BYTES, InputFile, ReadOptions, RecordBlock, Unreadable
 from fastbpe.corpus.input.streams import Stream
 
 _START_BYTES = 4096
@@ -141,7 +141,7 @@ def _failing(cause: Unreadable) -> Iterator[bytes]:
     raise cause
 
 
-def _checked(stream: Stream, reading: Reading) -> Iterator[bytes]:
+def _checked(stream: Stream, reading: ReadOptions) -> Iterator[bytes]:
     """The chunks of a file of plain text, once its start shows that it is plain text."""
     chunks = stream.chunks()
     start = bytearray(next(chunks, b""))
@@ -165,8 +165,8 @@ def _checked(stream: Stream, reading: Reading) -> Iterator[bytes]:
 
 
 def _text_blocks(
-    stream: Stream, kind: str, reading: Reading, from_start: bool, divide: Divide | None
-) -> Iterator[Block]:
+    stream: Stream, kind: str, reading: ReadOptions, from_start: bool, divide: Divide | None
+) -> Iterator[RecordBlock]:
     limit, too_long = reading.max_record_bytes, Unreadable(reading.too_long(kind))
     count = 0
     groups: Iterator[tuple[Records, list[int] | None]]
@@ -181,13 +181,13 @@ def _text_blocks(
         else:
             groups = _whole(chunks, limit, too_long)
         for records, lines in groups:
-            yield Block(records, count, lines, stream.take_consumed())
+            yield RecordBlock(records, count, lines, stream.take_consumed())
             count += len(records)
     except Unreadable as cause:
-        yield Block([cause], count, None, stream.take_consumed())
+        yield RecordBlock([cause], count, None, stream.take_consumed())
 
 
-def _open(source: Source) -> contextlib.AbstractContextManager[BinaryIO]:
+def _open(source: InputFile) -> contextlib.AbstractContextManager[BinaryIO]:
     if source.path != "-":
         return open(source.path, "rb")
     if sys.stdin is None:
@@ -196,8 +196,8 @@ def _open(source: Source) -> contextlib.AbstractContextManager[BinaryIO]:
 
 
 def read_blocks(
-    source: Source, reading: Reading, span: tuple[int, int] | None = None, divide: Divide | None = None
-) -> Iterator[Block]:
+    source: InputFile, reading: ReadOptions, span: tuple[int, int] | None = None, divide: Divide | None = None
+) -> Iterator[RecordBlock]:
     """With `span`, only the lines or row groups that begin in that range of bytes.
 
     With `divide`, a file that is one document comes in parts.
@@ -218,7 +218,7 @@ def read_blocks(
         yield from _text_blocks(stream, source.kind, reading, not span or not span[0], divide)
 
 
-def lines_before(source: Source, position: int) -> int:
+def lines_before(source: InputFile, position: int) -> int:
     """How many lines begin before a position, which is not 0."""
     with open(source.path, "rb") as file:
         sizes = (min(BLOCK_BYTES, position - 1 - at) for at in range(0, position - 1, BLOCK_BYTES))

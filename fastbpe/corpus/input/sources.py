@@ -8,9 +8,9 @@ import stat
 from collections.abc import Iterable, Iterator, Mapping
 from typing import TypeAlias
 
-from fastbpe._util import folders
+from fastbpe._util import storage
 from fastbpe._util.arguments import warn
-from fastbpe.corpus.input.options import Reading, Source
+from fastbpe.corpus.input.options import InputFile, ReadOptions
 
 Path: TypeAlias = "str | os.PathLike[str]"
 COMPRESSED = (".gz", ".gzip", ".zst", ".zstd")
@@ -49,7 +49,7 @@ def _walk(folder: str, avoided: tuple[str, ...]) -> Iterator[str]:
 def _expand(name: str, avoided: tuple[str, ...]) -> Iterator[tuple[str, bool]]:
     """Yields each file, and whether it was only found in a folder."""
     if not os.path.lexists(name):
-        folders.refuse_url(name)
+        storage.refuse_url(name)
     matches = [name]
     if not os.path.lexists(name) and glob.escape(name) != name:
         inside = tuple(folder + os.sep for folder in avoided)
@@ -64,21 +64,21 @@ def _expand(name: str, avoided: tuple[str, ...]) -> Iterator[tuple[str, bool]]:
             yield path, False
 
 
-def _source(path: str, kind: str) -> tuple[object, Source]:
+def _source(path: str, kind: str) -> tuple[object, InputFile]:
     """With a key that is the same for every link to the file."""
     status = None if path == "-" else os.stat(path)
     if status is None or not stat.S_ISREG(status.st_mode):
-        return os.path.realpath(path), Source(path, kind, None, 0)
+        return os.path.realpath(path), InputFile(path, kind, None, 0)
     # Some mounted stores give every file the same inode number, but none of them has hard links.
     key = (status.st_dev, status.st_ino) if status.st_nlink > 1 and status.st_ino else os.path.realpath(path)
-    return key, Source(path, kind, status.st_size, status.st_mtime_ns)
+    return key, InputFile(path, kind, status.st_size, status.st_mtime_ns)
 
 
 def _some(paths: list[str]) -> str:
-    return f"{paths[0]!r}{f' and {len(paths) - 1:,} more' * (len(paths) > 1)}"
+    return f"{paths[0]!r} and {len(paths) - 1:,} more" if len(paths) > 1 else repr(paths[0])
 
 
-def _check_options(sources: list[Source], reading: Reading) -> None:
+def _check_options(sources: list[InputFile], reading: ReadOptions) -> None:
     """Any file can be read as plain text, so an option that does not fit it is the only sign of a mistake."""
     plain = [source.path for source in sources if source.kind == "text"]
     tables = [] if reading.input_format else [path for path in plain if _extension(path) in _TABLES]
@@ -99,7 +99,7 @@ def _check_options(sources: list[Source], reading: Reading) -> None:
         warn(f"Reading {_some(tables)} as plain text: the whole table is one document.")
 
 
-def _check_formats(sources: list[Source], named: set[str]) -> None:
+def _check_formats(sources: list[InputFile], named: set[str]) -> None:
     """Files that the user listed one by one, and whose names give their formats, may differ on purpose."""
     by_kind: dict[str, list[str]] = {"text": [], "jsonl": [], "parquet": []}
     for source in sources:
@@ -112,14 +112,14 @@ def _check_formats(sources: list[Source], named: set[str]) -> None:
 
 
 def find_sources(
-    inputs: Path | Iterable[Path], reading: Reading, *, output: str | None = None, may_mix: bool = False
-) -> list[Source]:
+    inputs: Path | Iterable[Path], reading: ReadOptions, *, output: str | None = None, may_mix: bool = False
+) -> list[InputFile]:
     """Each file once. Nothing is taken from `output`, a folder or a file. With `may_mix`, formats may differ."""
     if isinstance(inputs, Mapping):
         raise TypeError("inputs must be a path or a list of paths, not a dict. Pass its values.")
     names = list(map(os.fsdecode, [inputs] if isinstance(inputs, (str, bytes, os.PathLike)) else inputs))
     avoided = () if output is None else (os.path.realpath(output),)
-    sources: dict[object, Source] = {}
+    sources: dict[object, InputFile] = {}
     unknown = []
     for name in names:
         for path, in_folder in _expand(expanded := os.path.expanduser(name), avoided):
@@ -134,7 +134,7 @@ def find_sources(
     taken = {os.path.realpath(source.path) for source in sources.values()} if unknown else set()
     passed = [path for path in dict.fromkeys(unknown) if os.path.realpath(path) not in taken]
     note = passed and (
-        f"Passed over {len(passed):,} {'file' if len(passed) == 1 else 'files'} not named as JSONL, Parquet or text, "
+        f"Skipped {len(passed):,} {'file' if len(passed) == 1 else 'files'} not named as JSONL, Parquet or text, "
         f"such as {passed[0]!r}. To read such files, name them or give --input-format."
     )
     if not sources:

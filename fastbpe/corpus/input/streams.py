@@ -3,37 +3,38 @@
 from __future__ import annotations
 
 import codecs
-import importlib
 import itertools
 import re
 import sys
 from collections.abc import Iterator
 from typing import BinaryIO
 
+from fastbpe._util import lazy
 from fastbpe._util.text_files import byte_order_mark
 from fastbpe.corpus.input import mistakes
-from fastbpe.corpus.input.options import BLOCK_BYTES, Reading, Unreadable, raise_if_out_of_memory
+from fastbpe.corpus.input.options import BLOCK_BYTES, ReadOptions, Unreadable, raise_if_out_of_memory
 from fastbpe.corpus.input.sources import COMPRESSED
 
 _GZIP = b"\x1f\x8b"
 _GZIP_HEADER_BYTES = 4096
 _ZSTD = re.compile(rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18")  # a frame, or one to skip
-_CUT_SHORT = "the archive is cut short here. Download or copy it again."
+_CUT_SHORT = "the compressed file is truncated here. Download or copy it again."
 
 
 def _damaged(cause: object) -> Unreadable:
     raise_if_out_of_memory(cause)
     return Unreadable(
-        f"the archive is damaged ({cause}), and the text before this line may be wrong too. Download or copy it again."
+        f"the compressed file is damaged ({cause}), and the text before this line may be wrong too. "
+        "Download or copy it again."
     )
 
 
 def _gunzip(file: Stream) -> Iterator[bytes]:
     """isal's own file object drops what it has decompressed when it meets a fault."""
     try:
-        zlib = importlib.import_module("isal.isal_zlib")
+        zlib = lazy.load("isal.isal_zlib")
     except ImportError:  # it is built for x86-64 and Arm alone
-        zlib = importlib.import_module("zlib")
+        zlib = lazy.load("zlib")
     stored = iter(lambda: file.read(1 + BLOCK_BYTES // 4), b"")
     data = b""
     while data or (data := next(stored, b"")):
@@ -58,12 +59,12 @@ def _gunzip(file: Stream) -> Iterator[bytes]:
 
 
 def _unzstd(file: Stream) -> Iterator[bytes]:
-    zstd = importlib.import_module("compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd")
+    zstd = lazy.load("compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd")
     window = zstd.DecompressionParameter.window_log_max  # as `zstd --long` needs
-    with zstd.ZstdFile(file, options={window: window.bounds()[1]}) as archive:
+    with zstd.ZstdFile(file, options={window: window.bounds()[1]}) as unpacked:
         try:
             # One read at a time, so that a fault loses nothing that came before it.
-            yield from iter(lambda: archive.read1(BLOCK_BYTES), b"")
+            yield from iter(lambda: unpacked.read1(BLOCK_BYTES), b"")
         except EOFError:
             raise Unreadable(_CUT_SHORT) from None
         except zstd.ZstdError as error:
@@ -73,7 +74,7 @@ def _unzstd(file: Stream) -> Iterator[bytes]:
 class Stream:
     """Reads from the start of a file, which may be a pipe."""
 
-    def __init__(self, file: BinaryIO, name: str, reading: Reading) -> None:
+    def __init__(self, file: BinaryIO, name: str, reading: ReadOptions) -> None:
         self._file, self.name, self._reading = file, name, reading
         self._head = self._unread = file.read(mistakes.HEAD_BYTES)
         self._left = sys.maxsize

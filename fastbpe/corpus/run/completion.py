@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import json
+import os
 from typing import Any
 
 import numpy as np
 
-from fastbpe._util.folders import write_atomically
+from fastbpe._util import storage
+from fastbpe._util.storage import write_atomically
 from fastbpe.corpus import layouts, manifest
 from fastbpe.corpus.run.plan import Unit
-from fastbpe.corpus.run.workspace import COMPLETING, Step, Workspace
-from fastbpe.corpus.run.writer import ShardWriter, publish, read_offsets, sync
+from fastbpe.corpus.run.workspace import COMPLETING, Checkpoint, Workspace
+from fastbpe.corpus.run.writer import ShardWriter, read_offsets
 
 _IDS_AT_ONCE = 1 << 20
 
@@ -33,32 +35,32 @@ def _join(workspace: Workspace, shards: list[manifest.Shard]) -> manifest.Shard:
         writer.discard()
 
 
-def _list_skipped(workspace: Workspace, work: list[tuple[Unit, list[Step]]]) -> manifest.File:
-    temporary = workspace.path("skipped.tmp")
-    with open(temporary, "w") as whole:
+def _list_skipped(workspace: Workspace, work: list[tuple[Unit, list[Checkpoint]]]) -> manifest.File:
+    path = os.path.join(workspace.folder, manifest.SKIPPED)
+    with storage.atomic_file(path, scratch=workspace.scratch) as whole:
         lines_before = 0
-        for unit, steps in work:
+        for unit, checkpoints in work:
             lines_before *= unit.starts_mid_text
-            for number in (number for number, step in enumerate(steps) if step.skipped):
+            for number in (number for number, checkpoint in enumerate(checkpoints) if checkpoint.skipped):
                 with open(workspace.path(f"{unit.stem(number)}.skipped")) as part:
                     for entry in map(json.loads, part):
-                        print(json.dumps(entry | {"line": entry["line"] + lines_before}), file=whole)
-            lines_before += steps[-1].record
-    return publish(temporary, workspace.folder, manifest.SKIPPED)
+                        whole.write(json.dumps(entry | {"line": entry["line"] + lines_before}).encode() + b"\n")
+            lines_before += checkpoints[-1].record
+    return manifest.describe_file(path, manifest.SKIPPED)
 
 
-def _nothing_read(workspace: Workspace, work: list[tuple[Unit, list[Step]]]) -> ValueError:
-    for unit, steps in work:
-        if steps[0].skipped:
+def _nothing_read(workspace: Workspace, work: list[tuple[Unit, list[Checkpoint]]]) -> ValueError:
+    for unit, checkpoints in work:
+        if checkpoints[0].skipped:
             with open(workspace.path(f"{unit.stem(0)}.skipped")) as part:
                 first = json.loads(part.readline())
             return ValueError(f"Every record was skipped. In {first['file']}, {first['cause']}")
     return ValueError("The inputs hold no documents: they are empty or blank.")
 
 
-def complete(workspace: Workspace, description: dict[str, Any], work: list[tuple[Unit, list[Step]]]) -> None:
-    shards = [step.shard for _, steps in work for step in steps if step.shard]
-    skipped = sum(step.skipped for _, steps in work for step in steps)
+def complete(workspace: Workspace, description: dict[str, Any], work: list[tuple[Unit, list[Checkpoint]]]) -> None:
+    shards = [checkpoint.shard for _, checkpoints in work for checkpoint in checkpoints if checkpoint.shard]
+    skipped = sum(checkpoint.skipped for _, checkpoints in work for checkpoint in checkpoints)
     if not shards:
         error = _nothing_read(workspace, work)
         workspace.clear()
@@ -77,8 +79,7 @@ def complete(workspace: Workspace, description: dict[str, Any], work: list[tuple
         inputs=description["inputs"],
         shards=shards,
     )
-    with open(workspace.path("manifest.tmp"), "w") as file:
-        print(json.dumps(content, indent=1), file=file)
-    sync(workspace.folder)
-    publish(file.name, workspace.folder, manifest.NAME)
-    sync(workspace.folder)
+    storage.sync(workspace.folder)
+    with storage.atomic_file(os.path.join(workspace.folder, manifest.NAME), scratch=workspace.scratch) as file:
+        file.write(json.dumps(content, indent=1).encode() + b"\n")
+    storage.sync(workspace.folder)

@@ -12,9 +12,9 @@ import operator
 from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
 
-from fastbpe.core import Encoding
+from fastbpe.core import Encoding, engine_of
 from fastbpe.corpus import manifest
-from fastbpe.corpus.input.options import Reading, Source
+from fastbpe.corpus.input.options import InputFile, ReadOptions
 from fastbpe.corpus.input.sources import COMPRESSED
 from fastbpe.corpus.layouts import Layout
 
@@ -27,7 +27,7 @@ USUAL_COMPRESSION = 3
 
 class Unit(NamedTuple):
     number: int
-    sources: list[Source]
+    sources: list[InputFile]
     span: tuple[int, int] | None = None  # the bytes of a single source that is too large for one unit
 
     @property
@@ -51,7 +51,7 @@ class Unit(NamedTuple):
 @dataclasses.dataclass
 class Plan:
     encoding: Encoding
-    reading: Reading
+    reading: ReadOptions
     layout: Layout
     bos: int | None
     eos: int | None
@@ -60,7 +60,7 @@ class Plan:
     single: bool = False
     on_error: str = "stop"
 
-    def describe(self, sources: list[Source]) -> dict[str, Any]:
+    def describe(self, sources: list[InputFile]) -> dict[str, Any]:
         encoding = self.encoding
         tokenizer = {
             "name": str(encoding.name),
@@ -77,12 +77,12 @@ class Plan:
         ]
         return {"tokenizer": tokenizer, "options": options, "inputs": inputs}
 
-    def units(self, sources: list[Source]) -> list[Unit]:
+    def units(self, sources: list[InputFile]) -> list[Unit]:
         return [Unit(number, *share) for number, share in enumerate(self._shares(sources))]
 
-    def _shares(self, sources: list[Source]) -> Iterator[tuple[list[Source], tuple[int, int] | None]]:
+    def _shares(self, sources: list[InputFile]) -> Iterator[tuple[list[InputFile], tuple[int, int] | None]]:
         target = max(self.shard_size * UNIT_BYTES_PER_SHARD_TOKEN, LEAST_UNIT_BYTES)
-        group: list[Source] = []
+        group: list[InputFile] = []
         filled = 0
         for source in sources:
             size, compressed = source.size or 0, source.path.lower().endswith(COMPRESSED)
@@ -119,7 +119,7 @@ def marker(encoding: Encoding, name: str, token: int | str | None) -> int | None
         elif isinstance(token, bool) or not hasattr(token, "__index__"):
             raise TypeError(f"{name} must be an id, a token's text or None, not {token!r}.")
         else:
-            found = operator.index(token) if encoding._bpe_engine.has_id(operator.index(token)) else None
+            found = operator.index(token) if engine_of(encoding).has_id(operator.index(token)) else None
     except KeyError:
         found = None
     if found is None:
@@ -130,7 +130,7 @@ def marker(encoding: Encoding, name: str, token: int | str | None) -> int | None
 
 def _default_options() -> dict[str, Any]:
     """A job that was stored before an option existed ran with that option's default."""
-    fields = (*dataclasses.fields(Plan), *dataclasses.fields(Reading))
+    fields = (*dataclasses.fields(Plan), *dataclasses.fields(ReadOptions))
     defaults = {field.name: field.default for field in fields if field.default is not dataclasses.MISSING}
     return {name: sorted(value) if isinstance(value, frozenset) else value for name, value in defaults.items()}
 
@@ -140,8 +140,8 @@ def _is_more_lenient(name: str, old: Any, new: Any) -> bool:
     return name == "on_error" or (name == "max_record_bytes" and isinstance(old, int) and new > old)
 
 
-def sources_of(description: dict[str, Any]) -> list[Source]:
-    return [Source(one["path"], one["format"], one["bytes"], one["modified_ns"]) for one in description["inputs"]]
+def sources_of(description: dict[str, Any]) -> list[InputFile]:
+    return [InputFile(one["path"], one["format"], one["bytes"], one["modified_ns"]) for one in description["inputs"]]
 
 
 def difference(old: dict[str, Any], new: dict[str, Any], *, strict: bool, mendable: Collection[str] = ()) -> str | None:

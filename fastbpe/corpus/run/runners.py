@@ -6,13 +6,19 @@ import logging
 import os
 import threading
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from fastbpe._util import lazy
 from fastbpe._util.arguments import warn
 from fastbpe._util.progress import Progress
 from fastbpe.corpus.run.plan import Unit
 from fastbpe.corpus.run.unit import Stopped, UnitRun
-from fastbpe.corpus.run.workspace import Step, Workspace
+from fastbpe.corpus.run.workspace import Checkpoint, Workspace
+
+if TYPE_CHECKING:
+    import ray
+else:
+    ray = lazy.Module("ray")
 
 THREADS_PER_READER = 2  # about what one thread that decompresses can feed
 
@@ -42,8 +48,8 @@ def run_on_threads(workspace: Workspace, units: list[Unit], threads: int, progre
             readers.shutdown(cancel_futures=True)
 
 
-def _ray_task(workspace: Workspace, unit: Unit, threads: int) -> list[Step] | Exception:
-    """Our own errors come back as values: another try would not mend them, and Ray would bury them in a traceback."""
+def _ray_task(workspace: Workspace, unit: Unit, threads: int) -> list[Checkpoint] | Exception:
+    """Our own errors come back as values: a retry would not fix them, and Ray would bury them in a traceback."""
     try:
         for path in (workspace.path("job.json"), unit.sources[0].path):
             if not os.path.exists(path):
@@ -51,21 +57,12 @@ def _ray_task(workspace: Workspace, unit: Unit, threads: int) -> list[Step] | Ex
                     f"A Ray worker cannot see {path}. Every node needs the inputs and the output at the same paths."
                 )
         run_on_threads(workspace, [unit], threads, Progress("", None, shown=False))
-        return workspace.steps(unit)
+        return workspace.checkpoints(unit)
     except (ValueError, OSError, ImportError, MemoryError) as error:
         return error
 
 
-def import_ray() -> Any:
-    try:
-        import ray
-    except ImportError:
-        raise ImportError("--ray needs Ray: pip install ray") from None
-    return ray
-
-
 def run_on_ray(workspace: Workspace, units: list[Unit], threads: int, progress: Progress, address: str | None) -> None:
-    ray = import_ray()
     connects = not ray.is_initialized()
     if connects:
         ray.init(address, include_dashboard=False, log_to_driver=False, logging_level=logging.ERROR)
@@ -76,16 +73,18 @@ def run_on_ray(workspace: Workspace, units: list[Unit], threads: int, progress: 
         most = max(node["Resources"].get("CPU", 0) for node in ray.nodes())
         threads = max(min(threads, int(most)), 1)  # a task that fits on no node would wait for ever
         task, shared = ray.remote(num_cpus=threads)(_ray_task), ray.put(workspace)
-        earlier = {unit.number: workspace.steps(unit) for unit in units}
+        earlier = {unit.number: workspace.checkpoints(unit) for unit in units}
         pending = {task.remote(shared, unit, threads): unit for unit in units}
         while pending:
             progress.advance(0)
             for finished in ray.wait(list(pending), timeout=1)[0]:
-                unit, steps = pending.pop(finished), ray.get(finished)
-                if isinstance(steps, Exception):
-                    raise steps
+                unit, checkpoints = pending.pop(finished), ray.get(finished)
+                if isinstance(checkpoints, Exception):
+                    raise checkpoints
                 before = earlier[unit.number]
-                tokens = sum(step.shard["tokens"] for step in steps[len(before) :] if step.shard)
+                tokens = sum(
+                    checkpoint.shard["tokens"] for checkpoint in checkpoints[len(before) :] if checkpoint.shard
+                )
                 progress.advance(unit.size - (before[-1].consumed if before else 0), tokens)
     except ray.exceptions.RayError as error:
         raise OSError(

@@ -14,18 +14,19 @@ from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from typing import NamedTuple, TextIO
 
 from fastbpe._util.progress import Progress
+from fastbpe._util.storage import sync
 from fastbpe.batch import TokenBatch
 from fastbpe.corpus.input.documents import Texts, parse_block
-from fastbpe.corpus.input.options import BLOCK_BYTES, Block, Problem, Source
+from fastbpe.corpus.input.options import BLOCK_BYTES, InputFile, Problem, RecordBlock
 from fastbpe.corpus.input.records import lines_before, read_blocks
 from fastbpe.corpus.layouts import Layout
 from fastbpe.corpus.run.plan import Plan, Unit
-from fastbpe.corpus.run.workspace import Step, Workspace
-from fastbpe.corpus.run.writer import ShardWriter, sync
+from fastbpe.corpus.run.workspace import Checkpoint, Workspace
+from fastbpe.corpus.run.writer import ShardWriter
 
 _RECORD_COST = 64  # in bytes, so that a task of tiny records is bounded too
 _TASKS_PER_THREAD = 6
-Task = list[tuple[int, Block]]  # each block with its source's place in the unit
+Task = list[tuple[int, RecordBlock]]  # each block with its source's place in the unit
 
 
 class Stopped(Exception):
@@ -57,7 +58,7 @@ def _encode_texts(plan: Plan, texts: list[str]) -> TokenBatch:
     )
 
 
-def _set_aside_failures(plan: Plan, block: Block, texts: Texts) -> None:
+def _set_aside_failures(plan: Plan, block: RecordBlock, texts: Texts) -> None:
     """A vocabulary may lack a byte, and a user's pattern may fail on a text."""
     for index in reversed(range(len(texts.texts))):
         try:
@@ -84,7 +85,7 @@ def _encode(plan: Plan, unit: Unit, task: Task) -> Encoded:
     return Encoded(batch, parsed, sum(block.consumed for _, block in task))
 
 
-def _weight(block: Block) -> int:
+def _weight(block: RecordBlock) -> int:
     if block.records and not isinstance(block.records[-1], bytes):
         return sys.maxsize  # the job may stop here, so nothing more is read until that is known
     return sum(len(record) for record in block.records if isinstance(record, bytes)) + _RECORD_COST * (
@@ -92,7 +93,7 @@ def _weight(block: Block) -> int:
     )
 
 
-def _require_unchanged(source: Source) -> None:
+def _require_unchanged(source: InputFile) -> None:
     status = os.stat(source.path)
     if (status.st_size, status.st_mtime_ns) != (source.size, source.modified_ns):
         raise ValueError(
@@ -112,7 +113,7 @@ class _Shard:
         self._workspace, self._stem = workspace, stem
         self._list: TextIO | None = None
 
-    def skip(self, source: Source, problem: Problem) -> None:
+    def skip(self, source: InputFile, problem: Problem) -> None:
         self._list = self._list or open(self._workspace.path(f"{self._stem}.skipped"), "w")  # noqa: SIM115
         print(json.dumps({"file": source.path, "line": problem.line, "cause": problem.cause}), file=self._list)
         self.skipped += 1
@@ -124,7 +125,7 @@ class _Shard:
                 self._list.close()
                 sync(self._list.name)
             shard = self.writer.finish(workspace.shard_folder) if self.writer.documents else None
-            workspace.record(self._stem, Step(shard, *place, consumed, self.skipped, last))
+            workspace.record(self._stem, Checkpoint(shard, *place, consumed, self.skipped, last))
         finally:
             self.discard()
 
@@ -144,12 +145,14 @@ class UnitRun:
 
     def run(self, pool: Executor, threads: int) -> None:
         with self._workspace.working_on(self._unit), ThreadPoolExecutor(1) as self._finisher:
-            steps = self._workspace.steps(self._unit)
-            if steps and steps[-1].last:
+            checkpoints = self._workspace.checkpoints(self._unit)
+            if checkpoints and checkpoints[-1].last:
                 return
-            start = (steps[-1].source, steps[-1].record) if steps else (0, 0)
-            self._consumed = steps[-1].consumed if steps else 0
-            self._shards = (_Shard(self._workspace, self._unit.stem(number)) for number in itertools.count(len(steps)))
+            start = (checkpoints[-1].source, checkpoints[-1].record) if checkpoints else (0, 0)
+            self._consumed = checkpoints[-1].consumed if checkpoints else 0
+            self._shards = (
+                _Shard(self._workspace, self._unit.stem(number)) for number in itertools.count(len(checkpoints))
+            )
             self._shard = next(self._shards)
             try:
                 for encoded in self._encoded(pool, threads, start):
@@ -229,7 +232,7 @@ class UnitRun:
         if self._unit.span and self._unit.starts_mid_text:
             problem = problem._replace(line=problem.line + lines_before(source, self._unit.span[0]))
         self._workspace.record_fault(self._unit, source.path)
-        raise ValueError(f"{problem.describe(source)}\nTo resume, mend that file, or add --on-error skip.")
+        raise ValueError(f"{problem.describe(source)}\nTo resume, fix that file, or add --on-error skip.")
 
     def _close_shard(self, place: tuple[int, int], *, last: bool) -> None:
         """Syncing and the checksum take a while, so they go on beside the next shard."""

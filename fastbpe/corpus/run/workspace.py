@@ -7,8 +7,6 @@ are the system's, so a killed process leaves none behind.
 from __future__ import annotations
 
 import contextlib
-import errno
-import fcntl
 import json
 import os
 import shutil
@@ -16,17 +14,17 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
-from fastbpe._util.folders import write_atomically
+from fastbpe._util import storage
+from fastbpe._util.storage import sync, write_atomically
 from fastbpe.corpus import manifest
 from fastbpe.corpus.run.plan import Plan, Unit, difference, sources_of
-from fastbpe.corpus.run.writer import sync
 
-_WORK_VERSION = 1  # covers the division into units, and the steps
+_WORK_VERSION = 1  # covers the division into units, and the checkpoints
 _HARMLESS = ("lost+found", ".DS_Store", ".nfs")
 COMPLETING = "completing"  # present once the files that end a job are being written
 
 
-class Step(NamedTuple):
+class Checkpoint(NamedTuple):
     """One finished shard of a unit, and where the next begins."""
 
     shard: manifest.Shard | None  # None if the unit had no documents
@@ -35,20 +33,6 @@ class Step(NamedTuple):
     consumed: int  # stored bytes of the unit so far, for showing progress
     skipped: int
     last: bool
-
-
-def _lock(file: IO[Any], operation: int) -> bool:
-    try:
-        fcntl.flock(file, operation)
-    except BlockingIOError:
-        return False
-    except OSError as error:
-        if error.errno not in (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP):
-            raise
-        raise OSError(
-            f"Cannot lock {file.name}. Write to a file system with locks; for Lustre, mount with flock."
-        ) from None
-    return True
 
 
 class Workspace:
@@ -63,7 +47,7 @@ class Workspace:
 
     def refusal(self, reason: str) -> ValueError:
         return ValueError(
-            f"{self.folder} holds a job with {reason}. Repeat that job's command, or use an empty folder."
+            f"{self.folder} contains a job with {reason}. Repeat that job's command, or use an empty folder."
         )
 
     def is_finished(self) -> bool:
@@ -71,25 +55,27 @@ class Workspace:
 
     # Steps
 
-    def steps(self, unit: Unit) -> list[Step]:
+    def checkpoints(self, unit: Unit) -> list[Checkpoint]:
         """Those that can be built on: up to the first whose files are not all there."""
-        steps: list[Step] = []
-        while not (steps and steps[-1].last):
-            stem = unit.stem(len(steps))
+        checkpoints: list[Checkpoint] = []
+        while not (checkpoints and checkpoints[-1].last):
+            stem = unit.stem(len(checkpoints))
             try:
                 with open(self.path(f"{stem}.json"), "rb") as file:
-                    step = Step(**json.load(file))
+                    checkpoint = Checkpoint(**json.load(file))
             except (FileNotFoundError, ValueError, TypeError):
                 break
-            if step.shard and any(manifest.size_fault(self.shard_folder, file) for file in step.shard["files"]):
+            if checkpoint.shard and any(
+                manifest.size_fault(self.shard_folder, file) for file in checkpoint.shard["files"]
+            ):
                 break
-            if step.skipped and not os.path.exists(self.path(f"{stem}.skipped")):
+            if checkpoint.skipped and not os.path.exists(self.path(f"{stem}.skipped")):
                 break
-            steps.append(step)
-        return steps
+            checkpoints.append(checkpoint)
+        return checkpoints
 
-    def record(self, stem: str, step: Step) -> None:
-        write_atomically(self.path(f"{stem}.json"), json.dumps(step._asdict()).encode())
+    def record(self, stem: str, checkpoint: Checkpoint) -> None:
+        write_atomically(self.path(f"{stem}.json"), json.dumps(checkpoint._asdict()).encode())
 
     def mark_done(self, units: list[Unit]) -> None:
         for unit in units:
@@ -108,7 +94,7 @@ class Workspace:
     def working_on(self, unit: Unit) -> Iterator[None]:
         """Waits for any Ray task that was given up for lost, but still writes."""
         with open(self.path(f"unit-{unit.number}.lock"), "ab") as file:
-            _lock(file, fcntl.LOCK_EX)
+            storage.lock(file)
             yield
 
     # Coming and going. Both happen behind the gate, one process at a time.
@@ -122,7 +108,7 @@ class Workspace:
             with contextlib.ExitStack() as held:
                 try:
                     file = held.enter_context(open(self.path("gate.lock"), "ab"))
-                    _lock(file, fcntl.LOCK_EX)
+                    storage.lock(file)
                     current = os.path.samestat(os.fstat(file.fileno()), os.stat(file.name))
                 except FileNotFoundError:  # the job has just been finished and cleared away
                     if os.path.islink(self.scratch):
@@ -140,10 +126,10 @@ class Workspace:
         for name in sorted(os.listdir(self.folder)):
             if name != manifest.WORK and not name.startswith(_HARMLESS) and not is_ours(name):
                 raise ValueError(
-                    f"{self.folder} holds other files, such as {name!r}. Move them, or use an empty folder."
+                    f"{self.folder} contains other files, such as {name!r}. Move them, or use an empty folder."
                 )
 
-    def refuse_strangers(self) -> None:
+    def refuse_other_files(self) -> None:
         """Before anything is written. The tests go in the order that another rank could change their results."""
         if os.path.lexists(self.folder):
             self._refuse_other_files(lambda name: os.path.isdir(self.scratch) or self.is_finished())
@@ -152,21 +138,21 @@ class Workspace:
         """Returns the file that every running rank holds a shared lock on."""
         running = held.enter_context(open(self.path("running.lock"), "a+"))  # noqa: SIM115
         own = held.enter_context(open(self.path(f"rank-{rank}.lock"), "ab"))  # noqa: SIM115
-        alone = _lock(running, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        alone = storage.lock(running, wait=False)
         running.seek(0)
-        if not _lock(own, fcntl.LOCK_EX | fcntl.LOCK_NB) or not (alone or running.read() == str(world_size)):
+        if not storage.lock(own, wait=False) or not (alone or running.read() == str(world_size)):
             raise ValueError(f"Another job is writing to {self.folder}. Wait for it, or use another folder.")
         self._adopt({"version": _WORK_VERSION, **description}, alone)
         if alone:
             running.truncate(0)
             running.write(str(world_size))
             running.flush()
-        _lock(running, fcntl.LOCK_SH)
+        storage.lock(running, shared=True)
         return running
 
     def is_last_to_leave(self, running: IO[str]) -> bool:
-        _lock(running, fcntl.LOCK_UN)
-        return _lock(running, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        storage.unlock(running)
+        return storage.lock(running, wait=False)
 
     def _adopt(self, description: dict[str, Any], alone: bool) -> None:
         names = os.listdir(self.scratch)

@@ -11,27 +11,20 @@ from typing import Any, BinaryIO
 import numpy as np
 import numpy.typing as npt
 
+from fastbpe._util import storage
 from fastbpe.corpus import layouts, manifest
 from fastbpe.corpus.layouts import Layout
 
 _OFFSETS_AT_ONCE = 1 << 18
 
 
-def sync(path: str) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
-
-
-def publish(temporary: str, folder: str, name: str) -> manifest.File:
-    """Gives a closed file its name, once it is safely on disk. The caller syncs the folder."""
+def _publish(temporary: str, folder: str, name: str) -> manifest.File:
+    """Takes the checksum while the disk is busy. The caller syncs the folder."""
     with ThreadPoolExecutor(1) as disk:
-        synced = disk.submit(sync, temporary)
+        synced = disk.submit(storage.sync, temporary)
         description = manifest.describe_file(temporary, name)
         synced.result()
-    os.replace(temporary, os.path.join(folder, name))
+    storage.publish(temporary, os.path.join(folder, name), durable=False)
     return description
 
 
@@ -62,7 +55,7 @@ class ShardWriter:
         self._files[1].write((offsets[1:] + (self.tokens - offsets[0])).astype("<i8", copy=False).data)
         self.documents += len(offsets) - 1
         self.tokens += int(offsets[-1] - offsets[0])
-        if self._layout.format == "llmc" and self.tokens > layouts.LLMC_MOST_TOKENS:
+        if self._layout.format == "llmc" and self.tokens > layouts.LLMC_MAX_TOKENS:
             raise ValueError("An llmc file holds fewer than 2**31 tokens. Leave out --single, or use another format.")
 
     def add_ids(self, ids: npt.NDArray[Any]) -> None:
@@ -80,7 +73,7 @@ class ShardWriter:
                 index.write((offsets[:-1] * self._layout.dtype.itemsize).astype("<i8").data)
             for start in range(0, self.documents + 1, _OFFSETS_AT_ONCE):
                 index.write(np.arange(start, min(start + _OFFSETS_AT_ONCE, self.documents + 1), dtype="<i8").data)
-        os.replace(self._paths[2], self._paths[1])
+        storage.publish(self._paths[2], self._paths[1], durable=False)
 
     def finish(self, folder: str) -> manifest.Shard:
         headers = self._layout.ids_header(self.tokens), layouts.npy_header(np.dtype("<i8"), self.documents + 1)
@@ -91,8 +84,8 @@ class ShardWriter:
         if self._layout.format == "megatron":
             self._write_megatron_index()
         names = self._layout.file_names(self._stem)
-        files = [publish(path, folder, name) for path, name in zip(self._paths, names, strict=False)]
-        sync(folder)
+        files = [_publish(path, folder, name) for path, name in zip(self._paths, names, strict=False)]
+        storage.sync(folder)
         return manifest.Shard(documents=self.documents, tokens=self.tokens, files=files)
 
     def discard(self) -> None:

@@ -91,10 +91,12 @@ cdef class SpecialTokens:
         cdef uint32_t other, first = ord(text[0]), last = ord(text[len(text) - 1])
         for at in range(1, len(text)):
             set_bit(self.table.neighbours, neighbour_index(ord(text[at - 1]), ord(text[at])))
-        for other in range(256 if looks_before else 0):
-            set_bit(self.table.neighbours, neighbour_index(other, first))
-        for other in range(256 if looks_after else 0):
-            set_bit(self.table.neighbours, neighbour_index(last, other))
+        if looks_before:
+            for other in range(256):
+                set_bit(self.table.neighbours, neighbour_index(other, first))
+        if looks_after:
+            for other in range(256):
+                set_bit(self.table.neighbours, neighbour_index(last, other))
         return 0
 
     cdef int build_trie(self, Trie* trie, dict texts) except -1:
@@ -119,7 +121,7 @@ cdef class SpecialTokens:
                 node = link[0]
                 link = &nodes[node].child
             if nodes[node].token >= 0:
-                raise ValueError(f"Two added tokens are both {text.decode()!r} once normalised. Remove one.")
+                raise ValueError(f"Two added tokens are both {text.decode()!r} once normalized. Remove one.")
             nodes[node].token = index
         trie.nodes = nodes
         trie.openings.count = len(seconds) if len(seconds) <= 4 else 0

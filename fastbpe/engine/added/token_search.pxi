@@ -26,7 +26,7 @@ cdef struct Trie:
 
 cdef struct SpecialTable:
     Trie early  # looked for in the caller's text
-    Trie late  # looked for between those, after normalising
+    Trie late  # looked for between those, after normalizing
     const uint32_t* ids  # by index
     const uint8_t* flags  # by index
     const uint32_t* word_edges  # the code points at which \w starts or stops matching
@@ -86,7 +86,7 @@ cdef inline size_t next_possible(const Trie* trie, const uint8_t* text, size_t a
 
 
 cdef Match find_special(
-    const Trie* trie, const uint8_t* actions, const uint8_t* text, size_t at, size_t end, Watch* watch
+    const Trie* trie, const uint8_t* actions, const uint8_t* text, size_t at, size_t end, InterruptCheck* interrupt
 ) noexcept nogil:
     """The first token that is allowed or refused. With none, or if stopped, token is -1 and start is `end`."""
     cdef Match match = Match(end, end, -1)
@@ -107,7 +107,7 @@ cdef Match find_special(
                     match.token = inner
             break
         tries += 1
-        if tries % 4096 == 0 and should_stop(watch):
+        if tries % 4096 == 0 and should_stop(interrupt):
             break
         at = next_possible(trie, text, at + 1, end)
     return match
@@ -118,7 +118,7 @@ cdef struct Search:
     const SpecialTable* table
     const Trie* trie
     const uint8_t* actions
-    Watch* watch
+    InterruptCheck* interrupt
     const uint8_t* text
     size_t end
     bint blank_is_space  # not where it stands for U+2581
@@ -160,7 +160,7 @@ cdef Match next_token(Search* search) noexcept nogil:
     cdef Match match
     cdef uint8_t flags
     while True:
-        match = find_special(search.trie, search.actions, search.text, search.at, search.end, search.watch)
+        match = find_special(search.trie, search.actions, search.text, search.at, search.end, search.interrupt)
         if match.token < 0:
             return match
         search.at = match.end

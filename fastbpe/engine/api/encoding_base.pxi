@@ -19,16 +19,31 @@ cdef class EncodingBase:
         self._bpe_engine = self.engine = engine
 
     def encode(self, text, *, allowed_special=NO_SPECIALS, disallowed_special=ALL):
-        """Returns the ids of a str, as a list.
+        """Returns the ids of a text, as a list.
 
-        Text that spells a special token becomes that token if `allowed_special` names it, raises
-        ValueError if `disallowed_special` does, and is otherwise plain text. Either may be "all".
+        Args:
+            allowed_special: The special tokens to recognize in the text, or "all".
+            disallowed_special: The special tokens that are an error in the text, or "all" for all that are not allowed.
+
+        A special token that is in neither set is encoded as plain text.
+
+        Raises:
+            ValueError: The text contains a disallowed special token.
+
+        Example:
+            >>> enc.encode("hello<|endoftext|>", allowed_special="all")
+            [31373, 50256]
         """
         cdef Engine engine = engine_of(self)
         return encode_to_list(engine, engine.specials.policy(allowed_special, disallowed_special), text)
 
     def encode_ordinary(self, text):
-        """Returns the ids of a str, as a list. Special tokens are plain text."""
+        """Returns the ids of a text, as a list. Special tokens are encoded as plain text.
+
+        Example:
+            >>> enc.encode_ordinary("hello world")
+            [31373, 995]
+        """
         cdef Engine engine = engine_of(self)
         return encode_to_list(engine, engine.specials.plain, text)
 
@@ -37,14 +52,24 @@ cdef class EncodingBase:
         return encode_to_block(engine, engine.specials.policy(allowed_special, disallowed_special), string)
 
     def count(self, text, *, limit=None, allowed_special=NO_SPECIALS):
-        """Returns the number of ids in a text. Special tokens are plain text unless allowed.
+        """Returns the number of ids in a text. Special tokens count as plain text unless they are allowed.
 
-        With a `limit`, it stops early: a text of more ids gives `limit` + 1.
+        Args:
+            limit: If the text has more ids than this, counting stops early and the result is `limit + 1`.
+
+        Example:
+            >>> enc.count("one two three four"), enc.count("one two three four", limit=2)
+            (4, 3)
         """
         return count_tokens(engine_of(self), text, allowed_special, limit)
 
     def decode_bytes(self, tokens):
-        """Returns the bytes of a sequence of ids. An unknown id raises KeyError."""
+        """Returns the bytes of a sequence of ids. An unknown id raises KeyError.
+
+        Example:
+            >>> enc.decode_bytes([31373, 995])
+            b'hello world'
+        """
         cdef Engine engine = engine_of(self)
         cdef Decoder decoder = engine.decoder(False)
         try:
@@ -56,7 +81,13 @@ cdef class EncodingBase:
     def decode(self, tokens, errors="replace", *, skip_special=False):
         """Returns the text of a sequence of ids. An unknown id raises KeyError.
 
-        Ids can spell invalid UTF-8; `errors` says what to do then, as in `bytes.decode`.
+        Args:
+            errors: What to do if the ids decode to invalid UTF-8, as in `bytes.decode`.
+            skip_special: Whether to leave out special tokens.
+
+        Example:
+            >>> enc.decode([31373, 995, 50256], skip_special=True)
+            'hello world'
         """
         cdef Engine engine = engine_of(self)
         cdef Decoder decoder = engine.decoder(skip_special)

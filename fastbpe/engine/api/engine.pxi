@@ -1,17 +1,9 @@
-# A vocabulary, split rules and special tokens put together, with the workers that run them.
+# The stages of one tokenizer put together, with the workers that run them.
 
 cdef enum:
     MAX_THREADS = 256
     MIN_CACHE_BYTES = 1 << 10
     DEFAULT_CACHE_BYTES = 32 << 20
-
-
-cdef dict FAMILIES = {
-    "gpt2": GPT2, "gpt2 with lone digits": GPT2_DIGITS, "cl100k": CL100K, "o200k": O200K, "kimi": KIMI,
-    "deepseek": DEEPSEEK, "words": WORDS,
-}
-cdef dict MARKS = {"none": NO_MARK, "early": MARK_EARLY, "late": MARK_LATE}
-cdef dict PREFIXES = {"never": NO_PREFIX, "first": FIRST_PREFIX, "always": EVERY_PREFIX}
 
 
 @cython.final
@@ -22,9 +14,8 @@ cdef class Engine:
     cdef readonly size_t longest_token  # in bytes, special or not
     cdef size_t token_reach  # the most code units that one token can stand for; 0 if there is no bound
     cdef SpecialTokens specials
-    cdef Normaliser normaliser
-    cdef Shape shape
-    cdef Rules rules
+    cdef Normalizer normalizer
+    cdef Model model
     cdef DecodeRules decode_rules
     cdef Block keep_space
     cdef object splitter
@@ -37,55 +28,31 @@ cdef class Engine:
     cdef size_t idle_slots
 
     def __cinit__(
-        self, Vocabulary vocabulary not None, SpecialTokens specials not None, Normaliser normaliser, shape, split,
+        self, SpecialTokens specials not None, Normalizer normalizer not None, splitter, Vocabulary vocabulary not None,
         decoding, default_threads,
     ):
-        """See `assembly.build_engine`. `split` is a family's rules, or a function from a str to runs of pieces."""
-        self.vocabulary = vocabulary
-        self.specials = specials
-        self.normaliser = normaliser
+        """See `assembly.build_engine`. `splitter` is a Splitter, or a function from a str to runs of pieces."""
+        self.specials, self.normalizer, self.splitter, self.vocabulary = specials, normalizer, splitter, vocabulary
+        self.model = bpe_model(&vocabulary.tables)
         self.longest_token = max(vocabulary.tables.header.longest_token, specials.longest, <size_t>1)
+        if self.model.longest_token and not specials.any_flags & (LSTRIP | RSTRIP):
+            self.token_reach = self.longest_token * normalizer.shrinkage
         self.kernel = chosen_kernel()
         self.default_threads = default_threads
         self.cache_limit = DEFAULT_CACHE_BYTES
         self.idle_slots = 2
         self.usable_threads()
-        self.request = Request(
-            &vocabulary.tables, &kernels[<int>KERNELS.index(self.kernel)], NULL, NULL, NULL, NULL, NULL,
-            &specials.table, NULL, -1, -1, False,
-        )
-        self.set_shape(shape)
-        self.set_split(split)
+        self.request.kernel = &kernels[<int>KERNELS.index(self.kernel)]
+        self.request.specials, self.request.model = &specials.table, &self.model
+        if normalizer.normalization.count or specials.any_flags or specials.table.late.nodes != NULL:
+            self.request.normalization = &normalizer.normalization
+        if not isinstance(splitter, Splitter):
+            self.request.python_splitter = <PyObject*>splitter
+        elif (<Splitter>splitter).functions.split == NULL:
+            raise TypeError("Splitter is only a base class.")
+        else:
+            self.request.splitter = &(<Splitter>splitter).functions
         self.set_decoding(decoding)
-
-    cdef int set_shape(self, shape) except -1:
-        self.shape = Shape(NULL, shape.prepend, MARKS[shape.space_mark], PREFIXES[shape.prefix], False)
-        self.shape.early_prefix = shape.bare_tokens and shape.prefix == "first"
-        if self.normaliser is not None:
-            self.shape.form = &self.normaliser.form
-        if (
-            self.shape.form != NULL or self.shape.prepend or self.shape.mark or self.shape.prefix
-            or self.specials.any_flags or self.specials.table.late.nodes != NULL
-        ):
-            self.request.shape = &self.shape
-        if not self.vocabulary.tables.drops_bytes and not self.specials.any_flags & (LSTRIP | RSTRIP):
-            # Up to four characters compose to one; U+2581 loses two of its three bytes.
-            self.token_reach = self.longest_token * (16 if self.shape.form else 3 if self.shape.mark else 1)
-        return 0
-
-    cdef int set_split(self, split) except -1:
-        if callable(split):
-            self.splitter = split
-            self.request.splitter = <PyObject*>split
-            return 0
-        self.rules.family, self.rules.max_digits = FAMILIES[split.family], split.max_digits
-        self.rules.whole_end_space, self.rules.contractions = split.whole_end_space, split.contractions
-        self.rules.marks_are_letters = split.marks_are_letters
-        memcpy(self.rules.joined, self.vocabulary.tables.header.joined_kinds, KINDS)
-        for kind in range(KINDS if split.before_blanks else 0):
-            self.rules.joined[<size_t>kind] &= ~(1 << KIND_BLANK)
-        self.request.rules = &self.rules
-        return 0
 
     cdef int set_decoding(self, decoding) except -1:
         cdef DecodeRules* rules = &self.decode_rules
@@ -97,7 +64,7 @@ cdef class Engine:
         rules.replaces_each_byte = self.vocabulary.by_character
         rules.skips_end_characters = decoding.skips_end_characters
         for i in range(specials.distinct):
-            rules.special_rows |= specials.special[i] and row_of(self.request.tables, specials.sorted_ids[i]) >= 0
+            rules.special_rows |= specials.special[i] and row_of(&self.vocabulary.tables, specials.sorted_ids[i]) >= 0
         return 0
 
     def __dealloc__(self):
@@ -135,20 +102,20 @@ cdef class Engine:
             if worker != NULL:
                 worker.id_count = 0
                 return worker
-        return new_worker(&self.request, atomic_load(&self.cache_limit))
+        return new_worker(atomic_load(&self.cache_limit))
 
     cdef inline void return_worker(self, Worker* worker) noexcept nogil:
         cdef size_t i
         if worker == NULL:
             return
-        worker.batch.watch = NULL
+        worker.batch.interrupt = NULL
         trim(&worker.text)
-        if self.request.shape != NULL:
-            trim_shaper(&worker.shaper)
+        if self.request.normalization != NULL:
+            trim_preparer(&worker.preparer)
         trim(&worker.ids)
         trim(&worker.batch.spill)
-        trim(&worker.batch.heap)
-        if worker.batch.cache.limit == atomic_load(&self.cache_limit):
+        trim(&worker.batch.scratch)
+        if worker.lookup.cache.limit == atomic_load(&self.cache_limit):
             for i in range(atomic_load(&self.idle_slots)):
                 if atomic_put_if_empty(&self.idle[i], worker):
                     return
@@ -162,49 +129,49 @@ cdef class Engine:
 
     cdef inline Decoder decoder(self, bint skip_special) noexcept:
         return Decoder(
-            self.request.tables, self.request.specials, &self.decode_rules, self.decode_rules.strips_space,
+            &self.vocabulary.tables, self.request.specials, &self.decode_rules, self.decode_rules.strips_space,
             skip_special, False, Buffer(NULL, 0), 0, -1,
         )
 
-    cdef int raise_fault(self, Fault fault, const Span* span, bint single) except -1:
-        cdef str where = "" if single or span == NULL else f" in document {span.document}"
+    cdef int raise_fault(self, Fault fault, const Section* section, bint single) except -1:
+        cdef str where = "" if single or section == NULL else f" in document {section.document}"
         if fault.kind == MISSING_BYTE:
             raise_missing_byte(fault.detail, where)
         if fault.kind == REFUSED_SPECIAL:
             raise_disallowed_special_token(self.specials.names[fault.detail], where)
         if fault.kind == TOO_LONG:
             raise ValueError(
-                f"The text{where} runs for 2 GiB with no place where it can be divided, which is the limit. "
+                f"The text{where} has 2 GiB with no position where it can be divided, which is the limit. "
                 "Split it into several documents."
             )
         if fault.kind == INVALID_UTF8:
             raise ValueError(
-                f"Invalid UTF-8{where}{describe_invalid(span)}. Offsets must fall between characters; "
+                f"Invalid UTF-8{where}{describe_invalid(section)}. Offsets must fall between characters; "
                 "for damaged text, pass data.decode(errors='replace')."
             )
         raise MemoryError(f"Ran out of memory while encoding{where}. Pass less text at a time.")
 
     @property
-    def shapes_text(self):
+    def prepares_text(self):
         """Whether anything but the plain search for special tokens comes before the split."""
-        return self.request.shape != NULL
+        return self.request.normalization != NULL
 
     @property
     def splits_natively(self):
-        return self.request.rules != NULL
+        return self.request.splitter != NULL
 
     def has_id(self, token):
-        return 0 <= token <= NO_ID and spell(self.request.tables, self.request.specials, token).text != NULL
+        return 0 <= token <= NO_ID and text_of_token(&self.vocabulary.tables, self.request.specials, token).text != NULL
 
     def token_bytes(self, token):
-        cdef Spelling spelling = spell(self.request.tables, self.request.specials, checked_id(token))
-        if spelling.text == NULL:
+        cdef TokenText token_text = text_of_token(&self.vocabulary.tables, self.request.specials, checked_id(token))
+        if token_text.text == NULL:
             raise_unknown_id(token)
-        return spelling.text[:spelling.length]
+        return token_text.text[:token_text.length]
 
     def pieces(self, text):
         """The text as the pattern splits it, in UTF-8. It must hold no surrogate."""
-        if self.splitter is not None:
+        if self.request.splitter == NULL:
             return [text[start:end].encode() for run in self.splitter(text) for start, end in zip(run, run[1:])]
         cdef list pieces = []
         self.split_data(text.encode(), pieces)
@@ -212,7 +179,7 @@ cdef class Engine:
 
     def count_split(self, bytes data not None):
         """The native splitter alone, for measuring it."""
-        if self.splitter is not None:
+        if self.request.splitter == NULL:
             raise ValueError("This pattern is not split natively.")
         return self.split_data(data, None)
 
@@ -220,17 +187,18 @@ cdef class Engine:
         cdef Text text = Text(data, len(data), UTF8)
         cdef Block copy = new_block(TEXT_START + text.length + PADDING)
         cdef uint8_t* start = copy.buffer.data + TEXT_START
-        cdef uint32_t ends[BATCH_CAPACITY]
-        cdef size_t i, at = 0, count, total = 0
-        cdef int saw_wide = False
+        cdef uint32_t ends[SPLIT_PIECES]
+        cdef SplitCursor cursor = SplitCursor(start, 0, text.length, False)
+        cdef size_t i, at, count, total = 0
         memset(copy.buffer.data, 0, TEXT_START)
         if text.length > MAX_STAGED or copy_text(self.request.kernel, &text, start) < 0:
             raise ValueError("The text must be UTF-8, and under 2 GiB.")
-        while at < text.length:
-            count = split_some(self.request.kernel, &self.rules, start, at, text.length, ends, &saw_wide)
-            for i in range(0 if pieces is None else count):
-                pieces.append(data[ends[i - 1] if i else at:ends[i]])
-            at = ends[count - 1]
+        while cursor.at < cursor.end:
+            at = cursor.at
+            count = self.request.splitter.split(self.request.splitter.data, &cursor, ends)
+            if pieces is not None:
+                for i in range(count):
+                    pieces.append(data[ends[i - 1] if i else at:ends[i]])
             total += count
         return total
 
@@ -256,9 +224,9 @@ cdef class Engine:
         return data[at:].decode()
 
 
-cdef str describe_invalid(const Span* span):
+cdef str describe_invalid(const Section* section):
     try:
-        PyUnicode_DecodeUTF8(<const char*>span.text.data, span.text.length, NULL)
+        PyUnicode_DecodeUTF8(<const char*>section.text.data, section.text.length, NULL)
     except UnicodeDecodeError as error:
-        return f" at byte {span.start + error.start} ({error.reason})"
+        return f" at byte {section.start + error.start} ({error.reason})"
     return ""

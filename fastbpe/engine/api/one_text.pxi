@@ -8,23 +8,23 @@ cdef enum:
 
 
 cdef inline bint is_short(Engine engine, const Text* text) noexcept:
-    return text.length <= SHORT_TEXT and engine.request.rules != NULL
+    return text.length <= SHORT_TEXT and engine.request.splitter != NULL
 
 
 cdef Worker* encode_short(Engine engine, Policy policy, const Text* text, bint continues) except NULL:
     """Returns a worker that holds the ids."""
     cdef Request request = engine.request_for(policy)
-    cdef Span span = Span(text[0], 0, continues, True, 0)
+    cdef Section section = Section(text[0], 0, continues, True, 0)
     cdef Worker* worker = engine.take_worker()
-    if worker != NULL and encode_spans(worker, &request, &span, 1):
+    if worker != NULL and encode_sections(worker, &request, &section, 1):
         return worker
     cdef Fault fault = worker.batch.fault if worker != NULL else Fault(NO_MEMORY, 0, 0)
     engine.return_worker(worker)
-    engine.raise_fault(fault, &span, True)
+    engine.raise_fault(fault, &section, True)
 
 
-cdef Job job_for_stretch(Engine engine, Policy policy, source, size_t start, size_t end, bint continues):
-    cdef Job job = Job(engine, StretchDocument(source, start, end), policy, None if end - start >= PARALLEL_TEXT else 1)
+cdef Job job_for_range(Engine engine, Policy policy, source, size_t start, size_t end, bint continues):
+    cdef Job job = Job(engine, OneDocument(source, start, end), policy, None if end - start >= PARALLEL_TEXT else 1)
     job.request.continues = continues
     return job
 
@@ -35,7 +35,7 @@ cdef Block encode_to_block(Engine engine, Policy policy, string, list gaps=None,
     require_str(string, &text)
     policy.refuse_foreign(string)
     if not is_short(engine, &text):
-        job = job_for_stretch(engine, policy, string, 0, text.length, continues)
+        job = job_for_range(engine, policy, string, 0, text.length, continues)
         job.request.gaps = <PyObject*>gaps if gaps is not None else NULL
         return job.run_to_block(sizeof(uint32_t))
     cdef Worker* worker = encode_short(engine, policy, &text, continues)
@@ -58,18 +58,18 @@ cdef list encode_to_list(Engine engine, Policy policy, string):
         engine.return_worker(worker)
 
 
-cdef Py_ssize_t count_stretch(
+cdef Py_ssize_t count_range(
     Engine engine, Policy policy, source, const Text* text, size_t start, size_t end
 ) except -1:
-    cdef Text stretch = slice_text(text, start, end)
+    cdef Text segment = slice_text(text, start, end)
     cdef Worker* worker
     cdef size_t count
-    if is_short(engine, &stretch) and (text.form != UTF8 or start == 0):
-        worker = encode_short(engine, policy, &stretch, start > 0)
+    if is_short(engine, &segment) and (text.form != UTF8 or start == 0):
+        worker = encode_short(engine, policy, &segment, start > 0)
         count = worker.id_count
         engine.return_worker(worker)
         return count
-    cdef Job job = job_for_stretch(engine, policy, source, start, end, start > 0)
+    cdef Job job = job_for_range(engine, policy, source, start, end, start > 0)
     job.run()
     return job.total
 
@@ -82,10 +82,10 @@ cpdef count_tokens(Engine engine, source, allowed_special, limit):
     cdef Text text
     text_of_object(source, &text, -1)
     if limit is None:
-        return count_stretch(engine, policy, source, &text, 0, text.length)
+        return count_range(engine, policy, source, &text, 0, text.length)
     limit = PyNumber_Index(limit)
     if limit < 0:
-        raise ValueError(f"limit cannot be negative, and is {limit}.")
+        raise ValueError(f"limit must be 0 or more, not {limit}.")
 
     cdef Request request = engine.request_for(policy)
     cdef size_t most = min(limit, 1 << 40), count = 0, start = 0, end, hopeless
@@ -93,12 +93,12 @@ cpdef count_tokens(Engine engine, source, allowed_special, limit):
         # This much cannot fit in the tokens that are left.
         hopeless = (start + (most - count) * engine.token_reach if engine.token_reach else text.length) + 1
         end = min(start + 4 * (most - count) + 32, text.length)
-        if request.rules == NULL:
+        if request.splitter == NULL:
             end = text.length
         elif end < text.length:
             end = next_division(&request, &text, end, min(max(hopeless, end), text.length))
-        if request.rules != NULL and end >= hopeless:
+        if request.splitter != NULL and end >= hopeless:
             return limit + 1
-        count += count_stretch(engine, policy, source, &text, start, end)
+        count += count_range(engine, policy, source, &text, start, end)
         start = end
     return min(count, limit + 1)

@@ -17,7 +17,6 @@ from libc.stdint cimport (
 )
 from libc.stdlib cimport free, qsort, realloc
 from libc.string cimport memchr, memcmp, memcpy, memmove, memset, strcmp
-from posix.unistd cimport getpid
 
 import os
 from collections.abc import Set
@@ -59,10 +58,11 @@ cdef extern from "platform.h" nogil:
     const char* FB_SANITIZER
     const size_t SPARE "FB_SPARE"
 
-    ctypedef struct pthread_t:
+    ctypedef struct Thread "fb_thread":
         pass
-    int pthread_create(pthread_t*, void*, void* (*)(void*) noexcept nogil, void*)
-    int pthread_join(pthread_t, void**)
+    bint start_thread "fb_start_thread" (Thread*, void* (*)(void*) noexcept nogil, void*)
+    void join_thread "fb_join_thread" (Thread*)
+    int process_id "fb_process_id" ()
 
     ctypedef struct Latch "fb_latch":
         pass

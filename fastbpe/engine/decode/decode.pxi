@@ -4,24 +4,24 @@ cdef enum:
     DECODE_BLOCK = 512  # ids that are read, then written, at a time
 
 
-cdef struct Spelling:
+cdef struct TokenText:
     const uint8_t* text  # NULL for an unknown id
     size_t length
     bint special
 
 
-cdef inline Spelling spell(const Tables* tables, const SpecialTable* specials, uint32_t token) noexcept nogil:
-    cdef Spelling spelling = Spelling(NULL, 0, False)
+cdef inline TokenText text_of_token(const Tables* tables, const SpecialTable* specials, uint32_t token) noexcept nogil:
+    cdef TokenText token_text = TokenText(NULL, 0, False)
     cdef Py_ssize_t index = row_of(tables, token)
     if index >= 0:
-        spelling.text = row_text(tables, index, &spelling.length)
-        return spelling
+        token_text.text = row_text(tables, index, &token_text.length)
+        return token_text
     index = find_sorted(specials.sorted_ids, specials.distinct, token)
     if index >= 0:
-        spelling.text = specials.text + specials.offsets[index]
-        spelling.length = specials.offsets[index + 1] - specials.offsets[index]
-        spelling.special = specials.special[index]
-    return spelling
+        token_text.text = specials.text + specials.offsets[index]
+        token_text.length = specials.offsets[index + 1] - specials.offsets[index]
+        token_text.special = specials.special[index]
+    return token_text
 
 
 cdef inline bint is_special(const SpecialTable* specials, uint32_t token) noexcept nogil:
@@ -69,24 +69,24 @@ cdef void end_character(Decoder* decoder) noexcept nogil:
 
 cdef bint write_token(Decoder* decoder, uint32_t token, size_t spare) noexcept nogil:
     """Any token, in any state. It leaves `spare` bytes of room."""
-    cdef Spelling spelling = spell(decoder.tables, decoder.specials, token)
+    cdef TokenText token_text = text_of_token(decoder.tables, decoder.specials, token)
     cdef const DecodeRules* rules = decoder.rules
-    if spelling.text == NULL:
+    if token_text.text == NULL:
         decoder.unknown = -1 if decoder.skip_unknown else <int64_t>token
         return decoder.skip_unknown
-    if decoder.skip_special and (spelling.special or (rules.special_rows and is_special(decoder.specials, token))):
+    if decoder.skip_special and (token_text.special or (rules.special_rows and is_special(decoder.specials, token))):
         if rules.skips_end_characters:
             end_character(decoder)
         return True
-    if decoder.space_due and spelling.length:
+    if decoder.space_due and token_text.length:
         decoder.space_due = False
-        if spelling.text[0] == c" " and find_sorted(rules.keep_space, rules.keep_space_count, token) < 0:
-            spelling.text += 1
-            spelling.length -= 1
-    if not reserve(&decoder.out, decoder.size + spelling.length + spare):
+        if token_text.text[0] == c" " and find_sorted(rules.keep_space, rules.keep_space_count, token) < 0:
+            token_text.text += 1
+            token_text.length -= 1
+    if not reserve(&decoder.out, decoder.size + token_text.length + spare):
         return False
-    memcpy(decoder.out.data + decoder.size, spelling.text, spelling.length)
-    decoder.size += spelling.length
+    memcpy(decoder.out.data + decoder.size, token_text.text, token_text.length)
+    decoder.size += token_text.length
     return True
 
 
@@ -114,7 +114,9 @@ cdef bint write_tokens(Decoder* decoder, const uint32_t* ids, size_t count) noex
 
 
 cdef int raise_unknown_id(token) except -1:
-    raise KeyError(f"Invalid token for decoding: {token}. This encoding has no such id; was it made by another?")
+    raise KeyError(
+        f"Invalid token for decoding: {token}. This encoding has no such id; was it made by another encoding?"
+    )
 
 
 cdef int raise_decoder_fault(const Decoder* decoder) except -1:
@@ -131,7 +133,7 @@ cdef int64_t checked_id(item) except -1:
             f"Token ids must be integers, not {type(item).__name__}. For many sequences, use decode_batch."
         ) from None
     if not 0 <= token <= NO_ID:
-        raise OverflowError(f"{token} is no token id: ids go from 0 to 2**32 - 1. Remove padding and labels first.")
+        raise OverflowError(f"{token} is not a token id: ids go from 0 to 2**32 - 1. Remove padding and labels first.")
     return token
 
 

@@ -34,11 +34,16 @@ cdef class StreamDecoder:
         return finished
 
     def step(self, id_or_ids):
-        """Returns the text that one id, or a sequence of ids, completes. It may be empty.
+        """Takes one id or a sequence of ids, and returns the text that they complete, which may be empty.
 
-        An unknown id raises KeyError, and leaves the stream as it was before the call.
+        An unknown id raises KeyError, and leaves the decoder as it was before the call.
+
+        Example:
+            >>> stream = enc.stream_decoder()
+            >>> [stream.step(token) for token in enc.encode("a語")]
+            ['a', '', '語']
         """
-        cdef const Tables* tables = self.engine.request.tables
+        cdef const Tables* tables = self.decoder.tables
         cdef size_t token = fb_small_int(<PyObject*>id_or_ids)
         cdef uint8_t text[4 + SHORT_ROW + 1]
         if token < direct_rows(&self.decoder) and tables.rows[token].length <= SHORT_ROW:
@@ -61,13 +66,23 @@ cdef class StreamDecoder:
             release(&decoder.out)
 
     def flush(self):
-        """Ends the stream: returns U+FFFD if a character was left unfinished, and otherwise ""."""
+        """Ends the stream. Returns U+FFFD if a character was left unfinished, and otherwise an empty string.
+
+        Example:
+            >>> enc.stream_decoder(enc.encode("語")[:1]).flush() == chr(0xFFFD)
+            True
+        """
         cdef str text = to_text(self.decoder.rules, self.held, self.held_size, "replace")
         self.held_size = 0
         return text
 
     def copy(self):
-        """Returns a stream in the same state, which goes its own way, as a beam does."""
+        """Returns an independent copy of this decoder, for example for beam search.
+
+        Example:
+            >>> enc.stream_decoder([31373]).copy().step(995)
+            ' world'
+        """
         cdef StreamDecoder twin = StreamDecoder(self.engine, False, False)
         twin.decoder = self.decoder
         twin.held = self.held

@@ -1,82 +1,83 @@
 # Text being rewritten, which can keep track of where each byte came from.
 
 cdef struct Origin:
-    # A stretch of the caller's text.
+    # A range of the caller's text.
     uint32_t start
     uint32_t end
 
 
-cdef struct Source:
+cdef struct TracedText:
     const uint8_t* text  # UTF-8
     size_t length
     const Origin* origins  # by byte; NULL if nobody asks
 
 
-cdef struct Draft:
+cdef struct TextBuffer:
     Buffer text
     Buffer origins
     size_t size
 
 
-cdef inline Source part_of(Source source, size_t start, size_t end) noexcept nogil:
-    return Source(source.text + start, end - start, source.origins + (start if source.origins else 0))
+cdef inline TracedText part_of(TracedText source, size_t start, size_t end) noexcept nogil:
+    return TracedText(source.text + start, end - start, source.origins + (start if source.origins else 0))
 
 
-cdef inline Source content_of(const Draft* draft, bint traced) noexcept nogil:
-    cdef Source source = Source(draft.text.data, draft.size, NULL)
+cdef inline TracedText content_of(const TextBuffer* out, bint traced) noexcept nogil:
+    cdef TracedText source = TracedText(out.text.data, out.size, NULL)
     if traced:
-        source.origins = <Origin*>draft.origins.data
+        source.origins = <Origin*>out.origins.data
     return source
 
 
-cdef inline Origin origin_of(Source source) noexcept nogil:
+cdef inline Origin origin_of(TracedText source) noexcept nogil:
     """The source must not be empty."""
     if source.origins == NULL:
         return Origin(0, 0)
     return Origin(source.origins[0].start, source.origins[source.length - 1].end)
 
 
-cdef inline bint extend(Draft* draft, const uint8_t* text, size_t size, bint traced) noexcept nogil:
+cdef inline bint extend(TextBuffer* out, const uint8_t* text, size_t size, bint traced) noexcept nogil:
     """Here and below, False means that memory ran out."""
-    if not reserve(&draft.text, draft.size + size + PADDING):
+    if not reserve(&out.text, out.size + size + PADDING):
         return False
-    memcpy(draft.text.data + draft.size, text, size)
-    draft.size += size
-    return not traced or reserve(&draft.origins, draft.size * sizeof(Origin))
+    memcpy(out.text.data + out.size, text, size)
+    out.size += size
+    return not traced or reserve(&out.origins, out.size * sizeof(Origin))
 
 
-cdef inline bint append(Draft* draft, Source source) noexcept nogil:
-    if not extend(draft, source.text, source.length, source.origins != NULL):
+cdef inline bint append(TextBuffer* out, TracedText source) noexcept nogil:
+    if not extend(out, source.text, source.length, source.origins != NULL):
         return False
     if source.origins != NULL:
-        memcpy(<Origin*>draft.origins.data + draft.size - source.length, source.origins, source.length * sizeof(Origin))
+        memcpy(<Origin*>out.origins.data + out.size - source.length, source.origins, source.length * sizeof(Origin))
     return True
 
 
-cdef bint append_instead(Draft* draft, Source source, const uint8_t* text, size_t size) noexcept nogil:
+cdef bint append_instead(TextBuffer* out, TracedText source, const uint8_t* text, size_t size) noexcept nogil:
     """Appends text that stands for all of `source`."""
     cdef size_t at
-    if not extend(draft, text, size, source.origins != NULL):
+    if not extend(out, text, size, source.origins != NULL):
         return False
-    for at in range(draft.size - size, draft.size if source.origins else 0):
-        (<Origin*>draft.origins.data)[at] = origin_of(source)
+    if source.origins:
+        for at in range(out.size - size, out.size):
+            (<Origin*>out.origins.data)[at] = origin_of(source)
     return True
 
 
-cdef bint append_space_before(Draft* draft, Source source) noexcept nogil:
+cdef bint append_space_before(TextBuffer* out, TracedText source) noexcept nogil:
     """A space that stands for nothing."""
     cdef Origin origin = origin_of(source)
     origin.end = origin.start
     if source.origins != NULL:
-        source = Source(NULL, 1, &origin)
-    return append_instead(draft, source, b" ", 1)
+        source = TracedText(NULL, 1, &origin)
+    return append_instead(out, source, b" ", 1)
 
 
-cdef inline void trim_draft(Draft* draft) noexcept nogil:
-    trim(&draft.text)
-    trim(&draft.origins)
+cdef inline void trim_text_buffer(TextBuffer* out) noexcept nogil:
+    trim(&out.text)
+    trim(&out.origins)
 
 
-cdef inline void release_draft(Draft* draft) noexcept nogil:
-    release(&draft.text)
-    release(&draft.origins)
+cdef inline void release_text_buffer(TextBuffer* out) noexcept nogil:
+    release(&out.text)
+    release(&out.origins)

@@ -4,7 +4,7 @@
 # and those that may join it, with something doubtful in it is decomposed and composed again.
 
 cdef enum:
-    NORMALISED_POINTS = 0x30000  # no higher character is affected
+    NORMALIZED_POINTS = 0x30000  # no higher character is affected
     # Flags, above a character's combining class
     CHANGES = 0x100  # may not be normal
     JOINS = 0x200  # belongs to the cluster before it
@@ -19,7 +19,7 @@ cdef enum:
 
 
 cdef struct Sequences:
-    # Code points in order, and for each a stretch of the pool.
+    # Code points in order, and for each a segment of the pool.
     const uint32_t* points
     size_t count
     const uint32_t* starts
@@ -35,7 +35,7 @@ cdef struct NormalForm:
 
 
 cdef inline uint32_t flags_of(const NormalForm* form, uint32_t point) noexcept nogil:
-    return form.flags[point] if point < NORMALISED_POINTS else 0
+    return form.flags[point] if point < NORMALIZED_POINTS else 0
 
 
 cdef inline size_t sequence_of(const Sequences* table, uint32_t point, const uint32_t** found) noexcept nogil:
@@ -81,7 +81,9 @@ cdef void sort_long_run(uint64_t* keys, size_t count, uint64_t* spare) noexcept 
     memcpy(keys, spare, count * sizeof(uint64_t))
 
 
-cdef Py_ssize_t decompose(const NormalForm* form, Source cluster, Buffer* scratch, Watch* watch) noexcept nogil:
+cdef Py_ssize_t decompose(
+    const NormalForm* form, TracedText cluster, Buffer* scratch, InterruptCheck* interrupt
+) noexcept nogil:
     """Writes keys in canonical order: combining class, place, code point. Returns how many, or -1."""
     cdef size_t at = 0, count = 0, i, size, run = 0, step = 0
     cdef uint32_t point
@@ -93,7 +95,7 @@ cdef Py_ssize_t decompose(const NormalForm* form, Source cluster, Buffer* scratc
         points = &point
         size = sequence_of(&form.decompositions, point, &points) or 1
         step += 1
-        if not reserve(scratch, (count + size) * sizeof(uint64_t)) or should_stop_at(watch, step):
+        if not reserve(scratch, (count + size) * sizeof(uint64_t)) or should_stop_at(interrupt, step):
             return -1
         keys = <uint64_t*>scratch.data
         for i in range(size):
@@ -112,16 +114,18 @@ cdef Py_ssize_t decompose(const NormalForm* form, Source cluster, Buffer* scratc
     return count
 
 
-cdef Py_ssize_t normalise_cluster(const NormalForm* form, Source cluster, Buffer* scratch, Watch* watch) noexcept nogil:
+cdef Py_ssize_t normalize_cluster(
+    const NormalForm* form, TracedText cluster, Buffer* scratch, InterruptCheck* interrupt
+) noexcept nogil:
     """Writes UTF-8 to `scratch`. Returns its size, or -1."""
-    cdef Py_ssize_t i, count = decompose(form, cluster, scratch, watch), kept = 0, starter = -1
+    cdef Py_ssize_t i, count = decompose(form, cluster, scratch, interrupt), kept = 0, starter = -1
     cdef uint64_t* keys = <uint64_t*>scratch.data
     cdef uint32_t point, combining, last_combining = 0, joined
     cdef uint8_t* out = scratch.data
     if count < 0:
         return -1
     for i in range(count):
-        if should_stop_at(watch, i):
+        if should_stop_at(interrupt, i):
             return -1
         point, combining = keys[i] & (1 << POINT_BITS) - 1, keys[i] >> 56
         if starter >= 0 and (starter == kept - 1 or last_combining < combining):
@@ -139,7 +143,7 @@ cdef Py_ssize_t normalise_cluster(const NormalForm* form, Source cluster, Buffer
     return out - scratch.data
 
 
-cdef inline size_t next_doubtful(const NormalForm* form, Source source, size_t at) noexcept nogil:
+cdef inline size_t next_doubtful(const NormalForm* form, TracedText source, size_t at) noexcept nogil:
     """The first character from `at` on that changes or joins."""
     cdef const uint8_t* text = source.text
     cdef size_t i, stop
@@ -150,17 +154,20 @@ cdef inline size_t next_doubtful(const NormalForm* form, Source source, size_t a
         if not doubtful and (load64(text + at) | load64(text + at + 8)) & 0x8080808080808080ULL:
             for i in range(16):
                 doubtful |= form.doubtful[load16(text + at + i)] >> (text[at + i + 2] >> 3 & 7)
-        for i in range(at, stop if doubtful & 1 else 0):
-            if text[i] >= 0xC0 and flags_of(form, decode_character(text + i)) & (CHANGES | JOINS):
-                return i
+        if doubtful & 1:
+            for i in range(at, stop):
+                if text[i] >= 0xC0 and flags_of(form, decode_character(text + i)) & (CHANGES | JOINS):
+                    return i
         at = stop
     return at
 
 
-cdef bint append_normal(
-    const NormalForm* form, Draft* draft, Source source, Buffer* scratch, Watch* watch
+cdef int normalize_form(
+    const void* data, TracedText source, TextBuffer* out, const StepContext* context
 ) noexcept nogil:
-    """False if memory ran out, or the call was interrupted."""
+    cdef const NormalForm* form = <const NormalForm*>data
+    cdef InterruptCheck* interrupt = context.interrupt
+    cdef Buffer* scratch = context.scratch
     cdef size_t copied = 0, step = 0, start, at = next_doubtful(form, source, 0)
     cdef uint32_t flags, last_combining
     cdef Py_ssize_t size
@@ -171,44 +178,55 @@ cdef bint append_normal(
         changes, last_combining = False, 0
         while True:
             step += 1
-            if should_stop_at(watch, step):
-                return False
+            if should_stop_at(interrupt, step):
+                return STEP_FAILED
             changes |= (flags & CHANGES != 0) | (0 < flags & 0xFF < last_combining)
             last_combining = flags & 0xFF
             at += character_size(source.text[at])
             flags = flags_of(form, decode_character(source.text + at)) if at < source.length else 0
             if not flags & JOINS:
                 break
-        size = normalise_cluster(form, part_of(source, start, at), scratch, watch) if changes else 0
+        size = normalize_cluster(form, part_of(source, start, at), scratch, interrupt) if changes else 0
         if size < 0:
-            return False
+            return STEP_FAILED
         if changes and (<size_t>size != at - start or memcmp(scratch.data, source.text + start, size)):
-            if not append(draft, part_of(source, copied, start)):
-                return False
-            if not append_instead(draft, part_of(source, start, at), scratch.data, size):
-                return False
+            if not append(out, part_of(source, copied, start)):
+                return STEP_FAILED
+            if not append_instead(out, part_of(source, start, at), scratch.data, size):
+                return STEP_FAILED
             copied = at
         at = next_doubtful(form, source, at)
-    return append(draft, part_of(source, copied, source.length))
+    if not copied:
+        return UNCHANGED
+    return CHANGED if append(out, part_of(source, copied, source.length)) else STEP_FAILED
+
+
+cdef bint form_keeps_apart(const void* data, uint32_t left, uint32_t right) noexcept nogil:
+    cdef const NormalForm* form = <const NormalForm*>data
+    if is_surrogate(left) or flags_of(form, left) & (CHANGES | JOINS):
+        return False
+    return not flags_of(form, right) & (CHANGES | JOINS | COMPOSES)
 
 
 @cython.final
-cdef class Normaliser:
-    """Made by `normal_forms.normaliser`."""
+cdef class UnicodeFormStep(NormalizerStep):
+    """Made by `normal_forms.step_for`."""
 
     cdef NormalForm form
     cdef list arrays
 
     def __cinit__(self, dict combining, changing, joining, dict decompositions, dict compositions):
-        cdef Block block = zeroed_block(NORMALISED_POINTS * sizeof(uint16_t))
+        cdef Block block = zeroed_block(NORMALIZED_POINTS * sizeof(uint16_t))
         cdef uint16_t* flags = <uint16_t*>block.buffer.data
         cdef uint8_t character[4]
         cdef uint32_t point
         cdef bint is_three
         self.arrays = [block]
         self.form.flags = flags
-        if max(set(combining).union(changing, joining, compositions, decompositions)) >= NORMALISED_POINTS:
-            raise ValueError("This Python's Unicode normalises characters that fastbpe does not know. Upgrade fastbpe.")
+        # Up to four characters compose to one.
+        self.functions = StepFunctions(&self.form, normalize_form, form_keeps_apart, 16)
+        if max(set(combining).union(changing, joining, compositions, decompositions)) >= NORMALIZED_POINTS:
+            raise ValueError("This Python's Unicode normalizes characters that fastbpe does not know. Upgrade fastbpe.")
         for point, value in combining.items():
             flags[point] = value
         for points, value in ((changing, CHANGES), (joining, JOINS)):
@@ -234,14 +252,3 @@ cdef class Normaliser:
         table.starts = table.points + table.count
         table.pool = table.starts + table.count + 1
         return 0
-
-    def __call__(self, str text not None):
-        cdef bytes data = text.encode()
-        cdef Block scratch = new_block(0)
-        cdef Draft draft = Draft(Buffer(NULL, 0), Buffer(NULL, 0), 0)
-        try:
-            if not append_normal(&self.form, &draft, Source(data, len(data), NULL), &scratch.buffer, NULL):
-                raise MemoryError("Could not allocate memory to normalise the text.")
-            return PyUnicode_DecodeUTF8(<const char*>draft.text.data, draft.size, NULL)
-        finally:
-            release_draft(&draft)

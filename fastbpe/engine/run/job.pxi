@@ -1,20 +1,20 @@
 # Encoding any amount of text without the GIL, on any number of threads.
 #
-# Documents are divided into spans, and spans grouped into tasks of about equal size, which threads
+# Documents are divided into sections, and sections grouped into tasks of about equal size, which threads
 # claim in order. A thread copies a task's ids to the output as soon as all earlier tasks have
 # been counted, and never waits for that. The work goes in rounds; between them the output grows.
 
 cdef enum:
     TASK_UNITS = 32 << 10
-    SPAN_COST = 16  # in code units, so that a task of empty documents is bounded too
+    SECTION_COST = 16  # in code units, so that a task of empty documents is bounded too
     ROUND_TASKS_PER_THREAD = 192
     MAX_ROUND_TASKS = 2048
     TASKS_PER_THREAD = 3  # fewer do not repay starting a thread
 
 
 cdef struct Task:
-    size_t first_span
-    size_t span_count
+    size_t first_section
+    size_t section_count
     size_t owner
     size_t ids_start  # in its owner's worker
     size_t done  # 0, then 1 + the number of its ids
@@ -31,7 +31,7 @@ cdef struct Output:
 cdef struct Round:
     const Request* request
     Output output
-    Span* spans
+    Section* sections
     Task* tasks
     size_t task_count
     size_t claimed
@@ -40,49 +40,49 @@ cdef struct Round:
     Latch latch
 
 
-cdef struct Hand:
+cdef struct ThreadState:
     # One thread's part in a round.
     Round* round
     Worker* worker
     size_t number
-    size_t delivered  # tasks before this one are in the output, if they are this hand's
+    size_t delivered  # tasks before this one are in the output, if they are this thread's
     size_t position  # where that task's ids go
     size_t waiting  # its tasks that are done but not delivered
-    Watch watch
-    pthread_t thread
+    InterruptCheck interrupt
+    Thread thread
     bint started
 
 
-cdef void deliver(Hand* hand) noexcept nogil:
-    cdef Round* round = hand.round
+cdef void deliver(ThreadState* state) noexcept nogil:
+    cdef Round* round = state.round
     cdef const Output* output = &round.output
     cdef Task* task
-    cdef const Span* span
+    cdef const Section* section
     cdef size_t i, count
-    while hand.delivered < round.task_count and atomic_load(&round.tasks[hand.delivered].done):
-        task = &round.tasks[hand.delivered]
+    while state.delivered < round.task_count and atomic_load(&round.tasks[state.delivered].done):
+        task = &round.tasks[state.delivered]
         count = task.done - 1
-        if task.owner == hand.number:
-            if output.ids != NULL and hand.position + count <= output.capacity:
+        if task.owner == state.number:
+            if output.ids != NULL and state.position + count <= output.capacity:
                 move_ids(
-                    output.ids + hand.position * output.width, output.width,
-                    <uint32_t*>hand.worker.ids.data + task.ids_start, count,
+                    output.ids + state.position * output.width, output.width,
+                    <uint32_t*>state.worker.ids.data + task.ids_start, count,
                 )
-            for i in range(task.span_count):
-                span = &round.spans[task.first_span + i]
-                if span.closes:
-                    output.offsets[span.document + 1] = hand.position + span.ids_end - task.ids_start
-            hand.waiting -= 1
-            if not hand.waiting:
-                hand.worker.id_count = 0
-        hand.position += count
-        hand.delivered += 1
+            for i in range(task.section_count):
+                section = &round.sections[task.first_section + i]
+                if section.closes:
+                    output.offsets[section.document + 1] = state.position + section.ids_end - task.ids_start
+            state.waiting -= 1
+            if not state.waiting:
+                state.worker.id_count = 0
+        state.position += count
+        state.delivered += 1
 
 
 cdef void* work(void* argument) noexcept nogil:
-    cdef Hand* hand = <Hand*>argument
-    cdef Round* round = hand.round
-    cdef Worker* worker = hand.worker
+    cdef ThreadState* state = <ThreadState*>argument
+    cdef Round* round = state.round
+    cdef Worker* worker = state.worker
     cdef Task* task
     cdef size_t index
     while not atomic_load(&round.failed):
@@ -90,16 +90,16 @@ cdef void* work(void* argument) noexcept nogil:
         if index >= round.task_count:
             break
         task = &round.tasks[index]
-        task.owner = hand.number
+        task.owner = state.number
         task.ids_start = worker.id_count
-        if not encode_spans(worker, round.request, round.spans + task.first_span, task.span_count):
+        if not encode_sections(worker, round.request, round.sections + task.first_section, task.section_count):
             task.fault = worker.batch.fault
             atomic_store(&round.failed, True)
             break
         atomic_store(&task.done, 1 + worker.id_count - task.ids_start)
-        hand.waiting += 1
-        deliver(hand)
-    if hand.number:
+        state.waiting += 1
+        deliver(state)
+    if state.number:
         arrive(&round.latch)
     return NULL
 
@@ -113,11 +113,12 @@ cdef class Job:
     cdef list errors
     cdef Request request
     cdef Round round
-    cdef Buffer spans, tasks, hands
+    cdef Buffer sections, tasks, states
     cdef size_t thread_count
     cdef size_t document, start  # the next text to plan
     cdef size_t units_done
     cdef size_t total  # ids so far
+    cdef Block template
     cdef Block offsets
     cdef Block ids  # if the job makes its own output
 
@@ -133,27 +134,27 @@ cdef class Job:
         self.round.output = Output(NULL, sizeof(uint32_t), 0, <int64_t*>self.offsets.buffer.data)
         self.round.output.offsets[0] = 0
 
-        cdef size_t useful = (documents.units + SPAN_COST * documents.count) // (TASK_UNITS * TASKS_PER_THREAD)
+        cdef size_t useful = (documents.units + SECTION_COST * documents.count) // (TASK_UNITS * TASKS_PER_THREAD)
         cdef size_t count = 1
         # The `regex` package holds the GIL, so more threads would only queue for it.
-        if useful > 1 and self.request.rules != NULL:
+        if useful > 1 and self.request.splitter != NULL:
             count = engine.usable_threads()
             count = min(count if threads is None else <size_t>min(threads, MAX_THREADS), useful)
-        require(&self.hands, count * sizeof(Hand))
-        memset(self.hands.data, 0, count * sizeof(Hand))
+        require(&self.states, count * sizeof(ThreadState))
+        memset(self.states.data, 0, count * sizeof(ThreadState))
         self.thread_count = count
 
     def __dealloc__(self):
-        release(&self.spans)
+        release(&self.sections)
         release(&self.tasks)
-        release(&self.hands)
+        release(&self.states)
 
     cdef Py_ssize_t plan_round(self) except -1:
-        """Returns the most ids that the round can give, unless normalising lengthens its text."""
+        """Returns the most ids that the round can give, unless normalizing lengthens its text."""
         cdef size_t limit = min(self.thread_count * ROUND_TASKS_PER_THREAD, <size_t>MAX_ROUND_TASKS)
-        cdef size_t span_count = 0, task_count = 0, filled = TASK_UNITS, most = 0, end
+        cdef size_t section_count = 0, task_count = 0, filled = TASK_UNITS, most = 0, end
         cdef Text text
-        cdef Span* span
+        cdef Section* section
         cdef Task* tasks = NULL
         while self.document < self.documents.count:
             if filled >= TASK_UNITS:
@@ -161,37 +162,38 @@ cdef class Job:
                     break
                 require(&self.tasks, (task_count + 1) * sizeof(Task))
                 tasks = <Task*>self.tasks.data
-                tasks[task_count] = Task(span_count, 0, 0, 0, 0, Fault(0, 0, 0))
+                tasks[task_count] = Task(section_count, 0, 0, 0, 0, Fault(0, 0, 0))
                 task_count += 1
                 filled = 0
             self.documents.fetch(self.document, &text)
-            end = self.span_end(&text, TASK_UNITS - filled)
-            require(&self.spans, (span_count + 1) * sizeof(Span))
-            span = <Span*>self.spans.data + span_count
-            span[0] = Span(slice_text(&text, self.start, end), self.document, self.start, end == text.length, 0)
-            span_count += 1
-            tasks[task_count - 1].span_count += 1
-            filled += span.text.length + SPAN_COST
-            most += min(most_bytes(&span.text), <size_t>MAX_STAGED) + 3
-            self.units_done += span.text.length
-            self.document += span.closes
-            self.start = 0 if span.closes else end
-        self.round.spans = <Span*>self.spans.data
+            end = self.section_end(&text, TASK_UNITS - filled)
+            require(&self.sections, (section_count + 1) * sizeof(Section))
+            section = <Section*>self.sections.data + section_count
+            section[0] = Section(slice_text(&text, self.start, end), self.document, self.start, end == text.length, 0)
+            section_count += 1
+            tasks[task_count - 1].section_count += 1
+            filled += section.text.length + SECTION_COST
+            most += min(most_bytes(&section.text), <size_t>MAX_STAGED) + 1
+            most += self.request.template.before + self.request.template.after
+            self.units_done += section.text.length
+            self.document += section.closes
+            self.start = 0 if section.closes else end
+        self.round.sections = <Section*>self.sections.data
         self.round.tasks = tasks
         self.round.task_count = task_count
         return most
 
-    cdef inline size_t span_end(self, const Text* text, size_t wanted) except? 0:
+    cdef inline size_t section_end(self, const Text* text, size_t wanted) except? 0:
         cdef size_t end, near
-        cdef Watch watch
+        cdef InterruptCheck interrupt
         if text.length - self.start <= wanted + TASK_UNITS // 4:
             return text.length
         near = min(self.start + wanted + TASK_UNITS, text.length)
         end = next_division(&self.request, text, self.start + wanted, near)
         if end == near:
-            watch = start_watch(&self.round.interrupted, self.request.errors)
+            interrupt = start_interrupt_check(&self.round.interrupted, self.request.errors)
             with nogil:
-                end = next_distant_division(&self.request, text, near - 1, &watch)
+                end = next_distant_division(&self.request, text, near - 1, &interrupt)
             if self.errors:
                 raise self.errors.pop()
         return end
@@ -212,61 +214,61 @@ cdef class Job:
 
     cdef bint run_round(self) noexcept nogil:
         """False if memory ran out."""
-        cdef Hand* hands = <Hand*>self.hands.data
+        cdef ThreadState* states = <ThreadState*>self.states.data
         cdef size_t i, count = min(self.thread_count, self.round.task_count), running = 0
         self.round.claimed = 0
         for i in range(self.round.task_count):
             self.round.tasks[i].done = 0
         for i in range(count):
-            if hands[i].worker == NULL:
-                hands[i].worker = self.engine.take_worker()
-            if hands[i].worker == NULL:
+            if states[i].worker == NULL:
+                states[i].worker = self.engine.take_worker()
+            if states[i].worker == NULL:
                 return False
-            hands[i].round = &self.round
-            hands[i].number = i
-            hands[i].delivered = 0
-            hands[i].position = self.total
-            hands[i].watch = start_watch(&self.round.interrupted, NULL if i else self.request.errors)
-            hands[i].worker.batch.watch = &hands[i].watch
+            states[i].round = &self.round
+            states[i].number = i
+            states[i].delivered = 0
+            states[i].position = self.total
+            states[i].interrupt = start_interrupt_check(&self.round.interrupted, NULL if i else self.request.errors)
+            states[i].worker.batch.interrupt = &states[i].interrupt
         open_latch(&self.round.latch)
         # If a thread cannot be started, the others do its share.
         for i in range(1, count):
-            hands[i].started = pthread_create(&hands[i].thread, NULL, work, &hands[i]) == 0
-            running += hands[i].started
-        work(&hands[0])
-        while not hands[0].watch.forked and not await_arrivals(&self.round.latch, running):
-            should_stop(&hands[0].watch)
-        if hands[0].watch.forked:
+            states[i].started = start_thread(&states[i].thread, work, &states[i])
+            running += states[i].started
+        work(&states[0])
+        while not states[0].interrupt.forked and not await_arrivals(&self.round.latch, running):
+            should_stop(&states[0].interrupt)
+        if states[0].interrupt.forked:
             # The other workers may be half written.
             for i in range(1, count):
-                hands[i].worker = NULL
+                states[i].worker = NULL
             return True
         for i in range(1, count):
-            if hands[i].started:
-                pthread_join(hands[i].thread, NULL)
+            if states[i].started:
+                join_thread(&states[i].thread)
         close_latch(&self.round.latch)
         for i in range(count):
-            deliver(&hands[i])
-        self.total = hands[0].position
+            deliver(&states[i])
+        self.total = states[0].position
         # Before waiting for the GIL, so that queued threads do not each hold a cache.
         if self.document == self.documents.count:
             self.return_workers()
         return True
 
     cdef void return_workers(self) noexcept nogil:
-        cdef Hand* hands = <Hand*>self.hands.data
+        cdef ThreadState* states = <ThreadState*>self.states.data
         cdef size_t i
         for i in range(self.thread_count):
-            self.engine.return_worker(hands[i].worker)
-            hands[i].worker = NULL
+            self.engine.return_worker(states[i].worker)
+            states[i].worker = NULL
 
     cdef int raise_first_fault(self) except -1:
         cdef Task* task = self.round.tasks
         while not task.fault.kind:
             task += 1
-        cdef size_t span = task.first_span + min(task.fault.span, task.span_count - 1)
-        self.round.spans[span].start += self.documents.origin
-        return self.engine.raise_fault(task.fault, &self.round.spans[span], self.documents.single)
+        cdef size_t section = task.first_section + min(task.fault.section, task.section_count - 1)
+        self.round.sections[section].start += self.documents.origin
+        return self.engine.raise_fault(task.fault, &self.round.sections[section], self.documents.single)
 
     cdef int finish_round(self, size_t most) except -1:
         cdef size_t before = self.total
@@ -310,7 +312,7 @@ cdef class Job:
 
 def encode_documents(
     Engine engine not None, Documents documents not None, allowed_special, disallowed_special, threads,
-    size_t width=0, out=None, int64_t bos=-1, int64_t eos=-1,
+    size_t width=0, out=None, template=None,
 ):
     """Returns the ids, of `width` bytes each, and the int64 offsets. With no width, only counts.
 
@@ -323,8 +325,8 @@ def encode_documents(
     if job.policy.foreign:
         for text in (<ObjectDocuments?>documents).texts:
             job.policy.refuse_foreign(text)
-    job.request.bos = bos
-    job.request.eos = eos
+    if template is not None:
+        job.template = set_template(&job.request.template, template)
     if width and out is None:
         return job.run_to_block(width), job.offsets
     if width:

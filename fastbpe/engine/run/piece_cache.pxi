@@ -4,18 +4,9 @@
 # ones are records in an arena, found through an index. When the arena fills, it is emptied.
 
 cdef enum:
-    INLINE_IDS = 4
-    ELSEWHERE = 0x80
     MAX_CACHED_BYTES = 256
     FIRST_ENTRIES = 1 << 12
     AMPLE_ENTRIES = 1 << 18
-
-
-cdef struct Value:
-    # Up to four ids, of which the last has 24 bits; or the address and number of ids that are
-    # elsewhere. The top byte is the number of inline ids, ELSEWHERE, or 0 in an empty entry.
-    uint64_t low
-    uint64_t high
 
 
 cdef struct Entry:
@@ -41,25 +32,6 @@ cdef struct PieceCache:
     size_t arena_size
     size_t arena_used
     bint arena_full
-
-
-cdef inline size_t form_of(const Value* value) noexcept nogil:
-    return (<const uint8_t*>value)[15]
-
-
-cdef inline Value value_elsewhere(const uint32_t* ids, size_t count) noexcept nogil:
-    return Value(<uintptr_t>ids, <uint64_t>ELSEWHERE << 56 | count)
-
-
-cdef inline Value value_of_id(uint32_t token) noexcept nogil:
-    return Value(token, <uint64_t>1 << 56)
-
-
-cdef inline Value value_of_ids(const uint32_t* ids, size_t count) noexcept nogil:
-    """Reads four ids, however few there are."""
-    if unlikely((count > INLINE_IDS) | (count == INLINE_IDS) & (ids[INLINE_IDS - 1] >> 24 != 0)):
-        return value_elsewhere(ids, count)
-    return Value(load64(ids), load64(ids + 2) << 8 >> 8 | <uint64_t>count << 56)
 
 
 cdef inline size_t entry_index(Key key, uint32_t shift) noexcept nogil:
@@ -108,9 +80,10 @@ cdef bint grow_entries(PieceCache* cache, size_t capacity) noexcept nogil:
         capacity //= 2
         cache.shift -= 1
     # The old entries are dropped if holding both tables would pass the limit.
-    for i in range(old_capacity if both + index_size(cache) + cache.arena_used <= cache.limit // 8 * 7 else 0):
-        if old[i].value.high:
-            put_entry(cache, old[i].key, old[i].value)
+    if both + index_size(cache) + cache.arena_used <= cache.limit // 8 * 7:
+        for i in range(old_capacity):
+            if old[i].value.high:
+                put_entry(cache, old[i].key, old[i].value)
     unmap_memory(old, old_capacity * sizeof(Entry))
     return True
 

@@ -1,28 +1,28 @@
-# The one way from text to ids: copy, find special tokens, normalise, split, cut, look up, write.
+# The one path from text to ids: copy, find added tokens, normalize, split, look up, write.
 
 cdef enum:
-    FLUSH_PIECES = 2048  # with SPLIT_BYTES, this must leave a batch 80 spare places
+    FLUSH_PIECES = 2048  # with SPLIT_PIECES, this must fit in a batch
     TEXT_START = 16  # zeros before the text, which the UTF-8 check and the cutter look back at
     MAX_STAGED = 0x7FFF_FFFF  # positions in a batch have 32 bits
 
 
 cdef struct Request:
-    const Tables* tables
+    # The stages of one call, in order.
     const Kernel* kernel
-    const Rules* rules  # or NULL, for `splitter`
-    PyObject* splitter
-    PyObject* errors  # a list that takes an exception from Python code
-    PyObject* gaps  # a list that takes the start and end, in bytes, of what the splitter skips; or NULL
-    const Shape* shape  # or NULL, if the text is split as it stands
     const SpecialTable* specials
     const uint8_t* actions  # or NULL, if special tokens are plain text
-    int64_t bos  # or -1, as is eos
-    int64_t eos
-    bint continues  # the text was divided from a longer one, whose start it is not
+    const Normalization* normalization  # or NULL, if the text is split as it stands
+    const SplitFunctions* splitter  # or NULL, for `python_splitter`
+    PyObject* python_splitter
+    const Model* model
+    TemplateIds template
+    PyObject* errors  # a list that takes an exception from Python code
+    PyObject* gaps  # a list that takes the start and end, in bytes, of what the splitter skips; or NULL
+    bint continues  # the text was divided from a longer one, and is not its start
 
 
-cdef struct Span:
-    # A document, or a stretch of one that encodes alone as it does in place.
+cdef struct Section:
+    # A document, or a part of one that encodes alone as it does in place.
     Text text
     size_t document
     size_t start  # in the document, in code units
@@ -36,15 +36,17 @@ cdef struct Preset:
 
 
 cdef struct Worker:
+    const Request* request  # during a call
     Buffer text
-    Shaper shaper
+    Preparer preparer
     Buffer ids
     size_t id_count
-    Span* spans
-    size_t spans_written  # spans whose ids are all in `ids`
-    size_t ended_count  # spans after those that end within the batch
+    Section* sections
+    size_t sections_written  # sections whose ids are all in `ids`
+    size_t ended_count  # sections after those that end within the batch
     size_t preset_count
     Batch batch
+    Lookup lookup
     uint32_t ended_at[FLUSH_PIECES]
     Preset presets[FLUSH_PIECES]
     uint32_t uncut[BATCH_CAPACITY]
@@ -53,13 +55,11 @@ cdef struct Worker:
 cdef uint32_t no_ids[8]
 
 
-cdef Worker* new_worker(const Request* request, size_t cache_bytes) noexcept nogil:
+cdef Worker* new_worker(size_t cache_bytes) noexcept nogil:
     cdef Worker* worker = <Worker*>map_memory(sizeof(Worker))
     if worker == NULL:
         return NULL
-    worker.batch.tables = request.tables
-    worker.batch.kernel = request.kernel
-    if not open_cache(&worker.batch.cache, cache_bytes):
+    if not open_cache(&worker.lookup.cache, cache_bytes):
         free_worker(worker)
         return NULL
     return worker
@@ -67,17 +67,18 @@ cdef Worker* new_worker(const Request* request, size_t cache_bytes) noexcept nog
 
 cdef void free_worker(Worker* worker) noexcept nogil:
     if worker != NULL:
-        close_cache(&worker.batch.cache)
+        close_cache(&worker.lookup.cache)
         release(&worker.text)
-        release_shaper(&worker.shaper)
+        release_preparer(&worker.preparer)
         release(&worker.ids)
         release(&worker.batch.spill)
-        release(&worker.batch.heap)
+        release(&worker.batch.work)
+        release(&worker.batch.scratch)
         unmap_memory(worker, sizeof(Worker))
 
 
 cdef inline bint fail(Worker* worker, int kind, size_t detail) noexcept nogil:
-    worker.batch.fault = Fault(kind, worker.spans_written + worker.ended_count, detail)
+    worker.batch.fault = Fault(kind, worker.sections_written + worker.ended_count, detail)
     return False
 
 
@@ -95,13 +96,13 @@ cdef bint flush(Worker* worker) noexcept nogil:
     cdef size_t most = worker.id_count + (batch.bounds[batch.count] - batch.bounds[0]) + worker.preset_count + 8
     if not reserve(&worker.ids, most * sizeof(uint32_t)):
         return fail(worker, NO_MEMORY, 0)
-    if batch.watch != NULL and should_stop(batch.watch):
+    if batch.interrupt != NULL and should_stop(batch.interrupt):
         return fail(worker, RAISED, 0)
-    look_up(batch)
+    look_up(&worker.lookup, worker.request.kernel, worker.request.model, batch)
     if unlikely(batch.fault.kind):
-        batch.fault.span = worker.spans_written
+        batch.fault.section = worker.sections_written
         for i in range(worker.ended_count):
-            batch.fault.span += worker.ended_at[i] <= batch.faulty_piece
+            batch.fault.section += worker.ended_at[i] <= batch.faulty_piece
         return False
     for i in range(worker.preset_count):
         batch.values[worker.presets[i].piece] = worker.presets[i].value
@@ -111,9 +112,9 @@ cdef bint flush(Worker* worker) noexcept nogil:
     for i in range(worker.ended_count):
         out = write_ids(batch.values + piece, batch.values + worker.ended_at[i], out)
         piece = worker.ended_at[i]
-        worker.spans[worker.spans_written + i].ids_end = out - ids
+        worker.sections[worker.sections_written + i].ids_end = out - ids
     worker.id_count = write_ids(batch.values + piece, batch.values + batch.count, out) - ids
-    worker.spans_written += worker.ended_count
+    worker.sections_written += worker.ended_count
     clear_batch(worker)
     return True
 
@@ -137,14 +138,12 @@ cdef bint add_preset(Worker* worker, size_t end, Value value) noexcept nogil:
 
 cdef inline bint add_parts(Worker* worker, size_t start, size_t end) noexcept nogil:
     cdef Batch* batch = &worker.batch
+    cdef const Model* model = worker.request.model
     cdef size_t at = start, stop, count
-    # Dropping a byte brings others together.
-    if loses_bytes(batch.tables, batch.text + start, end - start):
-        return add_piece(worker, end)
     while True:
         stop = min(at + SPLIT_BYTES, end)
-        count = find_cuts(batch.tables, batch.text, at, stop, batch.bounds + batch.count + 1)
-        if batch.tables.header.unreachable and (count or batch.bounds[batch.count] != start):
+        count = model.find_cuts(model.data, batch.text, at, stop, batch.bounds + batch.count + 1)
+        if model.parts_differ and (count or batch.bounds[batch.count] != start):
             memset(batch.roles + batch.count, PART, count + 1)
         batch.count += count
         if stop == end:
@@ -155,12 +154,13 @@ cdef inline bint add_parts(Worker* worker, size_t start, size_t end) noexcept no
 
 
 cdef bint add_and_cut(Worker* worker, const uint32_t* ends, size_t count) noexcept nogil:
-    """Adds pieces, cutting those that are unlikely to come again: CJK phrases, and very long words."""
+    """Adds pieces, and lets the model cut the long ones."""
+    cdef const Model* model = worker.request.model
     cdef const uint8_t* text = worker.batch.text
     cdef size_t i, start = worker.batch.bounds[worker.batch.count], end
     for i in range(count):
         end = ends[i]
-        if end - start > KEY_BYTES and (text[end - 3] >= 0xE3 or (end - start > LANE_BYTES and text[end - 1] >= 0x80)):
+        if end - start > KEY_BYTES and model.may_cut(model.data, text + start, end - start):
             if not add_parts(worker, start, end):
                 return False
         elif not add_piece(worker, end):
@@ -173,13 +173,12 @@ cdef bint split_natively(Worker* worker, const Request* request, size_t at, size
     cdef Batch* batch = &worker.batch
     cdef uint32_t* ends
     cdef size_t count
-    cdef int saw_wide
-    while at < end:
+    cdef SplitCursor cursor = SplitCursor(batch.text, at, end, False)
+    while cursor.at < end:
         ends = batch.bounds + batch.count + 1
-        saw_wide = False
-        count = split_some(request.kernel, request.rules, batch.text, at, end, ends, &saw_wide)
-        at = ends[count - 1]
-        if saw_wide:
+        cursor.saw_wide = False
+        count = request.splitter.split(request.splitter.data, &cursor, ends)
+        if cursor.saw_wide:
             memcpy(worker.uncut, ends, count * sizeof(uint32_t))
             if not add_and_cut(worker, worker.uncut, count):
                 return False
@@ -203,7 +202,7 @@ cdef bint split_by_regex(Worker* worker, const Request* request, size_t at, size
     cdef bint opens_run
     try:
         string = PyUnicode_DecodeUTF8(<const char*>text + at, end - at, NULL)
-        for bounds in (<object>request.splitter)(string):
+        for bounds in (<object>request.python_splitter)(string):
             opens_run = True
             for stop in <list?>bounds:
                 if stop < character + (not opens_run) or stop > <size_t>len(string):
@@ -231,7 +230,7 @@ cdef inline bint add_until(Worker* worker, const Request* request, size_t at, Ma
     """Adds the text from `at` up to a match, and then its token, if it has one."""
     if match.token >= 0 and request.actions[match.token] == REFUSE:
         return fail(worker, REFUSED_SPECIAL, match.token)
-    if request.rules != NULL:
+    if request.splitter != NULL:
         if not split_natively(worker, request, at, match.start):
             return False
     elif not split_by_regex(worker, request, at, match.start):
@@ -239,9 +238,9 @@ cdef inline bint add_until(Worker* worker, const Request* request, size_t at, Ma
     return match.token < 0 or add_preset(worker, match.end, value_of_id(request.specials.ids[match.token]))
 
 
-cdef inline bint add_plain(Worker* worker, const Request* request, const Span* span) noexcept nogil:
+cdef inline bint add_plain(Worker* worker, const Request* request, const Section* section) noexcept nogil:
     cdef size_t at = worker.batch.bounds[worker.batch.count], end
-    cdef Py_ssize_t size = copy_text(request.kernel, &span.text, worker.text.data + at)
+    cdef Py_ssize_t size = copy_text(request.kernel, &section.text, worker.text.data + at)
     cdef Match match
     if size < 0:
         return fail(worker, INVALID_UTF8, 0)
@@ -249,85 +248,96 @@ cdef inline bint add_plain(Worker* worker, const Request* request, const Span* s
     if end > MAX_STAGED:
         return fail(worker, TOO_LONG, 0)
     while at < end:
-        match = find_special(&request.specials.early, request.actions, worker.batch.text, at, end, worker.batch.watch)
+        match = find_special(
+            &request.specials.early, request.actions, worker.batch.text, at, end, worker.batch.interrupt
+        )
         if not add_until(worker, request, at, match):
             return False
         at = match.end
     return True
 
 
-cdef inline bint start_shaper(Shaper* shaper, const Request* request, Watch* watch) noexcept nogil:
-    shaper.shape, shaper.specials, shaper.actions = request.shape, request.specials, request.actions
-    shaper.watch = watch
-    shaper.out.size = 0
-    return extend(&shaper.out, <const uint8_t*>no_ids, TEXT_START, False)
+cdef inline bint start_preparer(Preparer* preparer, const Request* request, InterruptCheck* interrupt) noexcept nogil:
+    preparer.normalization, preparer.specials = request.normalization, request.specials
+    preparer.actions, preparer.interrupt = request.actions, interrupt
+    preparer.out.size = 0
+    return extend(&preparer.out, <const uint8_t*>no_ids, TEXT_START, False)
 
 
-cdef bint add_shaped(Worker* worker, const Request* request, const Span* span) noexcept nogil:
-    cdef Shaper* shaper = &worker.shaper
-    cdef Source source = Source(span.text.data, span.text.length, NULL)
-    cdef size_t i, at = shaper.out.size
-    cdef bint continues = span.start or request.continues
+cdef bint add_prepared(Worker* worker, const Request* request, const Section* section) noexcept nogil:
+    cdef Preparer* preparer = &worker.preparer
+    cdef TracedText source = TracedText(section.text.data, section.text.length, NULL)
+    cdef size_t i, at = preparer.out.size
+    cdef bint continues = section.start or request.continues
     cdef Py_ssize_t size
     cdef Match match
-    if span.text.form != ASCII:
-        size = copy_text(request.kernel, &span.text, worker.text.data + TEXT_START)
+    if section.text.form != ASCII:
+        size = copy_text(request.kernel, &section.text, worker.text.data + TEXT_START)
         if size < 0:
             return fail(worker, INVALID_UTF8, 0)
-        source = Source(worker.text.data + TEXT_START, size, NULL)
-    shaper.found_count = 0
-    if not shape_text(shaper, source, False, not continues, continues):
+        source = TracedText(worker.text.data + TEXT_START, size, NULL)
+    preparer.found_count = 0
+    if not prepare_text(preparer, source, False, not continues, continues):
         return fail(worker, NO_MEMORY, 0)
-    if shaper.out.size > MAX_STAGED:
+    if preparer.out.size > MAX_STAGED:
         return fail(worker, TOO_LONG, 0)
-    worker.batch.text = shaper.out.text.data
-    for i in range(shaper.found_count):
-        match = (<Found*>shaper.found.data)[i].match
+    worker.batch.text = preparer.out.text.data
+    for i in range(preparer.found_count):
+        match = (<FoundToken*>preparer.found.data)[i].match
         if not add_until(worker, request, at, match):
             return False
         at = match.end
-    return add_until(worker, request, at, Match(shaper.out.size, shaper.out.size, -1))
+    return add_until(worker, request, at, Match(preparer.out.size, preparer.out.size, -1))
 
 
-cdef inline bint add_marker(Worker* worker, int64_t token) noexcept nogil:
-    return token < 0 or add_preset(worker, worker.batch.bounds[worker.batch.count], value_of_id(token))
+cdef inline bint add_ids(Worker* worker, const uint32_t* ids, size_t count) noexcept nogil:
+    cdef size_t i
+    for i in range(count):
+        if not add_preset(worker, worker.batch.bounds[worker.batch.count], value_of_id(ids[i])):
+            return False
+    return True
 
 
-cdef inline bint add_span(Worker* worker, const Request* request, const Span* span) noexcept nogil:
-    if span.start == 0 and not add_marker(worker, request.bos):
+cdef inline bint add_section(Worker* worker, const Request* request, const Section* section) noexcept nogil:
+    cdef const TemplateIds* template = &request.template
+    if section.start == 0 and not add_ids(worker, template.ids, template.before):
         return False
-    if not (add_plain(worker, request, span) if request.shape == NULL else add_shaped(worker, request, span)):
+    if request.normalization == NULL:
+        if not add_plain(worker, request, section):
+            return False
+    elif not add_prepared(worker, request, section):
         return False
-    if span.closes and not add_marker(worker, request.eos):
+    if section.closes and template.after and not add_ids(worker, template.ids + template.before, template.after):
         return False
     worker.ended_at[worker.ended_count] = worker.batch.count
     worker.ended_count += 1
     return make_room(worker)
 
 
-cdef bint encode_spans(Worker* worker, const Request* request, Span* spans, size_t count) noexcept nogil:
-    """Appends the spans' ids to the worker's."""
+cdef bint encode_sections(Worker* worker, const Request* request, Section* sections, size_t count) noexcept nogil:
+    """Appends the sections' ids to the worker's."""
     cdef size_t i, size = TEXT_START + PADDING
     if unlikely(worker.batch.fault.kind):
         worker.batch.fault.kind = 0
         clear_batch(worker)
-    worker.spans = spans
-    worker.spans_written = 0
+    worker.request = request
+    worker.sections = sections
+    worker.sections_written = 0
     for i in range(count):
-        if unlikely(spans[i].text.length > MAX_STAGED):
-            worker.spans_written = i
+        if unlikely(sections[i].text.length > MAX_STAGED):
+            worker.sections_written = i
             return fail(worker, TOO_LONG, 0)
-        size += most_bytes(&spans[i].text)
+        size += most_bytes(&sections[i].text)
     if not reserve(&worker.text, size):
         return fail(worker, NO_MEMORY, 0)
     memset(worker.text.data, 0, TEXT_START)
     worker.batch.text = worker.text.data
-    if request.shape != NULL:
-        if not start_shaper(&worker.shaper, request, worker.batch.watch):
+    if request.normalization != NULL:
+        if not start_preparer(&worker.preparer, request, worker.batch.interrupt):
             return fail(worker, NO_MEMORY, 0)
-        worker.batch.text = worker.shaper.out.text.data
+        worker.batch.text = worker.preparer.out.text.data
     worker.batch.bounds[0] = TEXT_START
     for i in range(count):
-        if not add_span(worker, request, &spans[i]):
+        if not add_section(worker, request, &sections[i]):
             return False
     return flush(worker)

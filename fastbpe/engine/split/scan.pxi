@@ -9,7 +9,6 @@ cdef struct Scanner:
 
 
 cdef enum:
-    SPLIT_BYTES = 2048
     OTHER = 256  # in `class_at`, for a character that is no letter, mark, digit or white space
 
 
@@ -23,7 +22,7 @@ cdef inline bint is_lone_digit(uint32_t point) noexcept nogil:
 
 
 cdef inline uint32_t class_at(const Scanner* s, size_t at) noexcept nogil:
-    """0 at the end of the text, or of the stretch that an earlier split leaves to the pattern."""
+    """0 at the end of the text, or of the segment that an earlier split leaves to the pattern."""
     if at >= s.end:
         return 0
     cdef uint32_t point = decode_character(s.text + at), found = classes[point]
@@ -218,38 +217,3 @@ cdef size_t scan_piece(const Rules* rules, const uint8_t* text, size_t start, si
     if rules.family == KIMI and class_at(&scanner, start) & HAN:
         return skip(&scanner, start, HAN)
     return scan_o200k(&scanner, start)
-
-
-cdef inline size_t split_some(
-    const Kernel* kernel, const Rules* rules, const uint8_t* text, size_t at, size_t end, uint32_t* ends, int* saw_wide
-) noexcept nogil:
-    """Writes the ends of the pieces from `at`, for about SPLIT_BYTES. Returns how many."""
-    cdef size_t count = 0, found, stop = min(at + SPLIT_BYTES, end)
-    while at < stop:
-        found = kernel.split(rules, text, at, stop, end, ends + count, saw_wide) if kernel.split else 0
-        if found:
-            count += found
-        else:
-            ends[count] = scan_piece(rules, text, at, end)
-            saw_wide[0] |= text[ends[count] - 1] >= 0x80
-            count += 1
-        at = ends[count - 1]
-    return count
-
-
-cdef inline bint always_splits(const Rules* rules, uint32_t left, uint32_t right) noexcept nogil:
-    """Whether a piece ends between two characters, whatever lies around them, and the text on each
-    side splits as it would alone. The left one is never white space."""
-    cdef uint8_t before = classes[left], after = classes[right]
-    # A surrogate may be half of a letter.
-    if before & SPACE or is_surrogate(right):
-        return False
-    if rules.family == WORDS:
-        return not is_surrogate(left) and not rules.joined[kind_of(left)] >> kind_of(right) & 1
-    if right == c" ":
-        return True
-    if rules.family == KIMI and before & after & HAN:
-        return False
-    if before & DIGIT:
-        return not after & DIGIT
-    return before & LETTER and not after & (LETTER | MARK) and right != c"'"

@@ -86,7 +86,7 @@ cdef class Learner:
         if self.cell_count != 0 and start % WEIGHT_CELLS != 0 and self.weight_at(start) != count:
             start += WEIGHT_CELLS - start % WEIGHT_CELLS
         if start + length >= MAX_CELLS:
-            raise ValueError("The distinct pieces come to over 1.4 GB, which is the limit. Train on a sample.")
+            raise ValueError("The distinct pieces total more than 1.4 GB, which is the limit. Train on a sample.")
         self.check(reserve(&self.cells, (start + length + 1) * sizeof(uint32_t)))
         self.check(reserve(&self.weights, ((start + length) // WEIGHT_CELLS + 1) * sizeof(int64_t)))
         cdef uint32_t* cells = <uint32_t*>self.cells.data
@@ -169,8 +169,9 @@ cdef class Learner:
             pair.first, self.place_count, pair.size = self.place_count, self.place_count + pair.size, 0
         self.check(reserve(&self.places, self.place_count * sizeof(uint32_t)))
         self.note_all_pairs(True)
-        for index in range(self.pairs.count if self.max_size > 1 else 0):
-            self.check(self.offer(pair_at(&self.pairs, index)))
+        if self.max_size > 1:
+            for index in range(self.pairs.count):
+                self.check(self.offer(pair_at(&self.pairs, index)))
         return 0
 
     # Merging
@@ -319,7 +320,7 @@ cdef class Learner:
         cdef Pair chosen
         cdef bint merged = False
         if self.broken or self.symbol_count >= MAX_ROWS:
-            raise ValueError(f"Learning cannot go on after a fault, or past {MAX_ROWS:,} symbols.")
+            raise ValueError(f"Learning cannot continue after an error, or past {MAX_ROWS:,} symbols.")
         self.broken = True
         if not self.started:
             self.start()

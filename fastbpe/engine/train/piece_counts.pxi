@@ -1,9 +1,8 @@
 # How often each distinct piece occurs, for training. Each thread counts into a table of its own.
 
 cdef enum:
-    COUNT_STRETCH = 32 << 10  # code units copied and split at a time
+    COUNT_UNITS = 32 << 10  # code units copied and split at a time
     LONG_PIECE = 0xFF
-    SPLIT_PIECES = SPLIT_BYTES + 256  # more than one `split_some` writes
 
 
 cdef struct Counted:
@@ -74,12 +73,13 @@ cdef class PieceCounts:
         if slots == NULL:
             return False
         self.slots, self.bits = slots, bits
-        for i in range(<size_t>1 << old_bits if old != NULL else 0):
-            if old[i].count:
-                place = self.home(old[i].key)
-                while slots[place].count:
-                    place = (place + 1) & ((<size_t>1 << bits) - 1)
-                slots[place] = old[i]
+        if old != NULL:
+            for i in range(<size_t>1 << old_bits):
+                if old[i].count:
+                    place = self.home(old[i].key)
+                    while slots[place].count:
+                        place = (place + 1) & ((<size_t>1 << bits) - 1)
+                    slots[place] = old[i]
         unmap_memory(old, sizeof(Counted) << old_bits)
         return True
 
@@ -139,11 +139,11 @@ cdef class PieceCounts:
         cdef size_t places[SPLIT_PIECES]
         cdef Key keys[SPLIT_PIECES]
         cdef size_t i, count = 0
-        cdef int saw_wide = False
+        cdef SplitCursor cursor = SplitCursor(text, 0, size, False)
         bounds[0] = 0
         while bounds[count] < size:
             bounds[0] = bounds[count]
-            count = split_some(request.kernel, request.rules, text, bounds[0], size, bounds + 1, &saw_wide)
+            count = request.splitter.split(request.splitter.data, &cursor, bounds + 1)
             if not self.make_room(count):
                 return False
             for i in range(count):
@@ -160,16 +160,16 @@ cdef class PieceCounts:
         cdef const Request* request = &self.engine.request
         cdef size_t start = 0, end
         cdef Py_ssize_t size
-        cdef Text stretch
+        cdef Text segment
         while start < text.length:
-            end = next_division(request, text, min(start + COUNT_STRETCH, text.length), text.length)
-            stretch = slice_text(text, start, end)
-            if stretch.length > MAX_STAGED:
+            end = next_division(request, text, min(start + COUNT_UNITS, text.length), text.length)
+            segment = slice_text(text, start, end)
+            if segment.length > MAX_STAGED:
                 return TOO_LONG
-            if not reserve(&self.text, TEXT_START + most_bytes(&stretch) + PADDING):
+            if not reserve(&self.text, TEXT_START + most_bytes(&segment) + PADDING):
                 return NO_MEMORY
             memset(self.text.data, 0, TEXT_START)
-            size = copy_text(request.kernel, &stretch, self.text.data + TEXT_START)
+            size = copy_text(request.kernel, &segment, self.text.data + TEXT_START)
             if size < 0:
                 return INVALID_UTF8
             if <size_t>size > MAX_STAGED:
@@ -181,7 +181,7 @@ cdef class PieceCounts:
 
     def add_texts(self, tuple texts not None):
         """Splits by the engine's native rules. Returns -1, or the index of the first text that is not UTF-8."""
-        if self.engine.request.rules == NULL:
+        if self.engine.request.splitter == NULL:
             raise ValueError("This pattern is not split natively.")
         cdef size_t index, count = len(texts)
         cdef Block block = new_block(count * sizeof(Text))
@@ -227,14 +227,15 @@ cdef class PieceCounts:
     cdef size_t line_up(self) noexcept nogil:
         """Moves the entries to the front, with equal counts together, which ends the table's use as one."""
         cdef size_t i, count = 0, repeated = 0
-        for i in range(<size_t>1 << self.bits if self.used else 0):
-            if self.slots[i].count:
-                self.slots[count] = self.slots[i]
-                # Most occur once, and need no sorting.
-                if self.slots[count].count > 1:
-                    self.slots[repeated], self.slots[count] = self.slots[count], self.slots[repeated]
-                    repeated += 1
-                count += 1
+        if self.used:
+            for i in range(<size_t>1 << self.bits):
+                if self.slots[i].count:
+                    self.slots[count] = self.slots[i]
+                    # Most occur once, and need no sorting.
+                    if self.slots[count].count > 1:
+                        self.slots[repeated], self.slots[count] = self.slots[count], self.slots[repeated]
+                        repeated += 1
+                    count += 1
         if repeated:
             qsort(self.slots, repeated, sizeof(Counted), by_count)
         return count

@@ -41,8 +41,9 @@ cdef bint is_in_bounds(const Tables* tables) noexcept nogil:
         wrong |= (tables.byte_pairs[i] >= <uint32_t>symbols) & (tables.byte_pairs[i] != NO_SYMBOL)
     for i in range(tables.character_count):
         wrong |= (tables.characters[i] >= <uint32_t>symbols) & (tables.characters[i] != NO_SYMBOL)
-    for i in range(symbols if tables.tied else 0):
-        wrong |= (tables.priorities[i] & NO_SYMBOL) >= symbols
+    if tables.tied:
+        for i in range(symbols):
+            wrong |= (tables.priorities[i] & NO_SYMBOL) >= symbols
     for i in range(<size_t>1 << tables.header.pair_bits):
         wrong |= is_bad_pair(tables.pairs.entries[i], symbols)
     return empty_slots and not wrong

@@ -1,7 +1,7 @@
 # A compiled vocabulary as a Python object: its memory, its contents, and single look-ups.
 
-MOST_TOKENS = MAX_ROWS
-MOST_TOKEN_BYTES = MAX_TOKEN_BYTES
+TOKENS_LIMIT = MAX_ROWS
+TOKEN_BYTES_LIMIT = MAX_TOKEN_BYTES
 
 
 cdef struct Merge:
@@ -13,7 +13,7 @@ cdef struct Merge:
 cdef int raise_missing_byte(uint8_t byte, str where) except -1:
     raise ValueError(
         f"The vocabulary has no token for the byte 0x{byte:02x} ({bytes([byte])!r}){where}. "
-        "Give every byte that the text can hold a rank."
+        "Add a rank for every byte that the text can contain."
     )
 
 
@@ -67,6 +67,11 @@ cdef class Vocabulary:
     @property
     def has_unreachable(self):
         return self.tables.header.unreachable != 0
+
+    @property
+    def joined_kinds(self):
+        """For each kind of character, a bit for each kind that follows it in some token."""
+        return self.tables.header.joined_kinds[:KINDS]
 
     def ranks(self):
         """Every ordinary token and its id, in order of id."""
@@ -148,14 +153,14 @@ cdef class Vocabulary:
         cdef Py_ssize_t count, missing
         cdef list errors = []
         cdef size_t stopped = False
-        cdef Watch watch = start_watch(&stopped, <PyObject*>errors)
+        cdef InterruptCheck interrupt = start_interrupt_check(&stopped, <PyObject*>errors)
         # A window may end inside a character, which must lie in the eighth that is not trusted.
         window = max(window, <size_t>(32 if self.tables.character_count else 8))
         if length <= FIRST_WINDOW:
             count = merge_long(&self.tables, &scratch.buffer, text.buffer.data, length, window, ids, NULL)
         else:
             with nogil:
-                count = merge_long(&self.tables, &scratch.buffer, text.buffer.data, length, window, ids, &watch)
+                count = merge_long(&self.tables, &scratch.buffer, text.buffer.data, length, window, ids, &interrupt)
         if errors:
             raise errors.pop()
         if count < 0:

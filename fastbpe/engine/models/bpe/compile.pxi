@@ -86,7 +86,9 @@ cdef int number_symbols(Tables* tables, Listing* listing) except -1:
     for i in range(listing.count):
         row = row_of(tables, merges[i].token)
         if row < 0 or not is_ordinary(tables, row):
-            raise ValueError(f"The vocabulary is damaged: merge {i} gives the id {merges[i].token}, which is no token.")
+            raise ValueError(
+                f"The vocabulary is damaged: merge {i} gives the id {merges[i].token}, which is not a token."
+            )
         tables.ids[256 + i] = merges[i].token
         listing.earlier[i] = listing.last[row]
         listing.last[row] = i + 1
@@ -96,12 +98,13 @@ cdef int number_symbols(Tables* tables, Listing* listing) except -1:
             tables.priorities[256 + i] = 256 + first | TIED * tied
     for i in range(tables.character_count):
         tables.characters[i] = NO_SYMBOL
-    for row in range(tables.row_count if listing.by_character else 0):
-        text = row_text(tables, row, &length)
-        if is_ordinary(tables, row) and is_wide_character(text, length):
-            tables.characters[decode_character(text)] = symbol
-            tables.ids[symbol] = id_of_row(tables, row)
-            symbol += 1
+    if listing.by_character:
+        for row in range(tables.row_count):
+            text = row_text(tables, row, &length)
+            if is_ordinary(tables, row) and is_wide_character(text, length):
+                tables.characters[decode_character(text)] = symbol
+                tables.ids[symbol] = id_of_row(tables, row)
+                symbol += 1
     return 0
 
 
@@ -230,13 +233,14 @@ cdef int plan_listing(Header* header, const Listing* listing, const uint8_t* tex
         if listing.merges[i].priority < listing.merges[i - 1].priority:
             raise ValueError("The vocabulary is damaged: its merges are out of order.")
         header.tied |= listing.merges[i].priority == listing.merges[i - 1].priority
-    for i in range(header.token_count if listing.by_character else 0):
-        if listing.uses[i] == ORDINARY:
-            PyUnicode_DecodeUTF8(<const char*>text, lengths[i], NULL)  # so that its characters can be read
-            if is_wide_character(text, lengths[i]):
-                header.character_count = max(header.character_count, decode_character(text) + 1)
-                symbols += 1
-        text += lengths[i]
+    if listing.by_character:
+        for i in range(header.token_count):
+            if listing.uses[i] == ORDINARY:
+                PyUnicode_DecodeUTF8(<const char*>text, lengths[i], NULL)  # so that its characters can be read
+                if is_wide_character(text, lengths[i]):
+                    header.character_count = max(header.character_count, decode_character(text) + 1)
+                    symbols += 1
+            text += lengths[i]
     if symbols > MAX_ROWS:
         raise ValueError(f"The vocabulary has {listing.count:,} merges, and the limit is {MAX_ROWS:,}.")
     header.symbol_count = symbols
@@ -270,7 +274,7 @@ def compile_vocabulary(
     if merge_list is not None:
         merges, uses = merge_list.merges, merge_list.uses
         if len(merges) % sizeof(Merge) or len(uses) != header.token_count:
-            raise ValueError("The vocabulary is damaged: its list of merges is cut short.")
+            raise ValueError("The vocabulary is damaged: its list of merges is truncated.")
         listing.merges, listing.count = <const Merge*>PyBytes_AS_STRING(merges), len(merges) // sizeof(Merge)
         listing.uses, listing.by_character = uses, merge_list.by_character
         links = zeroed_block(sizeof(uint32_t) * (header.row_count + listing.count))

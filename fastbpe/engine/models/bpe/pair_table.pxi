@@ -105,10 +105,11 @@ cdef int fill_pair_table(PairTable* table, const PairTable* draft) except -1:
                 if placing:
                     pairs[ends[bucket + 1]] = draft.entries[i]
                 ends[bucket + 2 - placing] += 1
-        for bucket in range(0 if placing else buckets):
-            if ends[bucket + 2] > MAX_BUCKET:
-                return 0
-            ends[bucket + 2] += ends[bucket + 1]
+        if not placing:
+            for bucket in range(buckets):
+                if ends[bucket + 2] > MAX_BUCKET:
+                    return 0
+                ends[bucket + 2] += ends[bucket + 1]
 
     memset(table.entries, 0xFF, sizeof(uint64_t) << (64 - table.shift))
     memset(table.buckets, 0, sizeof(uint32_t) * buckets)

@@ -14,7 +14,7 @@ cdef enum:
 
 cdef Py_ssize_t merge_in_windows(
     const Tables* tables, Buffer* scratch, const uint8_t* text, size_t length, size_t window, uint32_t* symbols,
-    Watch* watch
+    InterruptCheck* interrupt
 ) noexcept nogil:
     # `start` is where symbols[count] starts: the token that the next window must give first.
     cdef size_t start = 0, count = 0, advance = 0, added = 0, size, trusted, at, first
@@ -30,7 +30,7 @@ cdef Py_ssize_t merge_in_windows(
             start += advance
             continue
 
-        if start and should_stop(watch):
+        if start and should_stop(interrupt):
             return WINDOWS_STOPPED
         nodes = heap_merge(tables, scratch, text + start, size)
         if nodes == NULL:
@@ -62,14 +62,15 @@ cdef inline bint is_dropped(const Tables* tables, uint8_t byte) noexcept nogil:
 cdef inline bint loses_bytes(const Tables* tables, const uint8_t* text, size_t length) noexcept nogil:
     cdef size_t at
     cdef bint loses = False
-    for at in range(length if tables.drops_bytes else 0):
-        loses |= is_dropped(tables, text[at])
+    if tables.drops_bytes:
+        for at in range(length):
+            loses |= is_dropped(tables, text[at])
     return loses
 
 
 cdef Py_ssize_t merge_long(
     const Tables* tables, Buffer* scratch, const uint8_t* text, size_t length, size_t window, uint32_t* symbols,
-    Watch* watch
+    InterruptCheck* interrupt
 ) noexcept nogil:
     """Writes the symbols for any bytes. Returns their number, or one of the results above."""
     cdef Buffer kept = Buffer(NULL, 0)
@@ -83,7 +84,7 @@ cdef Py_ssize_t merge_long(
             size += not is_dropped(tables, text[at])
         text, length = kept.data, size
     while count == WINDOW_DISAGREES:
-        count = merge_in_windows(tables, scratch, text, length, window, symbols, watch) if length else 0
+        count = merge_in_windows(tables, scratch, text, length, window, symbols, interrupt) if length else 0
         window *= 8
     release(&kept)
     return count

@@ -1,0 +1,54 @@
+"""A model's file as the readers get it, and what the caller says about it."""
+
+from __future__ import annotations
+
+import io
+import os
+from collections.abc import Callable, Mapping
+from typing import Any, BinaryIO, NamedTuple
+
+from fastbpe._formats import fields, limits
+from fastbpe._formats.settings import Settings
+from fastbpe._spec import Spec, Split, TokenSource
+from fastbpe._util import lazy
+from fastbpe._util.text_files import as_utf8, byte_order_mark
+
+_HEAD_BYTES = 4096
+
+
+class ModelFile:
+    """An open, seekable file. Its content is read and parsed only if a format asks for it, and only once."""
+
+    def __init__(self, path: str, file: BinaryIO) -> None:
+        self.path = path
+        self.folder, self.name = os.path.split(path)
+        self.file = file if file.seekable() else io.BytesIO(limits.read_all(file))
+
+    @lazy.cached
+    def head(self) -> bytes:
+        """The first few thousand bytes, as UTF-8 if the file has a byte-order mark."""
+        self.file.seek(0)
+        head = self.file.read(_HEAD_BYTES)
+        return self.data[:_HEAD_BYTES] if byte_order_mark(head)[0] else head
+
+    @lazy.cached
+    def data(self) -> bytes:
+        self.file.seek(0)
+        return as_utf8(limits.read_all(self.file), self.name)
+
+    @lazy.cached
+    def json(self) -> dict[str, Any]:
+        """Empty if the file does not start as a JSON object does."""
+        return fields.parse_json(self.data) if self.head.lstrip().startswith(b"{") else {}
+
+
+class LoadOptions(NamedTuple):
+    pattern: str | tuple[Split, ...] | None
+    special_tokens: dict[str, int] | None
+    settings: Settings  # of the folder that holds the file
+    whole_folder: bool  # the caller asked for the folder, and not for this one file
+    published: Mapping[str, Callable[[TokenSource], Spec]]  # the rank files that are known by their SHA-256
+
+    def folder_settings(self) -> Settings:
+        """A file that has added tokens of its own gets more from the settings only when the folder is loaded."""
+        return self.settings if self.whole_folder else Settings(None)

@@ -1,0 +1,121 @@
+"""Version 1 of the stored form of a Spec. Pickles hold it, and a corpus's fingerprint is its hash.
+
+Users have stored both, so these bytes must never change. Every key is written out here, in its order, so that a new
+field in Spec changes nothing. If such a field affects ids, add its key only when it differs from its default.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import itertools
+import json
+from collections.abc import Callable
+from typing import Any
+
+from fastbpe._spec import (
+    AddedToken,
+    Decoding,
+    MarkSpaces,
+    MergeList,
+    Normalization,
+    NormalizerStep,
+    PackedTokens,
+    PrefixSpace,
+    Spec,
+    Split,
+    Template,
+    UnicodeForm,
+)
+
+
+def _to_flags(normalization: Normalization) -> dict[str, Any]:
+    """This version holds a list of steps as six flags."""
+    form, steps = normalization.find(UnicodeForm), normalization.steps + normalization.late_steps
+    scheme = next((step for step in steps if isinstance(step, PrefixSpace) and not step.doubles), None)
+    return {
+        "normal_form": form.form if form else "",
+        "python_unicode": bool(form and form.python_unicode),
+        "prepend": PrefixSpace(doubles=True) in steps,
+        "bare_tokens": not normalization.prefixes_tokens,
+        "space_mark": "early" if MarkSpaces() in normalization.steps else "late" if MarkSpaces() in steps else "none",
+        "prefix": "never" if scheme is None else "first" if scheme.first_only else "always",
+    }
+
+
+def _from_flags(flags: dict[str, Any]) -> Normalization:
+    early: list[NormalizerStep] = []
+    late: list[NormalizerStep] = []
+    if flags["normal_form"]:
+        early.append(UnicodeForm(flags["normal_form"], flags["python_unicode"]))
+    if flags["prepend"]:
+        early.append(PrefixSpace(doubles=True))
+    {"none": [], "early": early, "late": late}[flags["space_mark"]].append(MarkSpaces())
+    if scheme := {"never": None, "first": PrefixSpace(first_only=True), "always": PrefixSpace()}[flags["prefix"]]:
+        (early if flags["bare_tokens"] and scheme.first_only else late).append(scheme)
+    return Normalization(tuple(early), tuple(late), not flags["bare_tokens"])
+
+
+def serialize(spec: Spec) -> bytes:
+    """A line of JSON, and then the vocabulary's arrays."""
+    tokens, decoding = spec.tokens.packed(), spec.decoding
+    merges = tokens.merge_list
+    parts = [tokens.text, tokens.lengths, tokens.ids, *((merges.merges, merges.uses) if merges else ())]
+    header = {
+        "name": spec.name,
+        "pattern": spec.pattern
+        if isinstance(spec.pattern, str)
+        else [{"pattern": split.pattern, "behavior": split.behavior, "invert": split.invert} for split in spec.pattern],
+        "special_tokens": spec.special_tokens,
+        "added_tokens": [
+            {
+                "text": token.text,
+                "id": token.id,
+                "special": token.special,
+                "normalized": token.normalized,
+                "single_word": token.single_word,
+                "lstrip": token.lstrip,
+                "rstrip": token.rstrip,
+            }
+            for token in spec.added_tokens
+        ],
+        "shape": _to_flags(spec.normalization),
+        "decoding": {
+            "strips_space": decoding.strips_space,
+            "keep_space": decoding.keep_space,
+            "skips_end_characters": decoding.skips_end_characters,
+        },
+        "bos_token_id": spec.bos_token_id,
+        "eos_token_id": spec.eos_token_id,
+        "post_processor": spec.template.source,
+        "merge_list": merges and {"by_character": merges.by_character, "whole_pieces": merges.whole_pieces},
+        "sizes": list(map(len, parts)),
+    }
+    return b"".join((json.dumps(header, default=str).encode(), b"\n", *parts))
+
+
+def deserialize(data: bytes, read_template: Callable[[Any], Template]) -> Spec:
+    line, _, data = data.partition(b"\n")
+    header = json.loads(line)
+    ends = itertools.accumulate(header["sizes"], initial=0)
+    text, lengths, ids, *listed = (data[start:end] for start, end in itertools.pairwise(ends))
+    merge_list = MergeList(listed[0], listed[1], **header["merge_list"]) if listed else None
+    pattern, decoding, post_processor = header["pattern"], header["decoding"], header["post_processor"]
+    return Spec(
+        header["name"],
+        pattern if isinstance(pattern, str) else tuple(Split(**split) for split in pattern),
+        PackedTokens(text, lengths, ids, merge_list),
+        header["special_tokens"],
+        tuple(AddedToken(**token) for token in header["added_tokens"]),
+        _from_flags(header["shape"]),
+        Decoding(**decoding | {"keep_space": tuple(decoding["keep_space"])}),
+        header["bos_token_id"],
+        header["eos_token_id"],
+        read_template(json.loads(post_processor)) if post_processor else Template(),
+    )
+
+
+def fingerprint(spec: Spec) -> str:
+    """A hash of everything that decides the ids, and of nothing else."""
+    specials = dict(sorted(spec.special_tokens.items()))
+    bare = spec._replace(name="", special_tokens=specials, bos_token_id=None, eos_token_id=None, template=Template())
+    return hashlib.sha256(serialize(bare)).hexdigest()

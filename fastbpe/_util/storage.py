@@ -1,0 +1,137 @@
+"""Files and locks. Every call that depends on the operating system's file semantics is here."""
+
+from __future__ import annotations
+
+import contextlib
+import errno
+import os
+import stat
+from collections.abc import Iterator
+from typing import IO, TYPE_CHECKING, Any, BinaryIO
+
+from fastbpe._util import lazy
+
+if TYPE_CHECKING:
+    import fcntl
+else:
+    fcntl = lazy.Module("fcntl")
+
+
+def is_file(path: str) -> bool:
+    """Unlike `os.path.isfile`, it raises for a broken link or an I/O error: neither means that the file is absent."""
+    try:
+        return stat.S_ISREG(os.stat(path).st_mode)
+    except FileNotFoundError:
+        if os.path.islink(path):
+            raise
+        return False
+
+
+def read_if_present(path: str) -> bytes | None:
+    """For caches and system files, where a file that cannot be read is as good as absent."""
+    with contextlib.suppress(OSError):
+        if os.path.isfile(path):  # opening a pipe would wait for a writer
+            with open(path, "rb", buffering=0) as file:
+                return file.read()
+    return None
+
+
+def is_trusted(file: IO[Any]) -> bool:
+    """Whether an open file belongs to this user or to root."""
+    return os.fstat(file.fileno()).st_uid in (os.geteuid(), 0)
+
+
+def refuse_url(path: str) -> None:
+    """pathlib writes "s3://bucket" as "s3:/bucket", so one slash is enough."""
+    scheme, slash, _ = path.partition(":/")
+    if slash and len(scheme) > 1 and scheme[0].isalpha() and scheme.replace("+", "").replace("-", "").isalnum():
+        raise ValueError(f"{path} is a URL, and only local paths are supported. Copy the files, or mount the store.")
+
+
+def sync(path: str) -> None:
+    """Waits until a closed file, or a folder's list of names, is on the disk."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def publish(temporary: str, path: str, *, durable: bool = True) -> None:
+    """Gives a closed file its final name. Readers see the old file or the whole new one, even after a crash."""
+    if durable:
+        sync(temporary)
+    os.replace(temporary, path)
+
+
+@contextlib.contextmanager
+def atomic_file(path: str, *, durable: bool = True, scratch: str | None = None) -> Iterator[BinaryIO]:
+    """A file that is published when the block ends, or else removed. It is written in `scratch`, or beside `path`."""
+    folder, name = os.path.split(os.path.abspath(path))
+    temporary = os.path.join(scratch or folder, f"{name}.{os.urandom(8).hex()}.tmp")
+    try:
+        os.makedirs(folder, exist_ok=True)
+        with open(temporary, "xb") as file:
+            yield file
+        publish(temporary, path, durable=durable)
+    except BaseException as error:
+        with contextlib.suppress(OSError):
+            os.unlink(temporary)
+        if isinstance(error, OSError) and error.errno and error.filename in (None, temporary, folder):
+            error.filename = path
+        raise
+
+
+def write_atomically(path: str, data: bytes | memoryview, *, durable: bool = True) -> None:
+    with atomic_file(path, durable=durable) as file:
+        file.write(data)
+
+
+def _is_stream(path: str) -> bool:
+    """A pipe, a device, or a name for a file that is already open, such as /dev/stdout."""
+    if os.path.abspath(path).startswith(("/dev/std", "/dev/fd/", "/proc/")):
+        return True
+    return os.path.exists(path) and not os.path.isfile(path)
+
+
+def write_output(path: str, data: bytes) -> None:
+    """Writes a file that the user named: through a link or a pipe, and otherwise atomically."""
+    refuse_url(path)
+    if _is_stream(path):
+        with open(path, "ab") as file:
+            file.write(data)
+    else:
+        write_atomically(os.path.realpath(path) if os.path.islink(path) else path, data)
+
+
+def check_output(path: str) -> None:
+    """Raises now, before long work, what `write_output` would raise after it."""
+    refuse_url(path)
+    if os.path.isdir(path):
+        raise IsADirectoryError(f"{path} is a folder. Name a file.")
+    if not _is_stream(path):
+        trial = f"{os.path.realpath(path)}.{os.getpid()}"
+        try:
+            write_atomically(trial, b"", durable=False)
+        except OSError as error:
+            raise type(error)(error.errno, error.strerror, path) from None
+        os.unlink(trial)
+
+
+def lock(file: IO[Any], *, shared: bool = False, wait: bool = True) -> bool:
+    """Locks an open file until it is closed or the process ends. False if it would have to wait, and may not."""
+    try:
+        fcntl.flock(file, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | (0 if wait else fcntl.LOCK_NB))
+    except BlockingIOError:
+        return False
+    except OSError as error:
+        if error.errno not in (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP):
+            raise
+        raise OSError(
+            f"Cannot lock {file.name}. Write to a file system that supports locks; mount Lustre with the flock option."
+        ) from None
+    return True
+
+
+def unlock(file: IO[Any]) -> None:
+    fcntl.flock(file, fcntl.LOCK_UN)

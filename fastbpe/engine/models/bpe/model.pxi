@@ -1,0 +1,157 @@
+# BPE behind the model interface: a piece is looked up in the vocabulary, and merged if it is not a token.
+#
+# The work is bound by memory latency, so each stage runs over all the pieces and prefetches for the next.
+
+cdef struct BpeWork:
+    size_t spilled  # ids in the batch's spill
+    Miss pending[BATCH_CAPACITY]  # the pieces that have no ids yet
+    Lane lanes[LANES]
+
+
+cdef size_t search_vocabulary(
+    const Tables* tables, Batch* batch, const Miss* misses, size_t count, Miss* pending
+) noexcept nogil:
+    """Sets the values of the pieces that are one token, and lists the others in `pending`. Returns how many."""
+    cdef size_t i, unmerged = 0
+    cdef uint32_t slot
+    cdef bint is_part
+    cdef Miss miss
+    for i in range(count):
+        prefetch(&tables.slots[first_slot(tables, misses[i].hashed)])
+    for i in range(count):
+        miss = misses[i]
+        miss.place = next_candidate(tables, first_slot(tables, miss.hashed), miss.hashed)
+        pending[i] = miss
+        prefetch(tables.rows + (tables.slots[miss.place] & NO_SYMBOL) - 1)
+    for i in range(count):
+        miss = pending[i]
+        slot = tables.slots[
+            find_slot(tables, miss.place, piece_text(batch, miss.piece), piece_length(batch, miss.piece), miss.hashed)
+        ]
+        if unlikely(slot & UNREACHABLE):
+            # A token that merges cannot reach is itself as a piece, and something else as a part.
+            is_part = batch.roles[miss.piece] == PART
+            if tables.header.whole_pieces:
+                batch.roles[miss.piece] = UNCACHEABLE
+            slot = 0 if is_part or not tables.header.whole_pieces else slot
+        if slot:
+            batch.values[miss.piece] = value_of_id(slot_id(tables, slot))
+        else:
+            pending[unmerged] = miss
+            unmerged += 1
+    return unmerged
+
+
+cdef inline uint32_t* spill_top(const Batch* batch, const BpeWork* work) noexcept nogil:
+    return <uint32_t*>batch.spill.data + work.spilled
+
+
+cdef inline void keep_symbols(
+    const Tables* tables, Batch* batch, BpeWork* work, size_t piece, size_t count
+) noexcept nogil:
+    """Turns the symbols at the top of the spill into the piece's ids."""
+    cdef Py_ssize_t missing = symbols_to_ids(tables, spill_top(batch, work), count)
+    if unlikely(missing >= 0) and (not batch.fault.kind or piece < batch.faulty_piece):
+        batch.fault = Fault(MISSING_BYTE, 0, missing)
+        batch.faulty_piece = piece
+    batch.values[piece] = value_elsewhere(spill_top(batch, work), count)
+    work.spilled += count
+
+
+cdef bint merge_by_heap(const Tables* tables, Batch* batch, BpeWork* work, size_t piece) noexcept nogil:
+    cdef Py_ssize_t symbols = merge_long(
+        tables, &batch.scratch, piece_text(batch, piece), piece_length(batch, piece), FIRST_WINDOW,
+        spill_top(batch, work), batch.interrupt,
+    )
+    if symbols < 0:
+        batch.fault.kind = RAISED if symbols == WINDOWS_STOPPED else NO_MEMORY
+        return False
+    keep_symbols(tables, batch, work, piece, symbols)
+    return True
+
+
+cdef inline size_t merge_in_lanes(
+    const Tables* tables, Batch* batch, BpeWork* work, size_t count, size_t width
+) noexcept nogil:
+    """Merges the pending pieces of up to `width` bytes. Returns how many others are left."""
+    cdef uint32_t taken[LANES]
+    cdef size_t i = 0, piece, lane, lanes, left = 0, length, symbols
+    while i < count:
+        lanes = 0
+        while i < count and lanes < LANES:
+            piece = work.pending[i].piece
+            i += 1
+            length = piece_length(batch, piece)
+            if length <= width and not loses_bytes(tables, piece_text(batch, piece), length):
+                fill_lane(tables, &work.lanes[lanes], piece_text(batch, piece), length, width)
+                taken[lanes] = piece
+                lanes += 1
+            else:
+                work.pending[left].piece = piece
+                left += 1
+        merge_lanes(tables, work.lanes, lanes, width)
+        for lane in range(lanes):
+            symbols = read_lane(&work.lanes[lane], piece_length(batch, taken[lane]), spill_top(batch, work))
+            if tables.tied and met_a_tie(tables, spill_top(batch, work), symbols):
+                merge_by_heap(tables, batch, work, taken[lane])
+            else:
+                keep_symbols(tables, batch, work, taken[lane], symbols)
+    return left
+
+
+cdef void bpe_encode(const void* data, Batch* batch, const Miss* misses, size_t count) noexcept nogil:
+    cdef const Tables* tables = <const Tables*>data
+    cdef size_t i, most_ids = <size_t>batch.bounds[batch.count] - batch.bounds[0] + 8
+    if not reserve(&batch.work, sizeof(BpeWork)):
+        batch.fault.kind = NO_MEMORY
+        return
+    cdef BpeWork* work = <BpeWork*>batch.work.data
+    count = search_vocabulary(tables, batch, misses, count, work.pending)
+    if not count:
+        return
+    if not reserve(&batch.spill, most_ids * sizeof(uint32_t)):
+        batch.fault.kind = NO_MEMORY
+        return
+    work.spilled = 0
+    count = merge_in_lanes(tables, batch, work, count, 16)
+    count = merge_in_lanes(tables, batch, work, count, 32)
+    count = merge_in_lanes(tables, batch, work, count, LANE_BYTES)
+    for i in range(count):
+        if not merge_by_heap(tables, batch, work, work.pending[i].piece):
+            return
+
+
+cdef size_t bpe_token_length(const void* data, uint32_t token, const uint8_t* text, size_t available) noexcept nogil:
+    cdef const Tables* tables = <const Tables*>data
+    cdef Py_ssize_t row = row_of(tables, token)
+    cdef size_t length = 0, matched = 0, at = 0
+    cdef const uint8_t* token_text = row_text(tables, row, &length) if row >= 0 else NULL
+    if unlikely(length == 0):  # only from forged tables
+        return 1
+    if not tables.drops_bytes:
+        return min(length, available)
+    # A token that is a whole piece may hold a byte that is otherwise dropped.
+    if is_dropped(tables, text[0]) and text[0] != token_text[0]:
+        return 0
+    while matched < length and at < available:
+        matched += text[at] == token_text[matched]
+        at += 1
+    return at
+
+
+cdef bint bpe_may_cut(const void* data, const uint8_t* piece, size_t length) noexcept nogil:
+    """Only pieces that are unlikely to come again are worth it: CJK phrases, and very long words."""
+    if piece[length - 3] < 0xE3 and (length <= LANE_BYTES or piece[length - 1] < 0x80):
+        return False
+    return not loses_bytes(<const Tables*>data, piece, length)  # dropping a byte brings others together
+
+
+cdef size_t bpe_find_cuts(const void* data, const uint8_t* text, size_t at, size_t stop, uint32_t* cuts) noexcept nogil:
+    return find_cuts(<const Tables*>data, text, at, stop, cuts)
+
+
+cdef Model bpe_model(const Tables* tables) noexcept:
+    return Model(
+        tables, bpe_encode, bpe_token_length, bpe_may_cut, bpe_find_cuts, tables.header.unreachable != 0,
+        0 if tables.drops_bytes else max(tables.header.longest_token, <uint32_t>1),
+    )

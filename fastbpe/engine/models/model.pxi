@@ -1,0 +1,52 @@
+# The interface of a model: it gets the pieces that the cache does not have, and gives their ids.
+
+cdef enum:
+    BATCH_CAPACITY = 4352
+    # The roles of a piece
+    PIECE = 0
+    PART = 1  # the model cut it from a piece; marked only if `parts_differ`
+    PRESET = 2  # its value is given: an added token, or text that the splitter skipped
+    UNCACHEABLE = 3  # set by the model on a piece whose ids depend on its role
+
+
+cdef struct Miss:
+    uint64_t hashed  # by `hash_bytes`
+    uint32_t piece
+    uint32_t place  # free for whoever is working on the list
+
+
+cdef struct Batch:
+    # A few thousand pieces that go through each stage together.
+    const uint8_t* text
+    size_t count
+    InterruptCheck* interrupt  # or NULL
+    Buffer spill  # holds the ids that values point to
+    Buffer work, scratch  # for the model
+    Fault fault
+    size_t faulty_piece
+    uint32_t bounds[BATCH_CAPACITY + 1]  # piece i is text[bounds[i]:bounds[i + 1]]
+    uint8_t roles[BATCH_CAPACITY]
+    Value values[BATCH_CAPACITY]
+
+
+cdef struct Model:
+    const void* data  # passed to each function
+    # Sets the batch's value for each of the misses, or else its fault. A piece has at most one id for each byte.
+    void (*encode)(const void*, Batch*, const Miss*, size_t) noexcept nogil
+    # How many bytes a token covers, given the text where it starts and that text's length. For offsets.
+    # It returns 0 if the model dropped the first byte.
+    size_t (*token_length)(const void*, uint32_t, const uint8_t*, size_t) noexcept nogil
+    # Whether a long piece may be cut into parts that are encoded alone, which suits the cache better.
+    bint (*may_cut)(const void*, const uint8_t*, size_t) noexcept nogil
+    # Writes the cuts between the characters that start in text[at:stop], and returns how many.
+    size_t (*find_cuts)(const void*, const uint8_t*, size_t, size_t, uint32_t*) noexcept nogil
+    bint parts_differ  # a part can have other ids than a piece with the same bytes
+    size_t longest_token  # an upper bound on `token_length`; 0 if there is none
+
+
+cdef inline const uint8_t* piece_text(const Batch* batch, size_t piece) noexcept nogil:
+    return batch.text + batch.bounds[piece]
+
+
+cdef inline size_t piece_length(const Batch* batch, size_t piece) noexcept nogil:
+    return batch.bounds[piece + 1] - batch.bounds[piece]
