@@ -1,5 +1,6 @@
 import os
 import shutil
+import signal
 import tempfile
 
 import pytest
@@ -23,6 +24,8 @@ def pytest_configure(config):
     resources.use_offline_vocabularies()
     os.environ.update(XDG_CACHE_HOME=scratch, HF_HOME=str(resources.DATA / "huggingface"))
     os.environ.update(HF_HUB_DISABLE_TELEMETRY="1", TOKENIZERS_PARALLELISM="false")
+    # A shell's background job ignores Ctrl-C, and so would the children that tests interrupt.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(params=_core.KERNELS)
