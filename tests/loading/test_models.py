@@ -152,6 +152,7 @@ def test_offsets_index_the_callers_text():
     assert parts("mistral_v1", "1\u2581cat") == ["", "1", "\u2581cat"]
     assert parts("roberta", "a  <mask> b") == ["a", "  <mask>", " b"]
     assert parts("smollm2", "a\x04\x04 b") == ["a", " b"]
+    assert parts("smollm2", "a\x04<gh_stars> b") == ["a", "<gh_stars>", " b"]
 
 
 @EVERY_KIND

@@ -126,8 +126,8 @@ cdef size_t bpe_token_length(const void* data, uint32_t token, const uint8_t* te
     cdef Py_ssize_t row = row_of(tables, token)
     cdef size_t length = 0, matched = 0, at = 0
     cdef const uint8_t* token_text = row_text(tables, row, &length) if row >= 0 else NULL
-    if unlikely(length == 0):  # only from forged tables
-        return 1
+    if unlikely(length == 0):  # an added token, which follows the bytes that are dropped here
+        return not is_dropped(tables, text[0])
     if not tables.drops_bytes:
         return min(length, available)
     # A token that is a whole piece may hold a byte that is otherwise dropped.
