@@ -275,7 +275,7 @@ def test_only_the_file_that_stopped_the_job_may_be_mended(tmp_path, out, single)
         files, [jsonl(texts[:300]), gzip.compress(jsonl(texts[::-1]))[:-900], jsonl(texts[600:])], strict=True
     ):
         path.write_bytes(data)
-    with pytest.raises(ValueError, match="cut short"):
+    with pytest.raises(ValueError, match="truncated"):
         tokenize(files, out, **options)
     files[1].write_bytes(gzip.compress(jsonl(texts[300:600])))
     with pytest.raises(ValueError, match="max_record_bytes was"):
@@ -313,7 +313,7 @@ def test_skipping_keeps_what_an_archive_has_before_its_cut(tmp_path, out):
     (tmp_path / "b.jsonl").write_bytes(jsonl(["x" * 10**6, "after"]))
     assert tokenize(tmp_path, out, on_error="skip", max_record_bytes=10**5).skipped == 2
     cut, long = map(json.loads, (out / "skipped.jsonl").read_text().splitlines())
-    assert "cut short" in cut["cause"] and cut["line"] > 200 and "over the limit" in long["cause"]
+    assert "truncated" in cut["cause"] and cut["line"] > 200 and "over the limit" in long["cause"]
     assert read_back(out) == expected([*texts[: cut["line"] - 1], "after"])
 
 
@@ -380,4 +380,4 @@ def test_progress_on_a_terminal(data, out):
                 shown += part
     os.close(terminal)
     assert re.search(r"\rtokenizing +\d+%\|.*MB/s.* tokens, .* left", shown.decode())
-    assert re.search(r"3,000 documents, .*Read [\d.]+ MB in", shown.decode(), re.DOTALL)
+    assert re.search(r"3,000 documents, .*Read [\d.]+MB in", shown.decode(), re.DOTALL)

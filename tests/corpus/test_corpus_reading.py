@@ -168,7 +168,7 @@ def test_bad_parquet(read, tmp_path):
         (stored(text=[1]), "holds int64, not text"),
         (stored(text=["a", None]), "row 2: the text is null"),
         (stored(text=[b"a", b"\n\xff"]), "row 2: not valid UTF-8"),
-        (stored(text=["a"])[:-9], "no whole Parquet file"),
+        (stored(text=["a"])[:-9], "not a complete Parquet file"),
         (stored(text=["needle"]).replace(b"needle", b"noodle", 1), "rows from here to 1 are damaged"),
     ]:
         with pytest.raises(ValueError, match=message):
@@ -216,7 +216,7 @@ def test_bad_records(read, name, data, message):
 def test_an_archive_cut_anywhere_is_noticed(read, ending, compress, kind, options):
     first = compress(CLEAN if kind == "jsonl" else b"some text\n" * 20)
     for size in set(range(2 * len(first))) - {len(first)}:
-        with pytest.raises(ValueError, match=r"line \d+: the archive is (cut short|damaged)"):
+        with pytest.raises(ValueError, match=r"line \d+: the compressed file is (truncated|damaged)"):
             read(f"a.{kind}.{ending}", (first * 2)[:size], **options)
 
 
@@ -241,7 +241,7 @@ def test_files_folders_and_globs(tmp_path, caplog):
     assert list(read_documents([tmp_path / "c.md", tmp_path / "a/b.txt", tmp_path / "a"])) == [
         names[i] for i in (4, 2, 0, 1, 3)
     ]
-    assert "Passed over 1 file" in caplog.text and "README.md" in caplog.text
+    assert "Skipped 1 file" in caplog.text and "README.md" in caplog.text
     assert list(read_documents(tmp_path / names[3])) == [names[3]]
     assert len(list(read_documents(tmp_path, input_format="text"))) == 6
     with pytest.raises(ValueError, match="No file matches"):

@@ -112,4 +112,4 @@ def test_pyarrow_is_optional():
         except ImportError as error:
             print(error)
     """
-    assert run_python(code) == "to_arrow needs pyarrow: pip install pyarrow"
+    assert run_python(code).startswith("Parquet and Arrow support needs pyarrow. Run `pip install pyarrow`")

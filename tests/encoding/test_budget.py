@@ -185,11 +185,11 @@ def test_a_pattern_of_the_users_own():
 @pytest.mark.parametrize(
     ("call", "error", "message"),
     [
-        (lambda e: e.count("a", limit=-1), ValueError, "negative"),
+        (lambda e: e.count("a", limit=-1), ValueError, "0 or more"),
         (lambda e: e.count("a", limit=1.5), TypeError, "integer"),
         (lambda e: e.count(None), TypeError, "str or bytes"),
         (lambda e: e.count(b"word " * 50 + b"\xff", limit=52), ValueError, "at byte 250"),
-        (lambda e: e.truncate("a", -1), ValueError, "negative"),
+        (lambda e: e.truncate("a", -1), ValueError, "0 or more"),
         (lambda e: e.truncate(b"a", 1), TypeError, "must be str"),
         (lambda e: e.truncate("a", 1, keep="middle"), ValueError, "keep"),
         (lambda e: e.chunks("a", 0), ValueError, "too small"),

@@ -233,7 +233,7 @@ def test_files_cut_short(name, tmp_path):
     data, rng = path_of(name).read_bytes(), random.Random(0)
     for size in [0, 1, 3, 16, 17, len(data) - 2, *(rng.randrange(len(data)) for _ in range(4))]:
         (tmp_path / "short").write_bytes(data[:size])
-        with pytest.raises(ValueError, match=r"Cannot load .*short: .*(cut short|empty|starts with)"):
+        with pytest.raises(ValueError, match=r"Cannot load .*short: .*(truncated|empty|starts with)"):
             fastbpe.from_file(tmp_path / "short")
 
 
@@ -241,7 +241,7 @@ def test_merges_cut_short_or_missing(tmp_path):
     copy_pair("gpt2", tmp_path)
     lines = (tmp_path / "merges.txt").read_bytes().splitlines(keepends=True)
     (tmp_path / "merges.txt").write_bytes(b"".join(lines[:-1]))
-    with pytest.raises(ValueError, match=r"merges\.txt, no merge gives the token 'Ġgazed'.*cut short"):
+    with pytest.raises(ValueError, match=r"merges\.txt, no merge gives the token 'Ġgazed'.*truncated"):
         fastbpe.from_file(tmp_path / "vocab.json")
     (tmp_path / "merges.txt").unlink()
     with pytest.raises(ValueError, match=r"merges\.txt is missing"):

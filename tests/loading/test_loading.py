@@ -193,7 +193,7 @@ def test_a_half_written_entry_is_replaced(server, tmp_path):
 def in_new_process(server):
     code = f"""
         import fastbpe
-        fastbpe.rank_files.BASE_URL = {server.url!r}
+        fastbpe._loading.rank_files.BASE_URL = {server.url!r}
         print(fastbpe.get_encoding("cl100k_base").encode("hello"))
     """
     return run_python(code)

@@ -106,8 +106,8 @@ def test_many_ties_in_the_original_form():
     [
         ({}, ValueError, "no words"),
         ({"a_b": 1}, ValueError, "contains the end-of-word mark"),
-        ({"a": -1}, ValueError, "whole number from 0"),
-        ({"a": 1.5}, ValueError, "whole number from 0"),
+        ({"a": -1}, ValueError, "whole number, 0 or more"),
+        ({"a": 1.5}, ValueError, "whole number, 0 or more"),
         ({"ab": 2**62}, OverflowError, "too large"),
         (["a"], TypeError, "Counter"),
     ],
@@ -271,7 +271,7 @@ def test_the_command_loses_no_training(tmp_path):
     # Alone, these two characters are two pieces.
     variables = os.environ | {"TMPDIR": str(tmp_path)}
     message = run_command(*flags, "ab", "--pattern", "aba|[^x]", stdin=b"aba", status=1, env=variables)
-    assert "spelled alike there, as 'ab'" in message
+    assert "the same string form there, 'ab'" in message
     (kept,) = tmp_path.glob("fastbpe-*.pickle")
     assert str(kept) in message and pickle.loads(kept.read_bytes()).encode_ordinary("aba") == [257]
 
