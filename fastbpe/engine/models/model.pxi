@@ -42,6 +42,9 @@ cdef struct Model:
     size_t (*find_cuts)(const void*, const uint8_t*, size_t, size_t, uint32_t*) noexcept nogil
     bint parts_differ  # a part can have other ids than a piece with the same bytes
     size_t longest_token  # an upper bound on `token_length`; 0 if there is none
+    # For a miss, the model first reads `index[hashed >> 32 & index_mask]`. Fetching that early hides the wait.
+    const uint32_t* index
+    size_t index_mask
 
 
 cdef inline const uint8_t* piece_text(const Batch* batch, size_t piece) noexcept nogil:

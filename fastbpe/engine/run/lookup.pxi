@@ -59,7 +59,7 @@ cdef inline bint same_pieces(const Batch* batch, size_t a, size_t b) noexcept no
 
 
 cdef inline size_t add_uncached(
-    Lookup* lookup, const Batch* batch, size_t count, size_t piece, uint64_t hashed
+    Lookup* lookup, const Model* model, const Batch* batch, size_t count, size_t piece, uint64_t hashed
 ) noexcept nogil:
     """Lists a piece, unless it is listed already: a new word tends to come several times at once."""
     cdef uint16_t* seen = &lookup.seen[hashed >> 64 - SEEN_BITS]
@@ -70,10 +70,11 @@ cdef inline size_t add_uncached(
         return count
     seen[0] = count
     lookup.uncached[count] = Miss(hashed, piece, 0)
+    prefetch(model.index + (hashed >> 32 & model.index_mask))
     return count + 1
 
 
-cdef size_t search_cache(Lookup* lookup, Batch* batch, size_t missed) noexcept nogil:
+cdef size_t search_cache(Lookup* lookup, const Model* model, Batch* batch, size_t missed) noexcept nogil:
     """Tries the rest of the cache, and lists the pieces that are not in it."""
     cdef PieceCache* cache = &lookup.cache
     cdef size_t i, piece, length, uncached = 0, long_count = 0
@@ -90,7 +91,7 @@ cdef size_t search_cache(Lookup* lookup, Batch* batch, size_t missed) noexcept n
             prefetch(index_slots(cache, miss.hashed))
             long_count += 1
         elif not recall_displaced(cache, make_key(text, length), &batch.values[piece]):
-            uncached = add_uncached(lookup, batch, uncached, piece, hash_bytes(text, length))
+            uncached = add_uncached(lookup, model, batch, uncached, piece, hash_bytes(text, length))
     for i in range(long_count):
         miss = &lookup.long_pieces[i]
         miss.place = likely_record(cache, miss.hashed)
@@ -102,7 +103,7 @@ cdef size_t search_cache(Lookup* lookup, Batch* batch, size_t missed) noexcept n
         if not recall_long(
             cache, miss.place, piece_text(batch, piece), piece_length(batch, piece), &batch.values[piece]
         ):
-            uncached = add_uncached(lookup, batch, uncached, piece, miss.hashed)
+            uncached = add_uncached(lookup, model, batch, uncached, piece, miss.hashed)
     return uncached
 
 
@@ -126,7 +127,7 @@ cdef inline void look_up(Lookup* lookup, const Kernel* kernel, const Model* mode
     cdef size_t i, count = probe_cache(lookup, kernel, batch)
     lookup.repeat_count = 0
     if count:
-        count = search_cache(lookup, batch, count)
+        count = search_cache(lookup, model, batch, count)
     if count:
         model.encode(model.data, batch, lookup.uncached, count)
         if unlikely(batch.fault.kind):

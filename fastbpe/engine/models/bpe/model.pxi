@@ -17,8 +17,6 @@ cdef size_t search_vocabulary(
     cdef bint is_part
     cdef Miss miss
     for i in range(count):
-        prefetch(&tables.slots[first_slot(tables, misses[i].hashed)])
-    for i in range(count):
         miss = misses[i]
         miss.place = next_candidate(tables, first_slot(tables, miss.hashed), miss.hashed)
         pending[i] = miss
@@ -153,5 +151,5 @@ cdef size_t bpe_find_cuts(const void* data, const uint8_t* text, size_t at, size
 cdef Model bpe_model(const Tables* tables) noexcept:
     return Model(
         tables, bpe_encode, bpe_token_length, bpe_may_cut, bpe_find_cuts, tables.header.unreachable != 0,
-        0 if tables.drops_bytes else max(tables.header.longest_token, <uint32_t>1),
+        0 if tables.drops_bytes else max(tables.header.longest_token, <uint32_t>1), tables.slots, tables.slot_mask,
     )
