@@ -5,10 +5,10 @@ SOURCES := pyproject.toml $(NATIVE) $(shell find fastbpe -name '*.py')
 PYTEST := $(BIN)/pytest -q -p no:benchmark
 
 # The engine's tests, less those that take long or cap the address space, of which a sanitizer needs terabytes.
-ASAN_TESTS := engine/test_native_safety.py project/test_fuzz_targets.py api/test_cases.py engine/test_split.py engine/test_merge.py encoding/test_batches.py \
+ASAN_TESTS := engine/test_native_safety.py project/test_fuzz_targets.py api/test_cases.py engine/test_split.py engine/test_merge.py compile/test_splitters.py encoding/test_batches.py \
 	encoding/test_arrays.py engine/test_stream.py compile/test_table_cache.py engine/test_model_rules.py training/test_training.py \
 	-k "not every_code_point and not generator and not memory and not rustbpe and not open_model and not naive \
-	and not every_character and not scalar_scanner_splits"
+	and not every_character and not scalar_scanner_splits and not classes_hold"
 TSAN_TESTS := api/test_processes.py encoding/test_batches.py compile/test_table_cache.py training/test_training.py corpus/test_corpus_jobs.py engine/test_native_safety.py \
 	-k "test_batches or table_cache or shared_by_threads or change_nothing or list_of or asked_for"
 # A sanitizer's runtime must be loaded first, and needs the C++ library there for other extensions' exceptions.

@@ -43,7 +43,7 @@ def test_tiktoken(benchmark, english):
 @pytest.mark.benchmark(group="stages")
 def test_split(benchmark, english):
     data = "".join(english).encode()
-    assert benchmark(support.ours(NAME)._bpe_engine.count_split, data) > len(data) / 10
+    assert benchmark(support.ours(NAME)._bpe_engine.splitter.count, data) > len(data) / 10
     report_rate(benchmark, english)
 
 

@@ -1,4 +1,4 @@
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any, BinaryIO, NoReturn, SupportsIndex, final
 
 import numpy as np
@@ -91,19 +91,68 @@ class UnicodeFormStep(NormalizerStep):
     ) -> Self: ...
 
 @final
-class MarkSpacesStep(NormalizerStep): ...
+class ReplaceCharacterStep(NormalizerStep):
+    def __new__(cls, character: str, text: str) -> Self: ...
+
+@final
+class ShowBytesStep(NormalizerStep): ...
 
 @final
 class PrefixStep(NormalizerStep):
-    def __new__(cls, first_only: bool, doubles: bool) -> Self: ...
+    def __new__(cls, text: str, first_only: bool, doubles: bool, by_origin: bool) -> Self: ...
+
+@final
+class PresplitStep(NormalizerStep):
+    def __new__(cls, splitter: Splitter) -> Self: ...
 
 @final
 class Normalizer:
-    def __new__(cls, early: list[NormalizerStep], late: list[NormalizerStep], marks_spaces_early: bool) -> Self: ...
+    def __new__(
+        cls, early: list[NormalizerStep], late: list[NormalizerStep], marks_spaces_early: bool, aligns_exactly: bool
+    ) -> Self: ...
     def __call__(self, text: str) -> str: ...
 
 @disjoint_base
-class Splitter: ...
+class Splitter:
+    @property
+    def description(self) -> str: ...
+    def pieces(self, data: bytes) -> list[bytes]: ...
+    def count(self, data: bytes) -> int: ...
+
+@disjoint_base
+class Pass: ...
+
+@final
+class Automaton(Pass):
+    def __new__(
+        cls,
+        starts: bytes,
+        classes: bytes,
+        backward: bytes,
+        forward: bytes,
+        symbol_count: int,
+        divisions: bytes,
+        by_byte: bool,
+    ) -> Self: ...
+
+@final
+class Backtracker(Pass):
+    def __new__(
+        cls,
+        code: bytes,
+        first_bytes: bytes,
+        edges: bytes,
+        edge_starts: bytes,
+        slot_count: int,
+        marks: bytes,
+        counts_empty: bool,
+        by_byte: bool,
+        source: str,
+    ) -> Self: ...
+
+@final
+class GeneralSplitter(Splitter):
+    def __new__(cls, passes: Iterable[Pass]) -> Self: ...
 
 @final
 class BuiltInSplitter(Splitter):
@@ -116,7 +165,7 @@ class Engine:
         cls,
         specials: SpecialTokens,
         normalizer: Normalizer,
-        splitter: Splitter | Callable[[str], Iterator[list[int]]],
+        splitter: Splitter,
         vocabulary: Vocabulary,
         decoding: Decoding,
         default_threads: Callable[[], int],
@@ -130,11 +179,10 @@ class Engine:
     @property
     def prepares_text(self) -> bool: ...
     @property
-    def splits_natively(self) -> bool: ...
+    def splitter(self) -> Splitter: ...
     def has_id(self, token: int) -> bool: ...
     def token_bytes(self, token: int) -> bytes: ...
     def pieces(self, text: str) -> list[bytes]: ...
-    def count_split(self, data: bytes) -> int: ...
     def next_division(self, string: str | bytes, at: int, stop: int, allowed_special: Allowed) -> int: ...
     def after_last_special(self, text: str, allowed_special: Allowed) -> str: ...
 
@@ -188,7 +236,8 @@ class PieceCounts:
     def __new__(cls, engine: Engine) -> Self: ...
     def __len__(self) -> int: ...
     def add_texts(self, texts: tuple[str | bytes, ...]) -> int: ...
-    def add_pieces(self, pieces: Iterable[tuple[bytes, int]]) -> None: ...
+    @property
+    def unmatched(self) -> int: ...
     def absorb(self, other: PieceCounts) -> None: ...
 
 @final

@@ -13,12 +13,16 @@ from unittest import mock
 
 import toy_models
 from naive_training import naive_tokens
+from random_patterns import random_pattern
 from support import BYTES, custom, random_texts, reference_merge
 
 import fastbpe
 from fastbpe import _core
+from fastbpe._compile import splitters
+from fastbpe._compile.splitting import compiler
 from fastbpe._formats import tokenizer_json
-from fastbpe._spec import Spec, patterns
+from fastbpe._formats.pre_tokenizers import BEHAVIORS
+from fastbpe._spec import Spec, Split, patterns
 
 _PATTERNS = [*{rules: pattern for pattern, rules in patterns.NATIVE.items()}.values(), *patterns.NATIVE_CHAINS]
 
@@ -52,6 +56,23 @@ def split(data: bytes) -> None:
             assert encoding.encode_ordinary(variant) == scalar.encode_ordinary(variant)
     if (at := scalar._bpe_engine.next_division(text, len(text) // 2, len(text), frozenset())) < len(text):
         assert scalar._bpe_engine.pieces(text[:at]) + scalar._bpe_engine.pieces(text[at:]) == pieces
+
+
+def matchers(data: bytes) -> None:
+    """Lines with a chain's patterns, a NUL, and the text. The first byte chooses the dialect and the behaviors."""
+    sources, _, text = data[1:].decode(errors="ignore").partition("\0")
+    rng, lines = random.Random(data[:1]), sources.split("\n")[:3]
+    first_by_byte = rng.randrange(6)
+    chain = tuple(
+        Split(line, rng.choice(BEHAVIORS), rng.random() < 0.3, index >= first_by_byte)
+        for index, line in enumerate(lines)
+    )
+    pattern, encoded = lines[0] if rng.random() < 0.3 else chain, (text * rng.choice([1, 1, 8])).encode()
+    try:
+        expected = splitters.from_plan(compiler.compile_plan(pattern, False, "backtracking")).pieces(encoded)
+    except ValueError:
+        return
+    assert splitters.from_plan(compiler.compile_plan(pattern, False)).pieces(encoded) == expected
 
 
 def merge(data: bytes) -> None:
@@ -122,9 +143,13 @@ def seeds(name: str) -> list[bytes]:
     texts = [text.encode() for text in random_texts(60, 200)]
     if name == "merge":
         return [b"ab,aa,ba,aab,abab,\xe4\xb8,\xe4\xb8\xad, a,\xad\xe6\0abaab aaaab" + text for text in texts[:20]]
+    if name == "matchers":
+        rng = random.Random(0)
+        chains = ["\n".join(random_pattern(rng, 1) for _ in range(rng.randint(1, 3))) for _ in texts]
+        return [bytes([number]) + f"{chain}\0ab a1.é中\n aab".encode() for number, chain in enumerate(chains)]
     if name == "train":
         return [bytes([number] * 3) + b"aaaaaaa abab\0aaaab " + text[:60] for number, text in enumerate(texts[:12])]
     return [bytes([number] * (4 if name == "stream" else 1)) + text for number, text in enumerate(texts)]
 
 
-TARGETS = {target.__name__: target for target in (split, merge, stream, train)}
+TARGETS = {target.__name__: target for target in (split, matchers, merge, stream, train)}

@@ -19,7 +19,7 @@ with atheris.instrument_imports(include=["fastbpe"], exclude=["fastbpe._compile.
     import file_targets
 
     from fastbpe import _core
-    from fastbpe._compile.splitting import chain, regex_splitter  # noqa: F401
+    from fastbpe._compile.splitting import compiler  # noqa: F401
     from fastbpe._formats import detection as model_files  # noqa: F401  what is imported later is not instrumented
     from fastbpe._formats import (
         pickled,  # noqa: F401
@@ -94,7 +94,6 @@ def main() -> None:
         sys.exit("This build of fastbpe cannot guide a fuzzer. Use `make fuzz`.")
     name, folder = sys.argv[1], Path(sys.argv[2])
     module = engine_targets if name in engine_targets.TARGETS else file_targets
-    regex_splitter.TIME_LIMIT = 0.2
     (folder / "corpus").mkdir(parents=True, exist_ok=True)
     for seed in module.seeds(name):
         (folder / "corpus" / hashlib.sha256(seed).hexdigest()).write_bytes(seed)

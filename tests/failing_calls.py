@@ -13,13 +13,27 @@ from support import BYTES, random_texts
 
 import fastbpe
 from fastbpe import _core
-from fastbpe._spec import MarkSpaces, Normalization, PackedTokens, PrefixSpace, Spec, UnicodeForm, patterns
+from fastbpe._spec import (
+    MarkSpaces,
+    Normalization,
+    PackedTokens,
+    PrefixSpace,
+    Presplit,
+    Spec,
+    Split,
+    UnicodeForm,
+    patterns,
+)
 from fastbpe.training import train_on_words
 
 TEXT = "".join(random_texts(30, 200)) + " a<s>" + "ab" * 1200
 PLAIN = Spec("plain", patterns.O200K, PackedTokens.from_ranks(BYTES | {b"ab": 256, b"ab" * 9: 999_999}), {"<s>": 257})
 SHAPED = engine_targets.toy_spec(3, byte_level=False)
 SHAPED = SHAPED._replace(pattern=(), normalization=Normalization((UnicodeForm("NFKC"),), (MarkSpaces(), PrefixSpace())))
+CHAINED = PLAIN._replace(
+    pattern=(Split(r"\d", "Removed"), Split(r"(?:(.)\1)+")),
+    normalization=Normalization((), (Presplit((Split(r"\s+"),)), PrefixSpace(first_only=True))),
+)
 CALLS = {
     "encode": lambda enc: enc.encode(TEXT, allowed_special="all"),
     "batch": lambda enc: enc.encode_batch_to_numpy([TEXT] * 45, num_threads=2).ids.tobytes(),
@@ -77,10 +91,10 @@ def main():
     warnings.filterwarnings("ignore", "The text ran out")
     gc.freeze()
     failures = 0
-    for kind, spec in {"plain": PLAIN, "shaped": SHAPED, "regex": PLAIN._replace(pattern=r"[a-z]+|(?s).")}.items():
+    for kind, spec in {"plain": PLAIN, "shaped": SHAPED, "chained": CHAINED}.items():
         failures += fail_each(f"{kind} load", lambda spec=spec: fastbpe.core.from_spec(spec).n_vocab)
         kept = fastbpe.core.from_spec(spec)  # keeps the tables, so that they are not compiled for each call
-        for name, call in list(CALLS.items())[: 1 if kind == "regex" else None]:
+        for name, call in CALLS.items():
             failures += fail_each(f"{kind} {name}", lambda spec=spec, call=call: on_new_encoding(spec, call))
         del kept
     failures += fail_each("train", lambda: fastbpe.train([TEXT[:600]], 300, num_threads=1)._mergeable_ranks)

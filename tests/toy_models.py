@@ -6,7 +6,7 @@ from real_models import MARK
 
 import fastbpe
 from fastbpe._formats import byte_level as spelling
-from fastbpe._formats.json_steps import BEHAVIORS
+from fastbpe._formats.pre_tokenizers import BEHAVIORS
 from fastbpe._spec import patterns
 
 ALPHABET = ["a", "a", "b", " ", " ", "\n", "1", ".", "é", "e\u0301", "é\u0323", "中", "ﬁ", MARK]
@@ -53,16 +53,47 @@ def random_merges(rng, symbols, count):
     return tokens, merges
 
 
-def random_splits(rng):
-    def split():
-        pattern = rng.choice(
-            [{"String": "."}, {"String": " "}, *({"Regex": p} for p in (r"\s+", "a*", r"\p{L}", MARK))]
-        )
-        return {"type": "Split", "pattern": pattern, "behavior": rng.choice(BEHAVIORS), "invert": rng.random() < 0.3}
+def random_split(rng, regex=None):
+    """Any pre-tokenizer that only splits."""
+    regex = regex or rng.choice([r"\s+", "a*", r"\p{L}", MARK, r"(.)\1", r"\b\w"])
+    pattern = rng.choice([{"String": "."}, {"String": " "}, *[{"Regex": regex}] * 6])
+    behavior = rng.choice(BEHAVIORS)
+    others = [
+        {"type": "Digits", "individual_digits": rng.random() < 0.7},
+        {"type": "Punctuation", "behavior": behavior},
+        {"type": "CharDelimiterSplit", "delimiter": rng.choice(" a中.")},
+        {"type": "FixedLength", "length": rng.choice([1, 2, 5])},
+        {"type": rng.choice(["Whitespace", "WhitespaceSplit", "BertPreTokenizer"] * 3 + ["UnicodeScripts"])},
+    ]
+    split = {"type": "Split", "pattern": pattern, "behavior": behavior, "invert": rng.random() < 0.3}
+    return split if rng.random() < 0.5 else rng.choice(others)
 
+
+def random_splits(rng):
     digits = {"type": "Digits", "individual_digits": rng.random() < 0.7}
-    llama = split() | {"pattern": {"Regex": patterns.LLAMA3}, "behavior": "Isolated", "invert": False}
-    return rng.choice([[], [], [], [digits], [llama], [split()], [split(), digits, split()]])
+    llama = {"type": "Split", "pattern": {"Regex": patterns.LLAMA3}, "behavior": "Isolated", "invert": False}
+    one, two = random_split(rng), random_split(rng)
+    return rng.choice([[], [], [], [digits], [llama], [one], [one, digits, two]])
+
+
+def _steps_in_any_order(rng, byte_level):
+    def byte_step():
+        return BYTE_LEVEL | {"add_prefix_space": rng.random() < 0.5, "use_regex": rng.random() < 0.5}
+
+    def metaspace():
+        scheme, mark = rng.choice(["always", "first", "never"]), rng.choice([MARK, MARK, MARK, "a", "中"])
+        return {"type": "Metaspace", "replacement": mark, "prepend_scheme": scheme, "split": rng.random() < 0.5}
+
+    steps = [rng.choice([metaspace, metaspace, byte_step])() for _ in range(rng.choice([0, 0, 1, 2]))]
+    steps.append(byte_step() if byte_level else metaspace())
+    for _ in range(rng.choice([0, 1, 1, 2, 3])):
+        steps.insert(rng.randint(0, len(steps)), random_split(rng))
+    normalizers = [
+        *[{"type": "Prepend", "prepend": " "}] * (rng.random() < 0.2),
+        *[{"type": "Replace", "pattern": {"String": " "}, "content": MARK}] * (rng.random() < 0.2),
+    ]
+    marks = all(step.get("replacement", MARK) == MARK and step["type"] != "ByteLevel" for step in steps)
+    return normalizers, steps, [BYTE_LEVEL] if byte_level else FALLBACK_DECODERS[not marks : 3]
 
 
 def _byte_level_steps(rng):
@@ -82,9 +113,11 @@ def _fallback_steps(rng):
     return normalizers, first + random_splits(rng), decoders
 
 
-def random_tokenizer(rng, byte_level=None):
+def random_tokenizer(rng, byte_level=None, any_order=False):
     byte_level = rng.random() < 0.5 if byte_level is None else byte_level
     normalizers, splits, decoders = _byte_level_steps(rng) if byte_level else _fallback_steps(rng)
+    if any_order:
+        normalizers, splits, decoders = _steps_in_any_order(rng, byte_level)
     normalizers[:0] = rng.choice([[], [], [{"type": "NFC"}], [{"type": "NFKC"}]])
     characters = "".join(rng.sample(ALPHABET, 7))
     space = MARK if any(step["type"] in ("Replace", "Metaspace") for step in normalizers + splits) else " "
@@ -100,11 +133,10 @@ def random_tokenizer(rng, byte_level=None):
     if rng.random() < 0.5:
         rng.shuffle(tokens)
 
-    first = any(step.get("prepend_scheme") == "first" for step in splits) and len(normalizers) > 0
     candidates = ["<s>", "<s>a", "s>", "  ", "\n", "ab", "b", "1.", "é!", f"{MARK}x", "ﬁn", "1\u1eb9"]
     added = [
         added_token(text, **{flag: rng.random() < 0.3 for flag in ("single_word", "lstrip", "rstrip", "special")})
-        | {"normalized": not first and rng.random() < 0.5}
+        | {"normalized": rng.random() < 0.5}
         for text in rng.sample(candidates, rng.choice([0, 1, 2, 5]))
     ]
     return {

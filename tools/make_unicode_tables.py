@@ -56,7 +56,6 @@ def tables() -> dict[Path, str]:
     if unicodedata2.unidata_version != VERSION:
         sys.exit(f"This needs unicodedata2=={VERSION}, not {unicodedata2.unidata_version}.")
     classes = " ".join(f"{{{start:#x},{size},{flags}}}," for start, size, flags in runs(split_class) if flags)
-    categories = " ".join(f"{start:x}:{name}" for start, _, name in runs(unicodedata2.category))
     old = " ".join(f"{start:x}:{size:x}" for start, size, known in runs(normalizes_in_unicode_9) if known)
     return {
         PACKAGE / "data" / "unicode_9_normalized.txt": (
@@ -65,9 +64,6 @@ def tables() -> dict[Path, str]:
         PACKAGE / "include" / "generic" / "unicode_classes.h": (
             f"/* {NOTICE} */\n/* First code point, count, class flags. */\n"
             f"static const uint32_t fb_class_runs[][3] = {{\n{textwrap.fill(classes, 120)}\n}};\n"
-        ),
-        PACKAGE / "data" / "unicode_categories.txt": (
-            f"# {NOTICE} Each run's first code point and category.\n{textwrap.fill(categories, 120)}\n"
         ),
     }
 

@@ -23,12 +23,14 @@ def with_step_options(spec: Spec, settings: Settings) -> Spec:
     normalization = spec.normalization
     if wanted is None or wanted == (normalization.find(PrefixSpace) is not None):
         return spec
+    family = vocab_merges.FAMILIES.get("gpt2" if kind in ("gptneox", "gpt_neox") else kind)
+    if spec.source and (family or kind == "llama"):
+        unsupported("the setting add_prefix_space, where it contradicts this pre-tokenizer,")
     if kind == "llama" and normalization.find(MarkSpaces) is not None:
         prefix = PrefixSpace(first_only=not settings.option("legacy", bool)) if wanted else None
         return spec._replace(
             normalization=normalization.with_prefix(prefix), decoding=spec.decoding._replace(strips_space=wanted)
         )
-    family = vocab_merges.FAMILIES.get("gpt2" if kind in ("gptneox", "gpt_neox") else kind)
     if family and not normalization.find(MarkSpaces):
         return vocab_merges.with_prefix_space(spec, wanted, family)
     return spec

@@ -1,10 +1,10 @@
-"""The steps that tokenizer.json puts around its model: normalizer, pre-tokenizer, post-processor, decoder."""
+"""The steps around the model in tokenizer.json: normalizer, post-processor, decoder. See also `pre_tokenizers`."""
 
 from __future__ import annotations
 
 import itertools
 import json
-from typing import Any, NamedTuple
+from typing import Any
 
 from fastbpe._formats.fields import check_keys, damaged, field, unsupported
 from fastbpe._spec import (
@@ -12,16 +12,12 @@ from fastbpe._spec import (
     Decoding,
     MarkSpaces,
     Normalization,
-    NormalizerStep,
     PrefixSpace,
-    Split,
     Template,
     UnicodeForm,
-    patterns,
 )
 
 MAX_STEPS = 64
-BEHAVIORS = ("Isolated", "Removed", "Contiguous", "MergedWithPrevious", "MergedWithNext")
 _MEMBERS = {
     "normalizer": "normalizers", "pre_tokenizer": "pretokenizers", "post_processor": "processors",
     "decoder": "decoders",
@@ -32,6 +28,8 @@ _KEYS = {
     "Split": ("pattern", "behavior", "invert"), "Digits": ("individual_digits",),
     "Metaspace": ("replacement", "prepend_scheme", "split", "add_prefix_space", "str_rep"),
     "ByteLevel": ("add_prefix_space", "trim_offsets", "use_regex"),
+    "Punctuation": ("behavior",), "Whitespace": (), "WhitespaceSplit": (), "BertPreTokenizer": (), "UnicodeScripts": (),
+    "CharDelimiterSplit": ("delimiter",), "FixedLength": ("length",),
     "RobertaProcessing": ("sep", "cls", "trim_offsets", "add_prefix_space"), "BertProcessing": ("sep", "cls"),
     "TemplateProcessing": ("single", "pair", "special_tokens"), "Strip": ("content", "start", "stop"),
 }  # fmt: skip
@@ -73,7 +71,7 @@ def _replaces(step: dict[str, Any], old: str, new: str) -> bool:
     return step.get("pattern") in ({"String": old}, {"Regex": old}) and step.get("content") == new
 
 
-def _read_normalizer(tokenizer: dict[str, Any]) -> Normalization:
+def read_normalizer(tokenizer: dict[str, Any]) -> Normalization:
     """The steps come out in one order, however the file spells them, since fingerprints depend on it."""
     form: UnicodeForm | None = None
     prepended, marks_spaces = "", False
@@ -92,95 +90,13 @@ def _read_normalizer(tokenizer: dict[str, Any]) -> Normalization:
     return Normalization(tuple(step for step in steps if step is not None))
 
 
-def _read_split(step: dict[str, Any]) -> Split:
-    behavior, pattern = field(step, "behavior", str), field(step, "pattern", dict)
-    if behavior not in BEHAVIORS:
-        unsupported(f"the Split behavior {behavior}")
-    check_keys(pattern, ("String",) if "String" in pattern else ("Regex",), "the pattern of a Split")
-    if "String" in pattern:
-        literal = field(pattern, "String", str)
-        source = "".join(rf"\x{{{ord(c):x}}}" if c.isascii() and not c.isalnum() else c for c in literal)
-    else:
-        source = field(pattern, "Regex", str)
-    return Split(source, behavior, field(step, "invert", bool, False))
-
-
-def _read_metaspace(step: dict[str, Any], normalization: Normalization) -> Normalization:
-    marks_spaces = normalization.find(MarkSpaces) is not None
-    if step.get("replacement") != SPACE_MARK or (normalization.find(PrefixSpace) and not marks_spaces):
-        unsupported("the pre-tokenizer Metaspace in this form")
-    scheme = field(step, "prepend_scheme", str, "always" if field(step, "add_prefix_space", bool, True) else "never")
-    if scheme not in ("always", "first", "never"):
-        unsupported(f"the prepend_scheme {scheme!r:.60} of Metaspace")
-    if step.get("add_prefix_space") is False and scheme != "never":
-        unsupported(f"Metaspace with the prepend_scheme {scheme!r} and add_prefix_space turned off")
-    late: list[NormalizerStep] = [] if marks_spaces else [MarkSpaces()]
-    if scheme != "never":
-        late.append(PrefixSpace(first_only=scheme == "first"))
-    return normalization._replace(late_steps=tuple(late))
-
-
-def _simplest(splits: list[Split], marks_spaces: bool) -> str | tuple[Split, ...]:
-    """In the spelling by which native patterns are known."""
-    if marks_spaces:
-        # Gemma splits at spaces when there are none left.
-        return tuple(split for split in splits if (split.pattern, split.invert) != (r"\x{20}", False))
-    for chain in patterns.NATIVE_CHAINS:
-        if list(map(_unescaped, splits)) == list(map(_unescaped, chain)):
-            return chain
-    if len(splits) == 1 and splits[0][1:] in (("Isolated", False), ("Isolated", True), ("Removed", True)):
-        known = (p for p in patterns.NATIVE if _unescaped(Split(p)).pattern == _unescaped(splits[0]).pattern)
-        return next((pattern for pattern in known if pattern != patterns.CL100K), tuple(splits))
-    return tuple(splits)
-
-
-def _unescaped(split: Split) -> Split:
-    """Some files hold real line ends where others hold escapes."""
-    return split._replace(pattern=split.pattern and split.pattern.replace(r"\r\n", "\r\n"))
-
-
-class Preparation(NamedTuple):
-    normalization: Normalization
-    pattern: str | tuple[Split, ...]
-    byte_level: bool
-
-
-def read_preparation(tokenizer: dict[str, Any]) -> Preparation:
-    normalization, byte_level = _read_normalizer(tokenizer), False
-    splits: list[Split] = []
-    for index, (kind, step) in enumerate(steps_of(tokenizer, "pre_tokenizer")):
-        if kind not in ("Split", "Digits", "Metaspace", "ByteLevel"):
-            unsupported(f"the pre-tokenizer {kind}")
-        if byte_level or (kind == "Metaspace" and index):
-            unsupported(f"the pre-tokenizer {kind} after {'ByteLevel' if byte_level else 'another'}")
-        if kind == "Split":
-            splits.append(_read_split(step))
-        elif kind == "Digits":
-            splits.append(Split(None, "Isolated" if field(step, "individual_digits", bool) else "Contiguous"))
-        elif kind == "Metaspace":
-            normalization = _read_metaspace(step, normalization)
-            if field(step, "split", bool, True):
-                splits += patterns.BEFORE_BLANKS
-        else:
-            byte_level = True
-            if normalization.find(MarkSpaces):
-                unsupported(f"the pre-tokenizer ByteLevel after spaces are written as {SPACE_MARK}")
-            if field(step, "add_prefix_space", bool):
-                if index:
-                    unsupported("the pre-tokenizer ByteLevel with add_prefix_space after another")
-                normalization = normalization._replace(late_steps=(PrefixSpace(),))
-            if field(step, "use_regex", bool, True):
-                splits.append(Split(patterns.GPT2_ORIGINAL))
-    return Preparation(normalization, _simplest(splits, normalization.find(MarkSpaces) is not None), byte_level)
-
-
-def read_decoding(tokenizer: dict[str, Any], preparation: Preparation) -> Decoding:
+def read_decoding(tokenizer: dict[str, Any], normalization: Normalization, byte_level: bool) -> Decoding:
     """With no decoder, tokenizers joins the tokens' spellings with spaces; we give the text."""
     steps = steps_of(tokenizer, "decoder")
     if not steps:
-        return Decoding(not preparation.byte_level and preparation.normalization.find(PrefixSpace) is not None)
-    fallback = ["Replace", "ByteFallback"] if preparation.normalization.find(MarkSpaces) else ["ByteFallback"]
-    expected = ["ByteLevel"] if preparation.byte_level else fallback
+        return Decoding(not byte_level and normalization.find(PrefixSpace) is not None)
+    fallback = ["Replace", "ByteFallback"] if normalization.find(MarkSpaces) else ["ByteFallback"]
+    expected = ["ByteLevel"] if byte_level else fallback
     kinds = [kind for kind, _ in steps]
     rest, last = kinds[len(expected) :], steps[-1][1]
     strips = rest == ["Fuse", "Strip"] and (last.get("content"), last.get("start"), last.get("stop")) == (" ", 1, 0)

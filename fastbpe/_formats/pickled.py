@@ -8,15 +8,15 @@ from collections.abc import Iterator
 from typing import Any
 
 from fastbpe._formats import json_steps
-from fastbpe._spec import Spec, version_1
+from fastbpe._spec import Spec, stored, version_1, version_2
 
-VERSION = 1
+VERSIONS = (1, 2)
 
 
 def to_state(spec: Spec) -> dict[str, Any]:
     # Few, fresh objects: pickle writes an object that it has met before differently.
-    data = version_1.serialize(spec)
-    return {"fastbpe_format": VERSION, "data": data, "sha256": hashlib.sha256(data).hexdigest()}
+    version, data = stored.serialize(spec)
+    return {"fastbpe_format": version, "data": data, "sha256": hashlib.sha256(data).hexdigest()}
 
 
 @contextlib.contextmanager
@@ -28,11 +28,13 @@ def naming_damage() -> Iterator[None]:
 
 
 def from_state(state: dict[str, Any]) -> Spec:
-    if state["fastbpe_format"] != VERSION:
+    if state["fastbpe_format"] not in VERSIONS:
         raise ValueError(
-            f"This Encoding was pickled in format {state['fastbpe_format']!r}, and this release reads format "
-            f"{VERSION}. Upgrade fastbpe."
+            f"This Encoding was pickled in format {state['fastbpe_format']!r}, and this release reads formats "
+            f"up to {VERSIONS[-1]}. Upgrade fastbpe."
         )
     if hashlib.sha256(state["data"]).hexdigest() != state["sha256"]:
         raise ValueError("This pickled Encoding is damaged: its checksum is wrong. Pickle the Encoding again.")
+    if state["fastbpe_format"] == 2:
+        return version_2.deserialize(state["data"])
     return version_1.deserialize(state["data"], json_steps.read_template)

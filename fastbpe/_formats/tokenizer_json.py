@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import json
 from typing import Any
 
-from fastbpe._formats import added_tokens, byte_level, json_steps, merges
+from fastbpe._formats import added_tokens, byte_level, json_steps, merges, pre_tokenizers
 from fastbpe._formats.fields import check_keys, field, unsupported
 from fastbpe._formats.model_file import LoadOptions, ModelFile
 from fastbpe._formats.settings import Settings
-from fastbpe._spec import AddedToken, DeferredTokens, MarkSpaces, PackedTokens, Spec
+from fastbpe._spec import AddedToken, DeferredTokens, MarkSpaces, PackedTokens, Spec, version_1
 
 _KEYS = (
     "version", "truncation", "padding", "added_tokens", "normalizer", "pre_tokenizer", "post_processor", "decoder",
@@ -70,9 +71,9 @@ def to_spec(name: str, tokenizer: dict[str, Any], data: bytes, settings: Setting
     check_keys(model, _MODEL_KEYS, "the model")
     vocab, listed = field(model, "vocab", dict), field(model, "merges", list)
     merges.check_vocab(vocab)
-    normalization, pattern, is_byte_level = preparation = json_steps.read_preparation(tokenizer)
+    normalization, pattern, is_byte_level = pre_tokenizers.read_preparation(tokenizer)
     _check_model(model, vocab, is_byte_level)
-    decoding = json_steps.read_decoding(tokenizer, preparation)
+    decoding = json_steps.read_decoding(tokenizer, normalization, is_byte_level)
     template = json_steps.read_template(tokenizer.get("post_processor"))
     added = _added_tokens(tokenizer, vocab, Settings(None) if settings is None else settings)
 
@@ -88,7 +89,12 @@ def to_spec(name: str, tokenizer: dict[str, Any], data: bytes, settings: Setting
 
     bos, eos = template.before[0] if template.before else None, template.after[-1] if template.after else None
     tokens = DeferredTokens([data, ascii([token for token in added if token.text in vocab]).encode()], convert)
-    return Spec(name, pattern, tokens, {}, added, normalization, decoding, bos, eos, template)
+    spec = Spec(name, pattern, tokens, {}, added, normalization, decoding, bos, eos, template)
+    if version_1.holds(spec):
+        return spec
+    return spec._replace(
+        source=json.dumps({key: tokenizer.get(key) for key in ("normalizer", "pre_tokenizer", "decoder")})
+    )
 
 
 def detect(file: ModelFile) -> bool:

@@ -7,9 +7,9 @@ import struct
 from collections.abc import Iterator
 from typing import Any
 
-from fastbpe._compile.splitting.charsets import CharSet
 from fastbpe._compile.splitting.oniguruma_syntax import OnigurumaParser
-from fastbpe._compile.splitting.rust_syntax import Parser
+from fastbpe._compile.splitting.rust_syntax import RustParser
+from fastbpe._compile.splitting.tree import SearchStart, walk
 from fastbpe._formats import byte_level
 from fastbpe._spec import (
     DECODE_ONLY,
@@ -40,10 +40,6 @@ def _replace(old: str, new: str) -> dict[str, Any]:
     return {"type": "Replace", "pattern": {"String": old}, "content": new}
 
 
-def _reading(parser: Parser) -> list[str | tuple[int, ...]]:
-    return [part.edges if isinstance(part, CharSet) else part for part in parser.parts]
-
-
 def _splits(pattern: str | tuple[Split, ...]) -> tuple[Split, ...]:
     if not isinstance(pattern, str):
         return pattern
@@ -51,8 +47,8 @@ def _splits(pattern: str | tuple[Split, ...]) -> tuple[Split, ...]:
         if patterns.NATIVE[pattern].family == "gpt2":
             return (Split(patterns.GPT2_ORIGINAL),)
         return (Split(patterns.CL100K_PORTABLE if pattern == patterns.CL100K else pattern),)
-    if _reading(OnigurumaParser(pattern)) != _reading(Parser(pattern)):
-        raise ValueError("its split pattern would mean something else there, because of ^, $ or a + after braces")
+    if OnigurumaParser(pattern).tree != (tree := RustParser(pattern).tree) or SearchStart() in walk(tree):
+        raise ValueError("its split pattern would mean something else there, as ^, $, \\w and a + after braces do")
     # As in tiktoken, text that nothing matches is dropped.
     return (Split(pattern, "Removed", invert=True),)
 
@@ -136,6 +132,17 @@ def _model(spec: Spec, merge_list: MergeList, added: list[AddedToken]) -> dict[s
     return {"type": "BPE", **options, **flags, "vocab": vocab, "merges": merges}
 
 
+def _steps(spec: Spec, by_character: bool) -> dict[str, Any]:
+    if spec.source:
+        return dict(json.loads(spec.source))
+    pre_tokenizers = _pre_tokenizers(spec.normalization, _splits(spec.pattern), by_character)
+    return {
+        "normalizer": _sequence("normalizers", list(_normalizers(spec.normalization))),
+        "pre_tokenizer": _sequence("pretokenizers", pre_tokenizers),
+        "decoder": _sequence("decoders", list(_decoders(spec, by_character))),
+    }
+
+
 def serialize(spec: Spec, merge_list: MergeList) -> bytes:
     """Raises ValueError, with the reason, if the format cannot hold the model."""
     if not spec.normalization.prefixes_tokens:
@@ -144,7 +151,7 @@ def serialize(spec: Spec, merge_list: MergeList) -> bytes:
         raise ValueError("it normalizes by Python's version of Unicode, and tokenizers by version 9")
     added = [*(AddedToken(text, token, True) for text, token in spec.special_tokens.items()), *spec.added_tokens]
     added.sort(key=lambda token: token.id)
-    by_character = merge_list.by_character
+    steps = _steps(spec, merge_list.by_character)
     tokenizer = {
         "version": "1.0",
         "truncation": None,
@@ -153,12 +160,10 @@ def serialize(spec: Spec, merge_list: MergeList) -> bytes:
             {"id": token.id, "content": token.text, **dict(zip(token._fields[2:], token[2:], strict=True))}
             for token in added
         ],
-        "normalizer": _sequence("normalizers", list(_normalizers(spec.normalization))),
-        "pre_tokenizer": _sequence(
-            "pretokenizers", _pre_tokenizers(spec.normalization, _splits(spec.pattern), by_character)
-        ),
+        "normalizer": steps["normalizer"],
+        "pre_tokenizer": steps["pre_tokenizer"],
         "post_processor": json.loads(spec.template.source or "null"),
-        "decoder": _sequence("decoders", list(_decoders(spec, by_character))),
+        "decoder": steps["decoder"],
         "model": _model(spec, merge_list, added),
     }
     return json.dumps(tokenizer, ensure_ascii=False).encode()

@@ -120,9 +120,11 @@ class AddedToken(NamedTuple):
 class Split(NamedTuple):
     """One of a chain of splits, each of which divides the pieces of the one before, as in tokenizer.json."""
 
-    pattern: str | None  # in Oniguruma's syntax; None for a digit
+    pattern: str | None  # in Oniguruma's syntax; None for the one that `named` names
     behavior: str = "Isolated"
     invert: bool = False
+    by_byte: bool = False  # it follows ByteLevel, so it sees each byte as the character that stands for it
+    named: Literal["Digits", "Punctuation", "UnicodeScripts"] = "Digits"  # these have Unicode versions of their own
 
 
 class UnicodeForm(NamedTuple):
@@ -141,9 +143,27 @@ class PrefixSpace(NamedTuple):
 
     first_only: bool = False  # only before the segment that starts the text
     doubles: bool = False  # even if the segment already starts with a space
+    space: str = " "
 
 
-NormalizerStep = UnicodeForm | MarkSpaces | PrefixSpace
+class Replace(NamedTuple):
+    old: str
+    new: str
+
+
+class MapCharacters(NamedTuple):
+    """Rewrites each character alone, as the step of that name in tokenizer.json does."""
+
+    name: Literal["ByteLevel"]
+
+
+class Presplit(NamedTuple):
+    """Splits each segment, so that the steps after it, and the pattern, take one piece at a time."""
+
+    splits: tuple[Split, ...]
+
+
+NormalizerStep = UnicodeForm | MarkSpaces | PrefixSpace | Replace | MapCharacters | Presplit
 
 
 class Normalization(NamedTuple):
@@ -193,6 +213,8 @@ class Spec(NamedTuple):
     bos_token_id: int | None = None
     eos_token_id: int | None = None
     template: Template = Template()
+    # The steps as JSON, to be saved again unchanged; only where the fields above cannot easily give them back.
+    source: str | None = None
 
     def all_special_tokens(self) -> dict[str, int]:
         added = {token.text: token.id for token in self.added_tokens if token.special}

@@ -1,12 +1,11 @@
 """Version 1 of the stored form of a Spec. Pickles hold it, and a corpus's fingerprint is its hash.
 
 Users have stored both, so these bytes must never change. Every key is written out here, in its order, so that a new
-field in Spec changes nothing. If such a field affects ids, add its key only when it differs from its default.
+field in Spec changes nothing. A Spec that this version cannot hold is stored in version 2.
 """
 
 from __future__ import annotations
 
-import hashlib
 import itertools
 import json
 from collections.abc import Callable
@@ -53,6 +52,16 @@ def _from_flags(flags: dict[str, Any]) -> Normalization:
     if scheme := {"never": None, "first": PrefixSpace(first_only=True), "always": PrefixSpace()}[flags["prefix"]]:
         (early if flags["bare_tokens"] and scheme.first_only else late).append(scheme)
     return Normalization(tuple(early), tuple(late), not flags["bare_tokens"])
+
+
+def holds(spec: Spec) -> bool:
+    splits = () if isinstance(spec.pattern, str) else spec.pattern
+    # Steps of different types can be equal as tuples.
+    return (
+        spec.source is None
+        and all(split == Split(*split[:3]) for split in splits)
+        and repr(_from_flags(_to_flags(spec.normalization))) == repr(spec.normalization)
+    )
 
 
 def serialize(spec: Spec) -> bytes:
@@ -112,10 +121,3 @@ def deserialize(data: bytes, read_template: Callable[[Any], Template]) -> Spec:
         header["eos_token_id"],
         read_template(json.loads(post_processor)) if post_processor else Template(),
     )
-
-
-def fingerprint(spec: Spec) -> str:
-    """A hash of everything that decides the ids, and of nothing else."""
-    specials = dict(sorted(spec.special_tokens.items()))
-    bare = spec._replace(name="", special_tokens=specials, bos_token_id=None, eos_token_id=None, template=Template())
-    return hashlib.sha256(serialize(bare)).hexdigest()

@@ -12,6 +12,7 @@ from fastbpe._loading.openai_encodings import DEFINITIONS
 from fastbpe._util import cpus, folders, storage
 from fastbpe.cli import options
 from fastbpe.cli.terminal import visible
+from fastbpe.core import engine_of
 from fastbpe.version import __version__
 
 
@@ -28,9 +29,14 @@ def fetch(arguments: argparse.Namespace) -> None:
 
 
 def info(arguments: argparse.Namespace) -> None:
-    """Print the version, the kernel in use, the folders, and the encodings available locally."""
+    """Print the version, the kernel, the folders, the encodings available locally, and a model's splitter."""
     found = {name: file.source for name in rank_files.PUBLISHED if (file := rank_files.find(name))}
     general = {"version": __version__, "kernel": _core.chosen_kernel(), "threads": cpus.default_threads()}
+    if arguments.encoding is not None:
+        encoding = options.load_encoding(arguments.encoding, arguments.pattern)
+        general |= {"encoding": encoding.name, "splitter": engine_of(encoding).splitter.description}
+    elif arguments.pattern is not None:
+        raise ValueError("--pattern has no effect without -e. Name the .tiktoken file that it is for.")
     places = {
         "FASTBPE_DIR": os.environ.get("FASTBPE_DIR"),
         "package data": folders.PACKAGE_DATA,
@@ -42,7 +48,7 @@ def info(arguments: argparse.Namespace) -> None:
         print(json.dumps({**general, "folders": places, "encodings": encodings}))
         return
     for name, value in general.items():
-        print(f"{name:<18}{value}")
+        print(f"{name:<18}{visible(str(value))}")
     for title, paths, missing in (("folders", places, "not set"), ("encodings", encodings, "downloads on first use")):
         print(f"\n{title}")
         for name, path in paths.items():
@@ -53,4 +59,6 @@ def add_commands(commands: options.Commands) -> None:
     parser = options.add_command(commands, fetch)
     parser.add_argument("names", nargs="*", metavar="NAME", help="default: cl100k_base and o200k_base")
     parser.add_argument("--dir", help="default: FASTBPE_DIR, or else your cache folder")
-    options.add_json(options.add_command(commands, info))
+    parser = options.add_command(commands, info)
+    options.add_encoding(parser, default=None)
+    options.add_json(parser)

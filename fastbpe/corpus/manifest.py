@@ -10,7 +10,7 @@ from collections.abc import Callable
 from typing import Any, TypedDict
 
 from fastbpe._formats import limits
-from fastbpe._spec import version_1
+from fastbpe._spec import stored
 from fastbpe.core import Encoding, spec_of
 from fastbpe.corpus.layouts import FORMATS, Layout
 
@@ -47,7 +47,7 @@ class Manifest(TypedDict):
 
 
 def fingerprint(encoding: Encoding) -> str:
-    return version_1.fingerprint(spec_of(encoding))
+    return stored.fingerprint(spec_of(encoding))
 
 
 def describe_file(path: str, name: str, on_read: Callable[[int], None] = lambda size: None) -> File:

@@ -58,9 +58,7 @@ class Files:
             return engine.next_division(data, start, stop, frozenset())
 
         for source in self._sources:
-            for texts, consumed in input_documents.read_batches(
-                source, self._reading, divide if engine.splits_natively else None
-            ):
+            for texts, consumed in input_documents.read_batches(source, self._reading, divide):
                 yield from texts
                 progress.advance(consumed)
 

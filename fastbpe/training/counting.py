@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import collections
-import itertools
 import threading
 import warnings
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 
 from fastbpe import _core
-from fastbpe._encoding import inputs
 
 _TASK_UNITS = 1 << 19
 _TEXT_COST = 64  # so that a task of tiny texts is bounded too
@@ -43,33 +41,7 @@ def _invalid(number: int) -> ValueError:
     return ValueError(f"Invalid UTF-8 in document {number}. For damaged text, pass data.decode(errors='replace').")
 
 
-def _as_text(number: int, text: str | bytes) -> str:
-    try:
-        return text.decode() if isinstance(text, bytes) else inputs.replace_surrogates(text)
-    except UnicodeDecodeError:
-        raise _invalid(number) from None
-
-
-def _count_by_regex(engine: _core.Engine, texts: Iterable[str | bytes]) -> _core.PieceCounts:
-    """On one thread, since the `regex` package holds the GIL."""
-    total, unmatched = _core.PieceCounts(engine), 0
-    for task in _tasks(engine, texts):
-        strings = list(itertools.starmap(_as_text, task))
-        counts = collections.Counter(filter(None, itertools.chain.from_iterable(map(engine.pieces, strings))))
-        total.add_pieces(counts.items())
-        unmatched += len("".join(strings).encode()) - sum(len(piece) * count for piece, count in counts.items())
-    if unmatched and len(total):
-        warnings.warn(
-            f"The pattern did not match {unmatched:,} bytes of the text, and the tokenizer will drop such text. "
-            "To keep it, end the pattern with |[\\s\\S]",
-            stacklevel=5,
-        )
-    return total
-
-
 def count_pieces(engine: _core.Engine, texts: Iterable[str | bytes], threads: int) -> _core.PieceCounts:
-    if not engine.splits_natively:
-        return _count_by_regex(engine, texts)
     total = _core.PieceCounts(engine)
     threads = min(threads, _MAX_THREADS)
     idle, lock = [_core.PieceCounts(engine) for _ in range(threads)], threading.Lock()
@@ -95,4 +67,10 @@ def count_pieces(engine: _core.Engine, texts: Iterable[str | bytes], threads: in
             future.result()
     for counts in idle:
         total.absorb(counts)
+    if (unmatched := sum(counts.unmatched for counts in idle)) and len(total):
+        warnings.warn(
+            f"The pattern did not match {unmatched:,} bytes of the text, and the tokenizer will drop such text. "
+            "To keep it, end the pattern with |[\\s\\S]",
+            stacklevel=4,
+        )
     return total

@@ -27,11 +27,9 @@ def refusal(call):
     return run_python(
         f"""
         import resource, sys, fastbpe
-        from fastbpe._compile.splitting import regex_splitter
         resource.setrlimit(resource.RLIMIT_AS, (1500 << 20,) * 2)
         resource.setrlimit(resource.RLIMIT_CPU, (30, 30))
         sys.setrecursionlimit(10**8)
-        regex_splitter.TIME_LIMIT = 1
         try:
             {call}
         except ValueError as error:
@@ -88,15 +86,30 @@ def test_deep_records_and_manifests(tmp_path):
 @pytest.mark.parametrize(
     ("pattern", "message"),
     [
-        (r"(a|aa)+$|b", "was stopped"),
-        (r"(.)\1\w{19000}", "too many large classes"),
+        (r"(a|aa)+\1$|b", r"'(a|aa)+\\1$|b' backtracked too much and was stopped"),
+        ("a{1,99999999999}", "counted"),
         ("a{" + "9" * 5000 + "}", "counted"),
     ],
-    ids=["backtracking", "classes", "count"],
+    ids=["backtracking", "upper count", "count"],
 )
 def test_patterns(pattern, message):
     encoding = f"fastbpe.Encoding('', pat_str={pattern!r}, mergeable_ranks={{b'a': 0}}, special_tokens={{}})"
     assert message in refusal(f"{encoding}.encode('a' * 200 + '!')")
+
+
+@pytest.mark.parametrize(
+    "pattern",
+    [
+        r"(.)\1\w{19000}|.", r"(a|aa)+$|.", "[ab]*a[ab]{40}|.", "[ab]{40}a|.", "(?<=a.{30})b|.",
+        "(?:a{0,900}){0,900}b|.", "(?:" * 30 + "a?" + ")*" * 30 + "|.", "(?:" * 30 + "a|" + "){0,2}b?" * 30 + "|.",
+        r"\b" * 4900 + "|.", "|".join(rf"[\w{chr(0x2200 + n)}]" for n in range(1600)),
+        "(?i)" + "".join(f"[a-{chr(9000 + n)}]?" for n in range(1600)),
+    ],
+    ids=lambda pattern: ascii(pattern[:20]),
+)  # fmt: skip
+def test_hostile_patterns_compile_within_the_caps(pattern):
+    encoding = f"fastbpe.Encoding('', pat_str={pattern!r}, mergeable_ranks={{b'c': 0}}, special_tokens={{}})"
+    assert refusal(f"print({encoding}.name == '')") == "True"
 
 
 def test_too_many_ranks():

@@ -112,25 +112,23 @@ def test_forking_while_a_wrapped_tokenizer_is_in_use():
 
 
 def test_a_stopped_process_is_not_a_slow_pattern():
-    code = """
+    code = r"""
         import os, signal, subprocess
         import fastbpe
-        from fastbpe._compile.splitting import regex_splitter
 
-        regex_splitter.TIME_LIMIT, regex_splitter.TIME_LIMIT_PER_CHARACTER = 1, 0
         ranks = {bytes([byte]): byte for byte in range(256)}
-        encoding = fastbpe.Encoding("x", pat_str="[a-z]+| ", mergeable_ranks=ranks, special_tokens={})
+        encoding = fastbpe.Encoding("x", pat_str=r"(x)\1|[a-z]+| ", mergeable_ranks=ranks, special_tokens={})
 
         def pause(*_):
             with subprocess.Popen(f"kill -STOP {os.getpid()}; sleep 1.2; kill -CONT {os.getpid()}", shell=True):
                 pass
 
         signal.signal(signal.SIGALRM, pause)
-        text = "ab " * 300_000
+        text = "ab " * 10_000_000
         signal.setitimer(signal.ITIMER_REAL, 0.02)
         print(encoding.count(text), signal.getitimer(signal.ITIMER_REAL)[0])
         """
-    assert run_python(code) == "900000 0.0"
+    assert run_python(code) == "30000000 0.0"
 
 
 @pytest.mark.parametrize("text", [r'"e\u0301" * 80_000_000', r'"a" + "\u0301\u0323" * 30_000_000'])

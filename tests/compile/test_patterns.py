@@ -4,8 +4,6 @@ import pytest
 import tiktoken
 from support import BYTES, assert_same, custom, ours, random_texts, reference_pieces, theirs
 
-from fastbpe._compile.splitting import regex_splitter
-
 PATTERNS = [
     r"\w+|\s+|[^\w\s]+",
     r"\S+$|\S|\s",
@@ -72,12 +70,21 @@ def test_what_cannot_be_matched_exactly_is_refused(pattern):
         custom(pattern=pattern)
 
 
-def test_endless_backtracking_is_stopped(monkeypatch):
-    monkeypatch.setattr(regex_splitter, "TIME_LIMIT", 0.2)
-    encoding = custom(BYTES, r"(?:a|a|aa)+\d")
-    with pytest.raises(ValueError, match="was stopped"):
-        encoding.encode("a" * 80)
+def test_endless_backtracking_is_stopped():
+    encoding = custom(BYTES, r"(a|a|aa)+\1?\d")
+    for call in (encoding.encode, encoding.count, encoding.encode_with_offsets, encoding._bpe_engine.pieces):
+        with pytest.raises(ValueError, match=r"pattern '\(a\|a\|aa\).* was stopped"):
+            call("a" * 80)
+    with pytest.raises(ValueError, match="in document 1 and was stopped"):
+        encoding.encode_batch(["a1", "a" * 80])
     assert encoding.encode("a1") == [97, 49]
+
+
+def test_quadratic_backtracking_is_stopped_and_an_automaton_has_none():
+    text = "a" * 100_000
+    with pytest.raises(ValueError, match="was stopped"):
+        custom(BYTES, r"(x)\1|a+b|a").encode(text)
+    assert custom(BYTES, r"a+b|a").count(text * 100) == 10**7
 
 
 @pytest.mark.parametrize("name", ["gpt2", "cl100k_base", "o200k_base"])

@@ -29,10 +29,10 @@ def reference_ids(reference, text):
         return None
 
 
-@pytest.mark.parametrize("seed", range(400))
+@pytest.mark.parametrize("seed", range(600))
 def test_random_tokenizer_json(seed, tmp_path):
     rng = random.Random(seed)
-    content = random_tokenizer(rng)
+    content = random_tokenizer(rng, any_order=seed % 2)
     encoding, reference = load(content, tmp_path), tokenizers.Tokenizer.from_str(json.dumps(content))
     added = [token["content"] for token in content["added_tokens"]]
     texts = random_words(rng, [*ALPHABET, *added], 100) + tricky_texts(added, 40, seed=seed)
@@ -187,7 +187,9 @@ def test_every_character_splits_as_in_tokenizers(name, monkeypatch):
     [
         patterns.CL100K, r"\s+$|\S+", r"^a|^\s|^", r"\d{1,3}+|\p{L}{0,2}+", r"(?i)[a-e]+|'s", r"(?i:'t|k)\h", r"a*",
         r"[a-c&&[^b]]+", r"\p{Han}+|\p{^L}|\p{Cyrillic}", r".+?\n|\x{4e2d}|\u0301", r"(?<=a)b|(?=1)",
-        r"\Aa|\s\z", r"[^\S\n]",
+        r"\Aa|\s\z", r"[^\S\n]", r"\w+", r"\b.", r"(?m).{2}", r"a(?i)b|s", r"[[:alpha:]]", r"a{2}?\d", r"\d{2,3}+",
+        r"\p{Alnum}", r"(.)\1", r"\G\d\d", r"(?<=\G..)", r"(?x) \d + | [ ]", r"(?i)\p{Lu}|k", r"[~~a]\<?",
+        r"(?<=^|\s)\S",
     ],
 )  # fmt: skip
 def test_other_patterns_mean_what_they_do_in_tokenizers(pattern, monkeypatch):
@@ -198,8 +200,7 @@ def test_other_patterns_mean_what_they_do_in_tokenizers(pattern, monkeypatch):
 
 @pytest.mark.parametrize(
     "pattern",
-    [r"\w+", r"\bx", r"(?m).", r"a(?i)b", r"(?i:ss)", r"(?i:é)", r"[[:alpha:]]", r"[a-z--b]", r"a{2}?", r"a{2,3}+",
-     r"\pL", r"\p{Alnum}", r"\xe9", r"(a)\1"],
+    [r"(?s).", r"(?i:ss)", r"(?i:é)", r"(?i)[^a]", r"[[:nonsense:]]", r"[a-z--b]", r"a{,}", r"\pL", r"\xe9", r"(a)\12"],
 )  # fmt: skip
 def test_patterns_that_oniguruma_reads_in_its_own_way_are_refused(pattern, monkeypatch):
     with pytest.raises(ValueError, match="Cannot use the split pattern"):

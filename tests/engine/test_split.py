@@ -12,6 +12,7 @@ import tiktoken
 from support import BYTES, CLASSES, assert_same, custom, random_texts, reference_pieces
 
 from fastbpe import _core
+from fastbpe._compile import splitters
 from fastbpe._spec import patterns
 
 PATTERNS = pytest.mark.parametrize("pattern", patterns.NATIVE, ids=range(len(patterns.NATIVE)))
@@ -27,10 +28,12 @@ def test_scalar_scanner_splits_as_tiktoken(pattern):
 
 @DISTINCT
 def test_kernels_split_as_the_pattern_does(pattern, kernel):
-    # The group makes it an unknown pattern, which goes through the `regex` package.
-    by_regex, native = custom(pattern=f"(?:{pattern})")._bpe_engine, custom(pattern=pattern, kernel=kernel)._bpe_engine
+    plain, native = (
+        splitters.splitter_for(pattern, only="backtracking"),
+        custom(pattern=pattern, kernel=kernel)._bpe_engine,
+    )
     texts = random_texts(6000, 400) + ["".join(short) for short in itertools.product("aA中\u03011 \n'/s", repeat=4)]
-    assert_same(texts, map(native.pieces, texts), map(by_regex.pieces, texts))
+    assert_same(texts, map(native.pieces, texts), (plain.pieces(text.encode()) for text in texts))
 
 
 @DISTINCT

@@ -331,7 +331,7 @@ def test_a_saved_tokenizer_json(name, tmp_path):
     saved = tokenizers.Tokenizer.from_file(str(tmp_path / "saved.JSON"))
     assert_same_ids(encoding, real_models.of_tokenizers(saved).encode)
     again = fastbpe.from_file(tmp_path / "saved.JSON")
-    assert again._bpe_engine.count_split(b"native") and again.n_vocab == encoding.n_vocab
+    assert "built-in" in again._bpe_engine.splitter.description and again.n_vocab == encoding.n_vocab
     assert_same_ids(encoding, encoder_of(again))
     assert saved.decode(encoding.encode("Café 中文")) == "Café 中文"
     if name == "roberta":

@@ -44,7 +44,7 @@ def test_the_scalar_kernel(name):
 
 @EVERY_MODEL
 def test_the_split_is_native(name):
-    assert ours(name)._bpe_engine.count_split(b"two words") == 2
+    assert ours(name)._bpe_engine.splitter.description.startswith("built-in")
 
 
 @EVERY_MODEL

@@ -171,7 +171,7 @@ def test_a_large_text_file_is_read_in_parts(tmp_path, real, monkeypatch):
 
 def test_a_saved_vocabulary_gives_the_same_ids_everywhere(tmp_path, real, trained):
     assert (trained.n_vocab, trained.eot_token, trained.eos_token_id) == (8000, 7998, 7998)
-    assert trained._bpe_engine.splits_natively and not trained._bpe_engine.vocabulary.has_unreachable
+    assert "built-in" in trained._bpe_engine.splitter.description and not trained._bpe_engine.vocabulary.has_unreachable
     trained.save(tmp_path / "a.json")
     trained.save(tmp_path / "a.tiktoken")
     ranks = tiktoken.load.load_tiktoken_bpe(str(tmp_path / "a.tiktoken"))

@@ -1,1 +1,1 @@
-"""Split patterns other than the published ones: parsing them, and matching them."""
+"""Compiles any split pattern, or chain of them, for the engine. `compiler.py` is the way in."""

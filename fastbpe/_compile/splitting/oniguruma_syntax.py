@@ -1,77 +1,143 @@
-"""Reads a pattern as `tokenizers` does, in the dialect of Oniguruma.
-
-Where the two dialects differ, a construct either gets Oniguruma's meaning or is refused.
-"""
+"""Reads a pattern as `tokenizers` does, in the dialect of Oniguruma."""
 
 from __future__ import annotations
 
-import regex
+import functools
+import re
 
-from fastbpe._compile.splitting import charsets
-from fastbpe._compile.splitting.charsets import CharSet
-from fastbpe._compile.splitting.rust_syntax import Parser, Part
+from fastbpe._compile.splitting import unicode
+from fastbpe._compile.splitting.charsets import ANY, ASCII, CharSet
+from fastbpe._compile.splitting.syntax import (
+    HEX_DIGITS,
+    LINE_END,
+    MAX_NESTING,
+    NEWLINE,
+    POSIX_NAMES,
+    TEXT_END,
+    TEXT_START,
+    Parser,
+)
+from fastbpe._compile.splitting.tree import Atomic, Look, Node, Repeat, choice, sequence
 
-_NOT_NEWLINE = ~CharSet.of("\n")
-_NOT_ASCII = ~CharSet.between(0, 0x7F)
+
+@functools.cache
+def _posix(name: str) -> CharSet:
+    named = unicode.property_named
+    if name == "alnum":
+        return named("Alphabetic") | named("Nd")
+    if name == "blank":
+        return named("Zs") | CharSet.of("\t")
+    if name == "graph":
+        return ~(unicode.white_space() | named("Cc") | named("Cn"))
+    if name == "print":
+        return _posix("graph") | named("Zs")
+    if name == "punct":
+        return named("P") | named("S")
+    if name == "word":
+        return unicode.word_characters(joiners=False)
+    return HEX_DIGITS if name == "xdigit" else named(name)
+
+
+@functools.cache
+def _word_outside_class() -> CharSet:
+    # There, Oniguruma looks up Latin-1 in an older table.
+    return _posix("word") | CharSet.of("²³¹¼½¾")
 
 
 class OnigurumaParser(Parser):
     remedy = "That is not supported in a tokenizer.json."
-
-    def _alternatives(self, depth: int, may_set_flags: bool) -> list[Part]:
-        if depth == 0:
-            self._take(r"(?:\(\?i\))?")
-            self.flags = {"i"} if self.at else set()
-        return super()._alternatives(depth, may_set_flags=False)
+    set_operators = "&&"
 
     def _set_flags(self, flags: str) -> None:
-        if flags not in ("", "i", "-i"):
+        if not set(flags) <= set("imx-") or flags.count("-") > 1:
             self._refuse(f"the unsupported flags {flags!r}")
-        super()._set_flags(flags)
+        # Its flag m lets a dot match a newline.
+        on, _, off = flags.replace("m", "s").partition("-")
+        self.flags = (self.flags | set(on)) - set(off)
+
+    def _flags_without_group(self, flags: str, depth: int, may_set_flags: bool) -> list[Node]:
+        """They open a group that runs to the end of the one around it."""
+        self._set_flags(flags)
+        return [self._alternatives(depth + 1, may_set_flags)]
+
+    def _repeated(self, atom: Node, size_before: int) -> Node:
+        """A repetition can be repeated, and that is what a + after braces, or a ? after one number, means."""
+        for _ in range(MAX_NESTING // 16):
+            self._skip_comments()
+            if self._peek(r"\{,\}"):
+                self._refuse("a repetition with no limits")
+            exact, braces = self._peek(r"\{[0-9]+\}"), self._peek(r"\{")
+            counts = self._counts(size_before)
+            if counts is None:
+                return atom
+            lazy = not exact and bool(self._take(r"\?"))
+            atom = Repeat(atom, *counts, lazy)
+            if not lazy and not braces and self._take(r"\+"):
+                atom = Atomic(atom)
+        self._refuse("too many repetitions in a row")
+
+    def _anchor(self, symbol: str) -> Node:
+        if symbol == "Z":
+            return Look(sequence(Repeat(NEWLINE, 0, 1), TEXT_END))
+        return choice(TEXT_START, sequence(Look(NEWLINE, behind=True), Look(ANY))) if symbol == "^" else LINE_END
+
+    def _word(self, in_class: bool) -> CharSet:
+        return _posix("word") if in_class else _word_outside_class()
+
+    def _posix(self, name: str) -> CharSet:
+        return _posix(name)
+
+    def _property(self, name: str, in_class: bool) -> CharSet:
+        name = unicode.loose(name)
+        if name == "word":
+            return self._word(in_class)
+        if name != "punct" and name in POSIX_NAMES.split("|"):
+            return _posix(name)
+        if not name.isalnum():
+            raise KeyError(name)
+        return unicode.property_named(name)
 
     def _leaf(self, characters: CharSet, negated: bool = False) -> CharSet:
         # Oniguruma also folds one character to several, such as the sharp s to "ss".
-        if "i" in self.flags and (negated or (characters & _NOT_ASCII).edges):
+        if "i" in self.flags and (negated or (characters - ASCII).edges):
             self._refuse("ignoring case outside ASCII")
         return super()._leaf(characters, negated)
 
-    def _repetition(self) -> str:
-        if self._take(r"(?=\{,\}|\{[0-9]+\}\?)"):
-            self._refuse("a repetition that Oniguruma reads in its own way")
-        if match := self._take(r"\{(?:1|([01]),([1-9][0-9]*)?)\}\+"):
-            return "*" if match[1] == "0" else "+"
-        if self._take(r"(?=\{[0-9,]+\}\+)"):
-            self._refuse("a repetition of a repetition")
-        return super()._repetition()
+    def _named_leaf(self, characters: CharSet, negated: bool, in_class: bool) -> CharSet:
+        if in_class:
+            return self._leaf(characters, negated)
+        return ~characters if negated else characters
 
-    def _atom(self, depth: int) -> list[Part]:
-        if self._take(r"\^"):
-            return [r"(?:\A|(?<!", _NOT_NEWLINE, r")(?!\Z))"]
-        if self._take(r"\$"):
-            return ["(?!", _NOT_NEWLINE, ")"]
-        if self._take(r"(?=\\[bB<>1-9k]|\(\?P)"):
-            self._refuse("a word boundary, a backreference or a group named as in Python")
-        if "i" in self.flags and self._take(r"(?i)(?=s[st]|f[fil])"):
+    def _atom(self, depth: int) -> Node:
+        if match := self._take(r"\\([<>])"):
+            return CharSet.of(match[1])
+        if self._peek(r"\\[1-9][0-9]|\(\?P"):
+            self._refuse("an octal escape, or a group named as in Python")
+        if "i" in self.flags and self._peek(r"(?i)s[st]|f[fil]"):
             self._refuse("ignoring case in letters that a ligature folds to")
         return super()._atom(depth)
 
-    def _named_class(self) -> CharSet | None:
-        if self._take(r"(?=\\[wW])") or self._take(r"(?=\\[pP][^{])"):
-            self._refuse(r"\w, or a property without braces")
-        name = regex.compile(r"\\[pP]\{\^?([^}]*)\}").match(self.pattern, self.at)
-        if name and not charsets.is_category_or_script(name[1]):
-            self._refuse(f"the unsupported property {name[0]}")
-        return super()._named_class()
+    def _backreference(self, name: str) -> Node:
+        if self.group_names.count(name) > 1:
+            self._refuse("a backreference to a name that several groups have")
+        return super()._backreference(name)
+
+    def _named_class(self, in_class: bool) -> CharSet | None:
+        if self._peek(r"\\[pP][^{]"):
+            self._refuse("a property without braces")
+        return super()._named_class(in_class)
 
     def _character(self) -> str:
-        if self._take(r"(?=\\x[89a-fA-F]|\\U|\\u\{)"):
-            self._refuse("an escape that Oniguruma reads in its own way")
+        if self._peek(r"\\x[89a-fA-F]|\\U|\\u\{"):
+            self._refuse("an escape that stands for a byte, or that Oniguruma does not have")
         return super()._character()
 
     def _class(self, depth: int) -> CharSet:
-        if "i" in self.flags and self._take(r"(?=\^)"):
-            self._refuse("ignoring case in a negated class")
-        start, characters = self.at, super()._class(depth)
-        if regex.search(r"--|~~|\[:", regex.sub(r"\\.", "x", self.pattern[start : self.at])):
-            self._refuse("a POSIX class, -- or ~~ in a class")
+        start = self.at
+        characters = super()._class(depth)
+        source = re.sub(rf"\\.|\[:\^?({POSIX_NAMES}):\]", "x", self.pattern[start : self.at])
+        if "--" in source or "[:" in source:
+            self._refuse("-- or an unknown POSIX name in a class")
+        if "i" in self.flags and re.search(r"^\^|&&", source):
+            self._refuse("ignoring case in a negated class or an intersection")
         return characters

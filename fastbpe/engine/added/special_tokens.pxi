@@ -65,6 +65,7 @@ cdef class SpecialTokens:
         for token, token_flags in zip(tokens, flags):
             self.any_flags |= token_flags
             self.note_neighbours(str.__str__(token.text), token.single_word, prefix_follows or token_flags & ~LSTRIP)
+        self.table.strips = self.any_flags & (LSTRIP | RSTRIP) != 0
         self.longest = max(map(len, encoded), default=0)
         self.plain = self.make_policy(NO_SPECIALS, NO_SPECIALS)
         self.strict = self.make_policy(NO_SPECIALS, ALL)

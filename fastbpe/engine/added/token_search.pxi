@@ -31,6 +31,7 @@ cdef struct SpecialTable:
     const uint8_t* flags  # by index
     const uint32_t* word_edges  # the code points at which \w starts or stops matching
     size_t word_edge_count
+    bint strips  # some token takes the white space beside it
     uint8_t neighbours[1 << 13]  # a bit set: the low bytes of two characters that a text is not divided between
     # For decoding: the distinct ids in order, where each one's text starts, and whether it is special.
     size_t distinct

@@ -18,7 +18,8 @@ cdef class Engine:
     cdef Model model
     cdef DecodeRules decode_rules
     cdef Block keep_space
-    cdef object splitter
+    cdef readonly Splitter splitter
+    cdef bint backtracks
     cdef object default_threads
     cdef Request request
     cdef size_t cache_limit
@@ -28,14 +29,18 @@ cdef class Engine:
     cdef size_t idle_slots
 
     def __cinit__(
-        self, SpecialTokens specials not None, Normalizer normalizer not None, splitter, Vocabulary vocabulary not None,
-        decoding, default_threads,
+        self, SpecialTokens specials not None, Normalizer normalizer not None, Splitter splitter not None,
+        Vocabulary vocabulary not None, decoding, default_threads,
     ):
-        """See `assembly.build_engine`. `splitter` is a Splitter, or a function from a str to runs of pieces."""
+        """See `assembly.build_engine`."""
         self.specials, self.normalizer, self.splitter, self.vocabulary = specials, normalizer, splitter, vocabulary
         self.model = bpe_model(&vocabulary.tables)
         self.longest_token = max(vocabulary.tables.header.longest_token, specials.longest, <size_t>1)
-        if self.model.longest_token and not specials.any_flags & (LSTRIP | RSTRIP):
+        self.request.splitter = splitter.checked()
+        if splitter.functions.by_byte and vocabulary.by_character:
+            raise ValueError("A model that merges characters cannot follow a split of bytes.")
+        self.backtracks = splitter.functions.backtracks or normalizer.backtracks
+        if self.model.longest_token and not specials.table.strips and not splitter.functions.drops:
             self.token_reach = self.longest_token * normalizer.shrinkage
         self.kernel = chosen_kernel()
         self.default_threads = default_threads
@@ -46,12 +51,6 @@ cdef class Engine:
         self.request.specials, self.request.model = &specials.table, &self.model
         if normalizer.normalization.count or specials.any_flags or specials.table.late.nodes != NULL:
             self.request.normalization = &normalizer.normalization
-        if not isinstance(splitter, Splitter):
-            self.request.python_splitter = <PyObject*>splitter
-        elif (<Splitter>splitter).functions.split == NULL:
-            raise TypeError("Splitter is only a base class.")
-        else:
-            self.request.splitter = &(<Splitter>splitter).functions
         self.set_decoding(decoding)
 
     cdef int set_decoding(self, decoding) except -1:
@@ -111,7 +110,8 @@ cdef class Engine:
         worker.batch.interrupt = NULL
         trim(&worker.text)
         if self.request.normalization != NULL:
-            trim_preparer(&worker.preparer)
+            trim_preparer(&worker.preparer, self.request.normalization.presplits)
+        trim_split_memory(&worker.split_memory)
         trim(&worker.ids)
         trim(&worker.batch.spill)
         trim(&worker.batch.scratch)
@@ -139,6 +139,8 @@ cdef class Engine:
             raise_missing_byte(fault.detail, where)
         if fault.kind == REFUSED_SPECIAL:
             raise_disallowed_special_token(self.specials.names[fault.detail], where)
+        if fault.kind == TOO_MANY_STEPS:
+            raise_too_many_steps(fault, where)
         if fault.kind == TOO_LONG:
             raise ValueError(
                 f"The text{where} has 2 GiB with no position where it can be divided, which is the limit. "
@@ -156,10 +158,6 @@ cdef class Engine:
         """Whether anything but the plain search for special tokens comes before the split."""
         return self.request.normalization != NULL
 
-    @property
-    def splits_natively(self):
-        return self.request.splitter != NULL
-
     def has_id(self, token):
         return 0 <= token <= NO_ID and text_of_token(&self.vocabulary.tables, self.request.specials, token).text != NULL
 
@@ -171,36 +169,7 @@ cdef class Engine:
 
     def pieces(self, text):
         """The text as the pattern splits it, in UTF-8. It must hold no surrogate."""
-        if self.request.splitter == NULL:
-            return [text[start:end].encode() for run in self.splitter(text) for start, end in zip(run, run[1:])]
-        cdef list pieces = []
-        self.split_data(text.encode(), pieces)
-        return pieces
-
-    def count_split(self, bytes data not None):
-        """The native splitter alone, for measuring it."""
-        if self.request.splitter == NULL:
-            raise ValueError("This pattern is not split natively.")
-        return self.split_data(data, None)
-
-    cdef Py_ssize_t split_data(self, bytes data, list pieces) except -1:
-        cdef Text text = Text(data, len(data), UTF8)
-        cdef Block copy = new_block(TEXT_START + text.length + PADDING)
-        cdef uint8_t* start = copy.buffer.data + TEXT_START
-        cdef uint32_t ends[SPLIT_PIECES]
-        cdef SplitCursor cursor = SplitCursor(start, 0, text.length, False)
-        cdef size_t i, at, count, total = 0
-        memset(copy.buffer.data, 0, TEXT_START)
-        if text.length > MAX_STAGED or copy_text(self.request.kernel, &text, start) < 0:
-            raise ValueError("The text must be UTF-8, and under 2 GiB.")
-        while cursor.at < cursor.end:
-            at = cursor.at
-            count = self.request.splitter.split(self.request.splitter.data, &cursor, ends)
-            if pieces is not None:
-                for i in range(count):
-                    pieces.append(data[ends[i - 1] if i else at:ends[i]])
-            total += count
-        return total
+        return self.splitter.pieces(text.encode())
 
     def next_division(self, string, size_t at, size_t stop, allowed_special):
         """The first place between `at` and `stop` where the text encodes as two would; or else `stop`."""

@@ -8,7 +8,7 @@ cdef enum:
 
 
 cdef inline bint is_short(Engine engine, const Text* text) noexcept:
-    return text.length <= SHORT_TEXT and engine.request.splitter != NULL
+    return text.length <= SHORT_TEXT and not engine.backtracks
 
 
 cdef Worker* encode_short(Engine engine, Policy policy, const Text* text, bint continues) except NULL:
@@ -29,14 +29,13 @@ cdef Job job_for_range(Engine engine, Policy policy, source, size_t start, size_
     return job
 
 
-cdef Block encode_to_block(Engine engine, Policy policy, string, list gaps=None, bint continues=False):
+cdef Block encode_to_block(Engine engine, Policy policy, string, bint continues=False):
     cdef Text text
     cdef Job job
     require_str(string, &text)
     policy.refuse_foreign(string)
     if not is_short(engine, &text):
         job = job_for_range(engine, policy, string, 0, text.length, continues)
-        job.request.gaps = <PyObject*>gaps if gaps is not None else NULL
         return job.run_to_block(sizeof(uint32_t))
     cdef Worker* worker = encode_short(engine, policy, &text, continues)
     try:
@@ -93,11 +92,9 @@ cpdef count_tokens(Engine engine, source, allowed_special, limit):
         # This much cannot fit in the tokens that are left.
         hopeless = (start + (most - count) * engine.token_reach if engine.token_reach else text.length) + 1
         end = min(start + 4 * (most - count) + 32, text.length)
-        if request.splitter == NULL:
-            end = text.length
-        elif end < text.length:
+        if end < text.length:
             end = next_division(&request, &text, end, min(max(hopeless, end), text.length))
-        if request.splitter != NULL and end >= hopeless:
+        if end >= hopeless:
             return limit + 1
         count += count_range(engine, policy, source, &text, start, end)
         start = end

@@ -7,9 +7,10 @@ cdef enum:
     REFUSED_SPECIAL = 4
     TOO_LONG = 5
     RAISED = 6  # Python code raised an exception, and the request's list of errors has it
+    TOO_MANY_STEPS = 7
 
 
 cdef struct Fault:
     int kind  # 0 for none
     size_t section
-    size_t detail  # the byte, or the index of the special token
+    size_t detail  # the byte, the index of the special token, or the str of the pattern

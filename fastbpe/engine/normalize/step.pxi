@@ -4,7 +4,8 @@
 # that has nothing to change says so and copies nothing.
 
 cdef enum:
-    MAX_STEPS = 64
+    MAX_STEPS = 128
+    MAX_PRESPLITS = 8
     # The results of a step
     STEP_FAILED = 0  # memory ran out, or the call was interrupted
     UNCHANGED = 1
@@ -14,6 +15,8 @@ cdef enum:
 cdef struct StepContext:
     bint first  # the segment starts its document
     bint continues  # the segment starts where a longer text was divided, so it gets no prefix
+    bint opens_document  # the text that the segment is in starts its document
+    bint aligns_exactly  # origins are as in tokenizers, where they need not cover all that a character came from
     Buffer* scratch
     InterruptCheck* interrupt  # or NULL
 
@@ -24,13 +27,27 @@ cdef struct StepFunctions:
     int (*run)(const void*, TracedText, TextBuffer*, const StepContext*) noexcept nogil
     # Whether two adjacent characters stay as they are, whatever surrounds them. Long texts are divided only there.
     bint (*keeps_apart)(const void*, uint32_t, uint32_t) noexcept nogil
-    size_t shrinkage  # an upper bound on the input bytes that become one output byte
+    size_t shrinkage  # an upper bound on the input bytes that become one output byte; 0 if there is none
+    # Not NULL in a late step that does not run, but splits: the steps after it take one piece at a time.
+    const SplitFunctions* presplit
 
 
 cdef class NormalizerStep:
     """The base of the steps that Python can make. Each subclass fills in `functions`."""
 
     cdef StepFunctions functions
+    cdef bint needs_origins
+
+
+@cython.final
+cdef class PresplitStep(NormalizerStep):
+    cdef GeneralSplitter splitter
+
+    def __cinit__(self, GeneralSplitter splitter not None):
+        if splitter.functions.by_byte:
+            raise ValueError("A normalizer step cannot follow a split of bytes.")
+        self.splitter = splitter
+        self.functions = StepFunctions(NULL, NULL, NULL, not splitter.functions.drops, &splitter.functions)
 
 
 cdef struct Normalization:
@@ -38,6 +55,9 @@ cdef struct Normalization:
     StepFunctions steps[MAX_STEPS]
     size_t early_count
     size_t count
+    size_t presplits
+    bint needs_origins
+    bint aligns_exactly
     bint marks_spaces_early  # U+0020 then stands for U+2581 in that search, and is not white space
 
 
@@ -60,12 +80,18 @@ cdef bint run_steps(
     return True
 
 
-cdef inline bint keeps_apart(const Normalization* normalization, uint32_t left, uint32_t right) noexcept nogil:
+cdef inline bint always_apart(
+    const Normalization* normalization, const SplitFunctions* splitter, uint32_t left, uint32_t right
+) noexcept nogil:
+    """Whether two characters reach the first split unchanged, and it always splits them."""
     cdef size_t i
     for i in range(normalization.count):
+        if normalization.steps[i].presplit != NULL:
+            splitter = normalization.steps[i].presplit
+            break
         if not normalization.steps[i].keeps_apart(normalization.steps[i].data, left, right):
             return False
-    return True
+    return splitter.always_splits(splitter.data, left, right)
 
 
 @cython.final
@@ -75,18 +101,26 @@ cdef class Normalizer:
     cdef Normalization normalization
     cdef list steps  # keeps their data alive
     cdef size_t shrinkage
+    cdef bint backtracks
 
-    def __cinit__(self, list early not None, list late not None, bint marks_spaces_early):
+    def __cinit__(self, list early not None, list late not None, bint marks_spaces_early, bint aligns_exactly):
         cdef NormalizerStep step
         self.steps, self.shrinkage = early + late, 1
         if len(self.steps) > MAX_STEPS or None in self.steps:
             raise ValueError(f"A normalizer is a list of up to {MAX_STEPS} steps.")
         for step in self.steps:
-            if step.functions.run == NULL:
+            if step.functions.presplit != NULL:
+                self.normalization.presplits += 1
+                self.backtracks |= step.functions.presplit.backtracks
+                if step in early or self.normalization.presplits > MAX_PRESPLITS:
+                    raise ValueError(f"A normalizer has up to {MAX_PRESPLITS} splits, all among its late steps.")
+            elif step.functions.run == NULL:
                 raise TypeError("NormalizerStep is only a base class.")
+            self.normalization.needs_origins |= step.needs_origins
             self.normalization.steps[self.normalization.count] = step.functions
             self.normalization.count += 1
             self.shrinkage = min(self.shrinkage * step.functions.shrinkage, <size_t>1 << 20)
+        self.normalization.aligns_exactly = aligns_exactly or self.normalization.needs_origins
         self.normalization.early_count, self.normalization.marks_spaces_early = len(early), marks_spaces_early
 
     def __call__(self, str text not None):
@@ -94,7 +128,7 @@ cdef class Normalizer:
         cdef bytes data = text.encode()
         cdef Block copy = padded_copy(data), scratch = new_block(0)
         cdef TracedText result = TracedText(copy.buffer.data, len(data), NULL)
-        cdef StepContext context = StepContext(True, False, &scratch.buffer, NULL)
+        cdef StepContext context = StepContext(True, False, True, False, &scratch.buffer, NULL)
         cdef TextBuffer pair[2]
         memset(pair, 0, sizeof(pair))
         try:

@@ -64,13 +64,38 @@ cdef bint append_instead(TextBuffer* out, TracedText source, const uint8_t* text
     return True
 
 
-cdef bint append_space_before(TextBuffer* out, TracedText source) noexcept nogil:
-    """A space that stands for nothing."""
+cdef bint append_aligned(
+    TextBuffer* out, TracedText source, size_t* at, uint32_t point, size_t replaced
+) noexcept nogil:
+    """Appends a character in place of so many from `at` on, with the origin that tokenizers gives it.
+
+    That is the origin of the first that it replaces, or if it replaces none, of the one before.
+    """
+    cdef uint8_t text[4]
+    cdef size_t first = min(at[0] - (at[0] != 0 and replaced == 0), source.length - 1)
+    while replaced and at[0] < source.length:
+        at[0], replaced = at[0] + character_size(source.text[at[0]]), replaced - 1
+    return append_instead(out, part_of(source, first, first + 1), text, write_character(text, point) - text)
+
+
+cdef bint append_before(TextBuffer* out, TracedText source, const uint8_t* text, size_t size) noexcept nogil:
+    """Appends text that stands for nothing, at the start of `source`."""
     cdef Origin origin = origin_of(source)
     origin.end = origin.start
     if source.origins != NULL:
         source = TracedText(NULL, 1, &origin)
-    return append_instead(out, source, b" ", 1)
+    return append_instead(out, source, text, size)
+
+
+cdef bint trace_first_character(TracedText* source, Buffer* room) noexcept nogil:
+    """Gives origins that only tell the first character from the rest."""
+    cdef size_t at
+    if not reserve(room, source.length * sizeof(Origin)):
+        return False
+    for at in range(source.length):
+        (<Origin*>room.data)[at] = Origin(at >= character_size(source.text[0]), 1)
+    source.origins = <Origin*>room.data
+    return True
 
 
 cdef inline void trim_text_buffer(TextBuffer* out) noexcept nogil:

@@ -1,4 +1,4 @@
-# NFC and NFKC, by tables that Python makes for the version of Unicode that the model goes by.
+# The four normal forms, by tables that Python makes for the version of Unicode that the model goes by.
 #
 # Nearly all text is normal already, so the work is to pass over it. Only a *cluster*, a character
 # and those that may join it, with something doubtful in it is decomposed and composed again.
@@ -10,6 +10,7 @@ cdef enum:
     JOINS = 0x200  # belongs to the cluster before it
     COMPOSES = 0x400  # a character after it can change it
     POINT_BITS = 21
+    IS_EXTRA = 1 << POINT_BITS  # in a key: not the first of the characters that one decomposes to
     SHORT_RUN = 256  # of marks; a longer one is sorted in linear time
     # Hangul is composed by arithmetic.
     SYLLABLES = 0xAC00
@@ -28,6 +29,7 @@ cdef struct Sequences:
 
 cdef struct NormalForm:
     const uint16_t* flags  # by code point
+    bint composes
     Sequences decompositions  # in full
     Sequences compositions  # pairs: a second character, and what the two make
     # By the first two bytes of a character that changes or joins, a bit for each eighth of the third's range.
@@ -99,7 +101,8 @@ cdef Py_ssize_t decompose(
             return -1
         keys = <uint64_t*>scratch.data
         for i in range(size):
-            keys[count] = <uint64_t>(flags_of(form, points[i]) & 0xFF) << 56 | count << POINT_BITS | points[i]
+            keys[count] = <uint64_t>(flags_of(form, points[i]) & 0xFF) << 56 | count << POINT_BITS + 1 | points[i]
+            keys[count] |= IS_EXTRA if i else 0
             count += 1
     for i in range(count + 1):
         if i == count or not keys[i] >> 56:
@@ -117,30 +120,53 @@ cdef Py_ssize_t decompose(
 cdef Py_ssize_t normalize_cluster(
     const NormalForm* form, TracedText cluster, Buffer* scratch, InterruptCheck* interrupt
 ) noexcept nogil:
-    """Writes UTF-8 to `scratch`. Returns its size, or -1."""
+    """Writes each character to `scratch`, below how many of the cluster's it replaces. Returns their number, or -1."""
     cdef Py_ssize_t i, count = decompose(form, cluster, scratch, interrupt), kept = 0, starter = -1
     cdef uint64_t* keys = <uint64_t*>scratch.data
     cdef uint32_t point, combining, last_combining = 0, joined
-    cdef uint8_t* out = scratch.data
+    cdef uint64_t replaced
     if count < 0:
         return -1
     for i in range(count):
         if should_stop_at(interrupt, i):
             return -1
         point, combining = keys[i] & (1 << POINT_BITS) - 1, keys[i] >> 56
-        if starter >= 0 and (starter == kept - 1 or last_combining < combining):
-            joined = composite(form, keys[starter], point)
+        replaced = <uint64_t>(not keys[i] & IS_EXTRA) << 32
+        if form.composes and starter >= 0 and (starter == kept - 1 or last_combining < combining):
+            joined = composite(form, <uint32_t>keys[starter], point)
             if joined:
-                keys[starter] = joined
+                keys[starter] = (keys[starter] >> 32 << 32) + replaced | joined
                 continue
         starter = starter if combining else kept
         last_combining = combining
-        keys[kept] = point
+        keys[kept] = replaced | point
         kept += 1
+    return kept
+
+
+cdef bint is_unchanged(TracedText cluster, const uint64_t* keys, size_t count) noexcept nogil:
+    cdef size_t i, at = 0
+    for i in range(count):
+        if at == cluster.length or decode_character(cluster.text + at) != <uint32_t>keys[i]:
+            return False
+        at += character_size(cluster.text[at])
+    return at == cluster.length
+
+
+cdef bint append_cluster(
+    TextBuffer* out, TracedText cluster, uint64_t* keys, size_t count, bint aligns_exactly
+) noexcept nogil:
+    cdef uint8_t* text = <uint8_t*>keys
+    cdef size_t i, at = 0
+    if aligns_exactly and cluster.origins != NULL:
+        for i in range(count):
+            if not append_aligned(out, cluster, &at, <uint32_t>keys[i], keys[i] >> 32):
+                return False
+        return True
     # A key is wider than any character, so the text never overtakes the keys.
-    for i in range(kept):
-        out = write_character(out, keys[i])
-    return out - scratch.data
+    for i in range(count):
+        text = write_character(text, <uint32_t>keys[i])
+    return append_instead(out, cluster, <uint8_t*>keys, text - <uint8_t*>keys)
 
 
 cdef inline size_t next_doubtful(const NormalForm* form, TracedText source, size_t at) noexcept nogil:
@@ -189,10 +215,10 @@ cdef int normalize_form(
         size = normalize_cluster(form, part_of(source, start, at), scratch, interrupt) if changes else 0
         if size < 0:
             return STEP_FAILED
-        if changes and (<size_t>size != at - start or memcmp(scratch.data, source.text + start, size)):
+        if changes and not is_unchanged(part_of(source, start, at), <uint64_t*>scratch.data, size):
             if not append(out, part_of(source, copied, start)):
                 return STEP_FAILED
-            if not append_instead(out, part_of(source, start, at), scratch.data, size):
+            if not append_cluster(out, part_of(source, start, at), <uint64_t*>scratch.data, size, context.aligns_exactly):
                 return STEP_FAILED
             copied = at
         at = next_doubtful(form, source, at)
@@ -222,9 +248,9 @@ cdef class UnicodeFormStep(NormalizerStep):
         cdef uint32_t point
         cdef bint is_three
         self.arrays = [block]
-        self.form.flags = flags
+        self.form.flags, self.form.composes = flags, len(compositions) != 0
         # Up to four characters compose to one.
-        self.functions = StepFunctions(&self.form, normalize_form, form_keeps_apart, 16)
+        self.functions = StepFunctions(&self.form, normalize_form, form_keeps_apart, 16, NULL)
         if max(set(combining).union(changing, joining, compositions, decompositions)) >= NORMALIZED_POINTS:
             raise ValueError("This Python's Unicode normalizes characters that fastbpe does not know. Upgrade fastbpe.")
         for point, value in combining.items():

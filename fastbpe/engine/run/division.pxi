@@ -12,12 +12,15 @@ cdef inline uint32_t character_at(const Text* text, size_t at) noexcept nogil:
 
 
 cdef inline bint can_divide(const Request* request, uint32_t left, uint32_t right) noexcept nogil:
-    if not request.splitter.always_splits(request.splitter.data, left, right):
-        return False
-    if request.normalization != NULL and not keeps_apart(request.normalization, left, right):
+    if request.normalization == NULL:
+        if not request.splitter.always_splits(request.splitter.data, left, right):
+            return False
+    elif not always_apart(request.normalization, request.splitter, left, right):
         return False
     if request.actions == NULL:
         return True
+    if request.specials.strips and classes[left] & SPACE:
+        return False
     # A surrogate stands for some other character, which a special token could hold.
     return not is_surrogate(left) and not test_bit(request.specials.neighbours, neighbour_index(left, right))
 
@@ -26,8 +29,6 @@ cdef size_t next_division(const Request* request, const Text* text, size_t at, s
     """The first place after `at` where the text may be divided, or `stop` if there is none before it."""
     cdef uint32_t left = 0, right
     cdef bint started = False
-    if request.splitter == NULL:
-        return stop
     while at < stop:
         if text.form != UTF8 or not is_continuation(text.data[at]):
             right = character_at(text, at)
@@ -36,7 +37,7 @@ cdef size_t next_division(const Request* request, const Text* text, size_t at, s
             left = right
             started = True
             if right < 0x80 and unit_size(text) == 1:
-                # A run of one class cannot be divided.
+                # Hardly any pattern divides a run of one class.
                 at = skip_ascii(text.data, at + 1, stop, classes[right]) - 1
                 left = text.data[at] & 0x7F
         at += 1
@@ -48,7 +49,7 @@ cdef size_t next_distant_division(
 ) noexcept nogil:
     """`next_division` up to the end of the text. If the call is interrupted, it returns that end."""
     cdef size_t stop, found
-    while request.splitter != NULL and at < text.length and not should_stop(interrupt):
+    while at < text.length and not should_stop(interrupt):
         stop = min(at + 64 * CHECK_STEPS, text.length)
         found = next_division(request, text, at, stop)
         if found < stop or stop == text.length:

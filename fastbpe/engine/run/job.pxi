@@ -136,8 +136,7 @@ cdef class Job:
 
         cdef size_t useful = (documents.units + SECTION_COST * documents.count) // (TASK_UNITS * TASKS_PER_THREAD)
         cdef size_t count = 1
-        # The `regex` package holds the GIL, so more threads would only queue for it.
-        if useful > 1 and self.request.splitter != NULL:
+        if useful > 1:
             count = engine.usable_threads()
             count = min(count if threads is None else <size_t>min(threads, MAX_THREADS), useful)
         require(&self.states, count * sizeof(ThreadState))

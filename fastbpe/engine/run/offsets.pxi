@@ -4,7 +4,6 @@
 cdef struct SpanWriter:
     const uint32_t* ids
     size_t count
-    const uint32_t* gaps  # the start and end of each segment that the pattern skipped, and then NO_ID
     int64_t* spans
     size_t placed
 
@@ -32,8 +31,32 @@ cdef bint trace_text(const Kernel* kernel, const Text* text, TextBuffer* out) no
     return True
 
 
+cdef bint find_gaps(const Request* request, Preparer* preparer, SplitMemory* memory, Buffer* gaps) noexcept nogil:
+    """Writes the start and end of each gap in the prepared text, and then NO_ID."""
+    cdef const FoundToken* found = <FoundToken*>preparer.found.data
+    cdef uint32_t ends[SPLIT_PIECES]
+    cdef size_t segment, i, count, at = TEXT_START, end, written = 0
+    cdef SplitCursor cursor
+    for segment in range(preparer.found_count + 1 if request.splitter.drops else 0):
+        end = found[segment].match.start if segment < preparer.found_count else preparer.out.size
+        cursor = start_split(preparer.out.text.data, at, end, memory, preparer.interrupt)
+        while at < end:
+            count = request.splitter.split(request.splitter.data, &cursor, ends)
+            if not count or not reserve(gaps, 4 * (written + 2 * count)):
+                return False
+            for i in range(count):
+                (<uint32_t*>gaps.data)[written], at = at, ends[i] & MAX_STAGED
+                (<uint32_t*>gaps.data)[written + 1] = at
+                written += 2 * ends_gap(ends[i])
+        at = found[segment].match.end if segment < preparer.found_count else at
+    if not reserve(gaps, 4 * (written + 1)):
+        return False
+    (<uint32_t*>gaps.data)[written] = NO_ID
+    return True
+
+
 cdef void place_tokens(
-    const Request* request, const Preparer* preparer, int64_t base, SpanWriter* writer
+    const Request* request, const Preparer* preparer, const uint32_t* gaps, int64_t base, SpanWriter* writer
 ) noexcept nogil:
     cdef const Model* model = request.model
     cdef const uint8_t* text = preparer.out.text.data
@@ -46,11 +69,13 @@ cdef void place_tokens(
         if next_found < preparer.found_count and found[next_found].match.start <= at:
             origin, at = found[next_found].origin, found[next_found].match.end
             next_found += 1
+            if found[next_found - 1].match.token < 0:
+                continue
         elif at >= size:
             return
-        elif unlikely(at - TEXT_START == writer.gaps[0]):
-            at = TEXT_START + writer.gaps[1]
-            writer.gaps += 2
+        elif unlikely(at == gaps[0]):
+            at = gaps[1]
+            gaps += 2
             continue
         else:
             length = model.token_length(model.data, writer.ids[writer.placed], text + at, size - at)
@@ -70,23 +95,28 @@ cdef bint find_spans(
     """A segment at a time, since origins take eight times the room of text."""
     cdef Preparer preparer
     cdef TextBuffer traced
+    cdef SplitMemory memory
+    cdef Buffer gaps = Buffer(NULL, 0)
     cdef Text segment
     cdef size_t start = 0, end
     cdef bint done = True, continues = request.continues
     memset(&preparer, 0, sizeof(Preparer))
     memset(&traced, 0, sizeof(TextBuffer))
+    memset(&memory, 0, sizeof(SplitMemory))
     while done and start < text.length:
         end = next_distant_division(request, text, start + TASK_UNITS // 8, interrupt)
         segment = slice_text(text, start, end)
         done = not should_stop(interrupt) and start_preparer(&preparer, request, interrupt)
         done = done and trace_text(request.kernel, &segment, &traced)
-        preparer.found_count = 0
-        done = done and prepare_text(&preparer, content_of(&traced, True), False, not continues, continues)
+        done = done and prepare(&preparer, content_of(&traced, True), continues)
+        done = done and find_gaps(request, &preparer, &memory, &gaps)
         if done:
-            place_tokens(request, &preparer, start, &writer)
+            place_tokens(request, &preparer, <uint32_t*>gaps.data, start, &writer)
         start, continues = end, True
     release_preparer(&preparer)
     release_text_buffer(&traced)
+    release_split_memory(&memory)
+    release(&gaps)
     return done
 
 
@@ -98,19 +128,17 @@ def encode_with_spans(Engine engine not None, string, allowed_special, bint cont
     cdef Policy policy = engine.specials.lenient(allowed_special)
     cdef Request request = engine.request_for(policy)
     cdef Text text
-    cdef list skipped = [], errors = []
+    cdef list errors = []
     cdef size_t interrupted = False
     cdef InterruptCheck interrupt
     cdef bint done
     require_str(string, &text)
     request.continues, request.normalization = continues, &engine.normalizer.normalization
-    cdef Block ids = encode_to_block(engine, policy, string, skipped, continues)
+    cdef Block ids = encode_to_block(engine, policy, string, continues)
     cdef size_t count = ids.size // sizeof(uint32_t)
-    cdef Block spans = zeroed_block(2 * count * sizeof(int64_t)), gaps = uint32_block([*skipped, NO_ID])
-    cdef SpanWriter writer = SpanWriter(
-        <uint32_t*>ids.buffer.data, count, <uint32_t*>gaps.buffer.data, <int64_t*>spans.buffer.data, 0
-    )
-    if text.length <= SHORT_TEXT:
+    cdef Block spans = zeroed_block(2 * count * sizeof(int64_t))
+    cdef SpanWriter writer = SpanWriter(<uint32_t*>ids.buffer.data, count, <int64_t*>spans.buffer.data, 0)
+    if is_short(engine, &text):
         done = find_spans(&request, &text, writer, NULL)
     else:
         interrupt = start_interrupt_check(&interrupted, <PyObject*>errors)

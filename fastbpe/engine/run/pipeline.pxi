@@ -2,8 +2,6 @@
 
 cdef enum:
     FLUSH_PIECES = 2048  # with SPLIT_PIECES, this must fit in a batch
-    TEXT_START = 16  # zeros before the text, which the UTF-8 check and the cutter look back at
-    MAX_STAGED = 0x7FFF_FFFF  # positions in a batch have 32 bits
 
 
 cdef struct Request:
@@ -12,12 +10,10 @@ cdef struct Request:
     const SpecialTable* specials
     const uint8_t* actions  # or NULL, if special tokens are plain text
     const Normalization* normalization  # or NULL, if the text is split as it stands
-    const SplitFunctions* splitter  # or NULL, for `python_splitter`
-    PyObject* python_splitter
+    const SplitFunctions* splitter
     const Model* model
     TemplateIds template
     PyObject* errors  # a list that takes an exception from Python code
-    PyObject* gaps  # a list that takes the start and end, in bytes, of what the splitter skips; or NULL
     bint continues  # the text was divided from a longer one, and is not its start
 
 
@@ -39,6 +35,7 @@ cdef struct Worker:
     const Request* request  # during a call
     Buffer text
     Preparer preparer
+    SplitMemory split_memory
     Buffer ids
     size_t id_count
     Section* sections
@@ -70,6 +67,7 @@ cdef void free_worker(Worker* worker) noexcept nogil:
         close_cache(&worker.lookup.cache)
         release(&worker.text)
         release_preparer(&worker.preparer)
+        release_split_memory(&worker.split_memory)
         release(&worker.ids)
         release(&worker.batch.spill)
         release(&worker.batch.work)
@@ -154,13 +152,16 @@ cdef inline bint add_parts(Worker* worker, size_t start, size_t end) noexcept no
 
 
 cdef bint add_and_cut(Worker* worker, const uint32_t* ends, size_t count) noexcept nogil:
-    """Adds pieces, and lets the model cut the long ones."""
+    """Adds pieces and gaps, and lets the model cut the long ones."""
     cdef const Model* model = worker.request.model
     cdef const uint8_t* text = worker.batch.text
     cdef size_t i, start = worker.batch.bounds[worker.batch.count], end
     for i in range(count):
-        end = ends[i]
-        if end - start > KEY_BYTES and model.may_cut(model.data, text + start, end - start):
+        end = ends[i] & MAX_STAGED
+        if ends_gap(ends[i]):
+            if not add_preset(worker, end, value_elsewhere(no_ids, 0)):
+                return False
+        elif end - start > KEY_BYTES and model.may_cut(model.data, text + start, end - start):
             if not add_parts(worker, start, end):
                 return False
         elif not add_piece(worker, end):
@@ -169,16 +170,18 @@ cdef bint add_and_cut(Worker* worker, const uint32_t* ends, size_t count) noexce
     return True
 
 
-cdef bint split_natively(Worker* worker, const Request* request, size_t at, size_t end) noexcept nogil:
+cdef bint add_split(Worker* worker, const Request* request, size_t at, size_t end) noexcept nogil:
     cdef Batch* batch = &worker.batch
     cdef uint32_t* ends
     cdef size_t count
-    cdef SplitCursor cursor = SplitCursor(batch.text, at, end, False)
+    cdef SplitCursor cursor = start_split(batch.text, at, end, &worker.split_memory, batch.interrupt)
     while cursor.at < end:
         ends = batch.bounds + batch.count + 1
-        cursor.saw_wide = False
+        cursor.saw_wide = cursor.saw_gap = False
         count = request.splitter.split(request.splitter.data, &cursor, ends)
-        if cursor.saw_wide:
+        if unlikely(count == 0):
+            return fail(worker, cursor.fault.kind, cursor.fault.detail)
+        if cursor.saw_wide or cursor.saw_gap:
             memcpy(worker.uncut, ends, count * sizeof(uint32_t))
             if not add_and_cut(worker, worker.uncut, count):
                 return False
@@ -189,51 +192,11 @@ cdef bint split_natively(Worker* worker, const Request* request, size_t at, size
     return True
 
 
-cdef int add_gap(Worker* worker, const Request* request, size_t end) except -1:
-    if request.gaps != NULL:
-        (<list>request.gaps).extend((worker.batch.bounds[worker.batch.count] - TEXT_START, end - TEXT_START))
-    return add_preset(worker, end, value_elsewhere(no_ids, 0))
-
-
-cdef bint split_by_regex(Worker* worker, const Request* request, size_t at, size_t end) noexcept with gil:
-    cdef const uint8_t* text = worker.batch.text
-    cdef size_t character = 0, stop
-    cdef uint32_t piece_end
-    cdef bint opens_run
-    try:
-        string = PyUnicode_DecodeUTF8(<const char*>text + at, end - at, NULL)
-        for bounds in (<object>request.python_splitter)(string):
-            opens_run = True
-            for stop in <list?>bounds:
-                if stop < character + (not opens_run) or stop > <size_t>len(string):
-                    raise ValueError("The split pattern gave pieces that are out of order.")
-                piece_end = at = skip_characters(text, at, stop - character)
-                if stop > character and not (
-                    add_gap(worker, request, at) if opens_run else add_and_cut(worker, &piece_end, 1)
-                ):
-                    return False
-                character = stop
-                opens_run = False
-        return at == end or add_gap(worker, request, end)
-    except BaseException as error:
-        (<list>request.errors).append(error)
-        return fail(worker, RAISED, 0)
-
-
-cdef inline size_t skip_characters(const uint8_t* text, size_t at, size_t count) noexcept nogil:
-    for _ in range(count):
-        at += character_size(text[at])
-    return at
-
-
 cdef inline bint add_until(Worker* worker, const Request* request, size_t at, Match match) noexcept nogil:
     """Adds the text from `at` up to a match, and then its token, if it has one."""
     if match.token >= 0 and request.actions[match.token] == REFUSE:
         return fail(worker, REFUSED_SPECIAL, match.token)
-    if request.splitter != NULL:
-        if not split_natively(worker, request, at, match.start):
-            return False
-    elif not split_by_regex(worker, request, at, match.start):
+    if not add_split(worker, request, at, match.start):
         return False
     return match.token < 0 or add_preset(worker, match.end, value_of_id(request.specials.ids[match.token]))
 
@@ -276,9 +239,10 @@ cdef bint add_prepared(Worker* worker, const Request* request, const Section* se
         if size < 0:
             return fail(worker, INVALID_UTF8, 0)
         source = TracedText(worker.text.data + TEXT_START, size, NULL)
-    preparer.found_count = 0
-    if not prepare_text(preparer, source, False, not continues, continues):
+    if request.normalization.needs_origins and not continues and not trace_first_character(&source, &preparer.origins):
         return fail(worker, NO_MEMORY, 0)
+    if not prepare(preparer, source, continues):
+        return fail(worker, preparer.fault.kind, preparer.fault.detail)
     if preparer.out.size > MAX_STAGED:
         return fail(worker, TOO_LONG, 0)
     worker.batch.text = preparer.out.text.data

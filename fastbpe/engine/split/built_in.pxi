@@ -62,4 +62,5 @@ cdef class BuiltInSplitter(Splitter):
         for kind in range(min(len(split.joined_kinds), KINDS)):
             rules.joined[kind] = split.joined_kinds[kind] & ~(1 << KIND_BLANK if split.before_blanks else 0)
         self.built_in.kernel = &kernels[<int>KERNELS.index(chosen_kernel())]
-        self.functions = SplitFunctions(&self.built_in, split_built_in, built_in_always_splits)
+        self.functions = SplitFunctions(&self.built_in, split_built_in, built_in_always_splits, False, False, False)
+        self.description = f"built-in ({split.family})"

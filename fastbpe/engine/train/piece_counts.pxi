@@ -38,6 +38,8 @@ cdef class PieceCounts:
     cdef Buffer arena
     cdef size_t arena_size
     cdef Buffer text
+    cdef SplitMemory split_memory
+    cdef readonly uint64_t unmatched  # bytes that the pattern dropped
 
     def __cinit__(self, Engine engine not None):
         self.engine = engine
@@ -53,6 +55,7 @@ cdef class PieceCounts:
         unmap_memory(self.slots, sizeof(Counted) << self.bits)
         release(&self.arena)
         release(&self.text)
+        release_split_memory(&self.split_memory)
         self.slots = NULL
         self.bits = self.used = self.arena_size = 0
 
@@ -133,81 +136,67 @@ cdef class PieceCounts:
             return False
         return self.add(self.home(key), key, text, length, count)
 
-    cdef bint add_split(self, const uint8_t* text, size_t size) noexcept nogil:
-        cdef const Request* request = &self.engine.request
-        cdef uint32_t bounds[SPLIT_PIECES]
+    cdef Fault add_split(self, const uint8_t* text, size_t size) noexcept nogil:
+        cdef const SplitFunctions* splitter = self.engine.request.splitter
+        cdef uint32_t ends[SPLIT_PIECES]
+        cdef uint32_t starts[SPLIT_PIECES]
         cdef size_t places[SPLIT_PIECES]
         cdef Key keys[SPLIT_PIECES]
-        cdef size_t i, count = 0
-        cdef SplitCursor cursor = SplitCursor(text, 0, size, False)
-        bounds[0] = 0
-        while bounds[count] < size:
-            bounds[0] = bounds[count]
-            count = request.splitter.split(request.splitter.data, &cursor, bounds + 1)
+        cdef size_t i, count, at = 0
+        cdef SplitCursor cursor = start_split(text, 0, size, &self.split_memory, NULL)
+        while at < size and not cursor.fault.kind:
+            count = splitter.split(splitter.data, &cursor, ends)
             if not self.make_room(count):
-                return False
+                return Fault(NO_MEMORY, 0, 0)
             for i in range(count):
-                keys[i] = counting_key(text + bounds[i], bounds[i + 1] - bounds[i])
+                starts[i], at = at, ends[i] & MAX_STAGED
+                keys[i] = counting_key(text + starts[i], at - starts[i])
                 places[i] = self.home(keys[i])
                 prefetch(&self.slots[places[i]])
             for i in range(count):
-                if not self.add(places[i], keys[i], text + bounds[i], bounds[i + 1] - bounds[i], 1):
-                    return False
-        return True
+                if ends_gap(ends[i]):
+                    self.unmatched += (ends[i] & MAX_STAGED) - starts[i]
+                elif not self.add(places[i], keys[i], text + starts[i], ends[i] - starts[i], 1):
+                    return Fault(NO_MEMORY, 0, 0)
+        return cursor.fault
 
-    cdef int add_text(self, const Text* text) noexcept nogil:
-        """Returns a fault, or 0."""
+    cdef Fault add_text(self, const Text* text) noexcept nogil:
         cdef const Request* request = &self.engine.request
         cdef size_t start = 0, end
         cdef Py_ssize_t size
         cdef Text segment
-        while start < text.length:
+        cdef Fault fault = Fault(0, 0, 0)
+        while start < text.length and not fault.kind:
             end = next_division(request, text, min(start + COUNT_UNITS, text.length), text.length)
             segment = slice_text(text, start, end)
             if segment.length > MAX_STAGED:
-                return TOO_LONG
+                return Fault(TOO_LONG, 0, 0)
             if not reserve(&self.text, TEXT_START + most_bytes(&segment) + PADDING):
-                return NO_MEMORY
+                return Fault(NO_MEMORY, 0, 0)
             memset(self.text.data, 0, TEXT_START)
             size = copy_text(request.kernel, &segment, self.text.data + TEXT_START)
-            if size < 0:
-                return INVALID_UTF8
-            if <size_t>size > MAX_STAGED:
-                return TOO_LONG
-            if not self.add_split(self.text.data + TEXT_START, size):
-                return NO_MEMORY
-            start = end
-        return 0
+            if size < 0 or <size_t>size > MAX_STAGED:
+                return Fault(INVALID_UTF8 if size < 0 else TOO_LONG, 0, 0)
+            fault, start = self.add_split(self.text.data + TEXT_START, size), end
+        return fault
 
     def add_texts(self, tuple texts not None):
-        """Splits by the engine's native rules. Returns -1, or the index of the first text that is not UTF-8."""
-        if self.engine.request.splitter == NULL:
-            raise ValueError("This pattern is not split natively.")
+        """Returns -1, or the index of the first text that is not UTF-8."""
         cdef size_t index, count = len(texts)
         cdef Block block = new_block(count * sizeof(Text))
         cdef Text* held = <Text*>block.buffer.data
-        cdef int fault = 0
+        cdef Fault fault = Fault(0, 0, 0)
         for index in range(count):
             text_of_object(texts[index], &held[index], -1)
         index = 0
         with nogil:
-            while index < count and fault == 0:
+            while index < count and fault.kind == 0:
                 fault = self.add_text(&held[index])
                 index += 1
-        if fault == TOO_LONG:
-            self.engine.raise_fault(Fault(fault, 0, 0), NULL, True)
-        self.check(fault != NO_MEMORY)
-        return <Py_ssize_t>index - 1 if fault else -1
-
-    def add_pieces(self, pieces):
-        """Takes pieces of valid UTF-8, and their counts."""
-        cdef bytes piece
-        for piece, count in pieces:
-            if not 0 < len(piece) <= MAX_STAGED or piece[0] == LONG_PIECE or count < 1:
-                raise ValueError("A piece must be UTF-8 of 1 byte to 2 GiB, with a count above 0.")
-            require(&self.text, len(piece) + PADDING)
-            memcpy(self.text.data, PyBytes_AS_STRING(piece), len(piece))
-            self.check(self.add_one(self.text.data, len(piece), count))
+        if fault.kind in (TOO_LONG, TOO_MANY_STEPS):
+            self.engine.raise_fault(fault, NULL, True)
+        self.check(fault.kind != NO_MEMORY)
+        return <Py_ssize_t>index - 1 if fault.kind else -1
 
     def absorb(self, PieceCounts other not None):
         """Moves the other's counts into this one."""

@@ -1,0 +1,180 @@
+# A pass that takes linear time on any text. _compile/splitting/bimachine.py explains the tables.
+#
+# One array holds first each byte's class, then its symbol, and then its mark.
+
+cdef enum:
+    FIRST_CONTINUATION = 0x110000  # the point that stands for the byte 0x80
+    POINTS = FIRST_CONTINUATION + 64
+    BLOCK_BYTES = 8192  # roughly how much text is marked at a time
+    SPLIT_LANES = 4  # each step waits for a load, so this many parts of the text take turns
+    MIN_LANE_BYTES = 48
+    CHECK_BYTES = 1 << 20
+
+
+cdef struct AutomatonTables:
+    uint8_t* classes  # by point
+    # An entry has the position of the next state's row, above a byte for the output.
+    const uint32_t* backward
+    const uint32_t* forward
+    const uint8_t* divisions  # by pair of classes
+    size_t class_count
+    bint divides  # some pair does
+    bint by_byte
+
+
+cdef inline bint automaton_divides(const AutomatonTables* tables, uint32_t left, uint32_t right) noexcept nogil:
+    if tables.by_byte and left >= 0x80:
+        left = FIRST_CONTINUATION + (left & 0x3F)
+    return tables.divisions[tables.classes[left] * tables.class_count + tables.classes[right]]
+
+
+cdef size_t next_automaton_division(
+    const AutomatonTables* tables, const uint8_t* text, size_t at, size_t stop, InterruptCheck* interrupt
+) noexcept nogil:
+    """The first from `at` on, or else `stop`. A character must start before `at`."""
+    cdef uint32_t left, right
+    if not tables.divides or at >= stop:
+        return stop
+    left = decode_character(text + previous_character(text, at))
+    while at < stop and not should_stop_at(interrupt, at):
+        if not is_continuation(text[at]):
+            right = decode_character(text + at)
+            if automaton_divides(tables, left, right):
+                return at
+            left = right
+        at += 1
+    return stop
+
+
+cdef inline void classify(const uint8_t* classes, const uint8_t* text, size_t size, uint8_t* out) noexcept nogil:
+    cdef size_t at = 0, i
+    cdef uint64_t word
+    while at < size:
+        if at + 8 <= size and not load64(text + at) & 0x8080_8080_8080_8080ULL:
+            word = 0
+            for i in range(8):
+                word |= <uint64_t>classes[text[at + i]] << 8 * i
+            memcpy(out + at, &word, 8)
+            at += 8
+            continue
+        for i in range(at, min(at + 8, size)):
+            if is_continuation(text[i]):
+                out[i] = classes[FIRST_CONTINUATION + (text[i] & 0x3F)]
+            else:
+                out[i] = classes[decode_character(text + i)]
+        at += 8
+
+
+cdef inline uint32_t take_step(const uint32_t* table, uint32_t entry, uint8_t* value) noexcept nogil:
+    entry = table[(entry >> 8) + value[0]]
+    value[0] = <uint8_t>entry
+    return entry
+
+
+cdef inline bint finish_lane(
+    const uint32_t* table, uint32_t entry, uint8_t* value, Py_ssize_t stride, size_t count, InterruptCheck* interrupt
+) noexcept nogil:
+    cdef size_t steps
+    while count:
+        steps = min(count, <size_t>CHECK_BYTES)
+        count -= steps
+        for _ in range(steps):
+            entry = take_step(table, entry, value)
+            value += stride
+        if unlikely(count != 0) and should_stop(interrupt):
+            return False
+    return True
+
+
+cdef inline bint run_lanes(
+    const uint32_t* table, uint8_t* values, const size_t* cuts, Py_ssize_t stride, InterruptCheck* interrupt
+) noexcept nogil:
+    """Runs over each part between two cuts, forwards if `stride` is 1 and backwards if it is -1."""
+    cdef uint8_t* starts[SPLIT_LANES]
+    cdef uint32_t entries[SPLIT_LANES]
+    cdef size_t lane, shortest = cuts[SPLIT_LANES]
+    cdef Py_ssize_t offset = 0
+    for lane in range(SPLIT_LANES):
+        starts[lane], entries[lane] = values + (cuts[lane] if stride > 0 else cuts[lane + 1] - 1), 0
+        shortest = min(shortest, cuts[lane + 1] - cuts[lane])
+    for _ in range(shortest):
+        for lane in range(SPLIT_LANES):
+            entries[lane] = take_step(table, entries[lane], starts[lane] + offset)
+        offset += stride
+    for lane in range(SPLIT_LANES):
+        if not finish_lane(
+            table, entries[lane], starts[lane] + offset, stride, cuts[lane + 1] - cuts[lane] - shortest, interrupt
+        ):
+            return False
+    return True
+
+
+cdef bint mark_by_automaton(
+    const void* data, SplitCursor* cursor, size_t start, size_t end, uint8_t* marks
+) noexcept nogil:
+    cdef const AutomatonTables* tables = <const AutomatonTables*>data
+    cdef size_t cuts[SPLIT_LANES + 1]
+    cdef size_t size = end - start, at = 0, lane, share = min(size, <size_t>BLOCK_BYTES) // SPLIT_LANES
+    cdef bint done
+    while at < size:
+        classify(tables.classes, cursor.text + start + at, min(size - at, <size_t>CHECK_BYTES), marks + at)
+        at += CHECK_BYTES
+        if unlikely(at < size) and should_stop(cursor.interrupt):
+            return fail_split(cursor, RAISED, 0)
+    if share < MIN_LANE_BYTES:
+        finish_lane(tables.backward, 0, marks + size - 1, -1, size, NULL)
+        return finish_lane(tables.forward, 0, marks, 1, size, NULL)
+    cuts[0], cuts[SPLIT_LANES] = 0, size
+    for lane in range(1, SPLIT_LANES):
+        at = next_automaton_division(tables, cursor.text, start + lane * share, start + (lane + 1) * share, NULL) - start
+        cuts[lane] = at if at < (lane + 1) * share else cuts[lane - 1]
+    done = run_lanes(tables.backward, marks, cuts, -1, cursor.interrupt)
+    done = done and run_lanes(tables.forward, marks, cuts, 1, cursor.interrupt)
+    return done or fail_split(cursor, RAISED, 0)
+
+
+cdef bint is_sound(const uint32_t* table, size_t size, size_t width, size_t outputs) noexcept:
+    cdef size_t i
+    for i in range(size):
+        if (table[i] >> 8) + width > size or table[i] & 0xFF >= outputs:
+            return False
+    return 0 < width <= size
+
+
+@cython.final
+cdef class Automaton(Pass):
+    """Made from a plan of `_compile.splitting.compiler`."""
+
+    cdef AutomatonTables tables
+    cdef Block backward, forward, divisions
+
+    def __cinit__(
+        self, bytes starts not None, bytes classes not None, bytes backward not None, bytes forward not None,
+        size_t symbol_count, bytes divisions not None, bint by_byte,
+    ):
+        cdef size_t i, start, end, count = len(classes), class_count = max(classes) + 1
+        self.backward, self.forward, self.divisions = padded_copy(backward), padded_copy(forward), padded_copy(divisions)
+        self.tables = AutomatonTables(
+            <uint8_t*>map_memory(POINTS), <uint32_t*>self.backward.buffer.data, <uint32_t*>self.forward.buffer.data,
+            self.divisions.buffer.data, class_count, 1 in divisions, by_byte,
+        )
+        if self.tables.classes == NULL:
+            raise MemoryError("Could not allocate memory for the split pattern.")
+        if not (
+            len(starts) == 4 * count and len(divisions) == class_count * class_count and symbol_count <= 256
+            and is_sound(self.tables.backward, len(backward) // 4, class_count, symbol_count)
+            and is_sound(self.tables.forward, len(forward) // 4, symbol_count, STARTS_GAP + 1)
+        ):
+            raise ValueError("The automaton's tables do not fit together.")
+        for i in range(count):
+            start = load32(<const uint8_t*>starts + 4 * i)
+            end = load32(<const uint8_t*>starts + 4 * i + 4) if i + 1 < count else POINTS
+            # Fresh pages hold zeros, and cost nothing until they are touched.
+            if classes[i] and start < end <= POINTS:
+                memset(self.tables.classes + start, classes[i], end - start)
+        self.functions = PassFunctions(&self.tables, mark_by_automaton)
+        self.drops, self.by_byte = STARTS_GAP in forward[::4], by_byte
+        self.description = "automaton"
+
+    def __dealloc__(self):
+        unmap_memory(self.tables.classes, POINTS)
