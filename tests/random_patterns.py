@@ -43,6 +43,14 @@ def random_pattern(rng, depth=2):
         return body + (rng.choice(COUNTS) + rng.choice(["", "", "", "?", "+"]) if rng.random() < 0.5 else "")
 
     options = ["".join(atom() for _ in range(rng.choice([1, 1, 2, 2, 3]))) for _ in range(rng.choice([1, 1, 2, 3]))]
+    if depth == 2 and rng.random() < 0.1:  # engines differ most over a repetition of what may be empty
+        empty = rng.choice(["", "a??", "a?", "b*+", "(?=a)", "(?<!a)", "(?!b)", *ANCHORS])
+        choices = rng.sample(
+            [empty, *rng.sample(["a", "ab", "[ab]", r"\w", ".", "a+", "b?a"], rng.choice([1, 1, 2]))], 2
+        )
+        options.insert(
+            0, f"(?:{'|'.join(choices)}){rng.choice(COUNTS)}{rng.choice(['', '', '?'])}{rng.choice(SETS[:8])}"
+        )
     if depth == 2 and rng.random() < 0.05:
         options.insert(0, rf"({rng.choice(SETS)}{rng.choice(['', '+', '*'])}){rng.choice(['', ' ?'])}\1")
     return "|".join(options)

@@ -141,3 +141,7 @@ def real_text(kind):
             archive.read(name).decode() for name in archive.namelist() if re.search(rf"/({locales})/.*\.po$", name)
         ]
     return ["\n".join(re.findall(r'(?m)^(?:msgstr\S* )?"(.*[^\0-\x7f].*)"$', file)) for file in files]
+
+
+def real_texts():
+    return [text[:6000] for kind in TEXTS for text in real_text(kind)[::5]]

@@ -46,7 +46,7 @@ class Snapshot:
         added = {token.content: id for id, token in backend.get_added_tokens_decoder().items()}
         if added != {token.text: token.id for token in spec.added_tokens}:
             fields.unsupported("a tokenizer whose added tokens change their ids when it is saved")
-        form = spec.normalization.find(UnicodeForm)
+        form, self._rewrites_pieces = spec.normalization.find(UnicodeForm), spec.source is not None
         self._normalize = assembly.normalizer_for([form]) if form else None
         # Those whose text in a result is not simply their own.
         self.rewritten_ids = frozenset(
@@ -70,6 +70,8 @@ class Snapshot:
 
     def aligns_plainly(self, text: str) -> bool:
         """tokenizers has its own ways with offsets once it has changed or dropped something."""
+        if self._rewrites_pieces:
+            return False
         if self._dropped_bytes and (data := text.encode()).translate(None, self._dropped_bytes) != data:
             return False
         return self._normalize is None or self._normalize(text) == text

@@ -10,18 +10,14 @@ from unittest import mock
 import numpy as np
 import pytest
 import real_models
-import resources
 from real_models import KINDS, MODELS, added_texts, ours, reference, tricky_texts
+from resources import real_texts
 from support import assert_same, run_python
 
 import fastbpe
 
 EVERY_MODEL = pytest.mark.parametrize("name", MODELS)
 EVERY_KIND = pytest.mark.parametrize("name", KINDS)
-
-
-def real_texts():
-    return [text[:6000] for kind in resources.TEXTS for text in resources.real_text(kind)[::5]]
 
 
 @EVERY_MODEL

@@ -148,7 +148,7 @@ class _Compiler:
             self.emit(RUN, self.number_of(self.view(node.body)), node.least, most)
             return
         rounds, position = self.new_slot(), self.new_slot()
-        checks_empty = node.most is None and self.first(node.body)[1]
+        checks_empty = (node.most is None or not node.counts_empty) and self.first(node.body)[1]
         counts = checks_empty or node.least or node.most not in (None, 1)
         if counts:
             self.emit(RESET, rounds)
@@ -173,7 +173,7 @@ class _Compiler:
             self.emit(IF_EMPTY, len(self.code) + 2, position)
         if counts or node.most is None:
             self.emit(JUMP, top)
-        if checks_empty:
+        if checks_empty and node.counts_empty:
             self.emit(IF_BELOW, top, rounds, node.least)
             if not node.empty_ends:
                 exits.append(self.emit(IF_BELOW, 0, rounds, max(node.least, 1) + 1))

@@ -91,6 +91,11 @@ class Nfa:
         def optional(more: int, done: int) -> Node:
             return Node(EITHER, (done, more) if node.lazy else (more, done))
 
+        def one_more(empty: int, read: int) -> tuple[int, int]:
+            if not node.counts_empty:
+                return self.build(node.body, if_empty, read, depth), self.build(node.body, if_read, read, depth)
+            return self._both(node.body, empty, read, depth)
+
         empty, read, required = if_empty, if_read, node.least
         if node.most is None:
             loop = self._reserve()
@@ -100,10 +105,10 @@ class Nfa:
             required -= 1
         for _ in range(not node.least if node.most is None else node.most - node.least):
             if node.most is not None:
-                empty, read = self._both(node.body, empty, read, depth)
+                empty, read = one_more(empty, read)
             empty, read = self.add(optional(empty, if_empty)), self.add(optional(read, if_read))
         for _ in range(required):
-            empty, read = self._both(node.body, empty, read, depth)
+            empty, read = one_more(empty, read)
         return empty
 
     def closure(self, entries: list[int]) -> list[int]:

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import re
+from dataclasses import replace
 
 from fastbpe._compile.splitting import unicode
 from fastbpe._compile.splitting.charsets import ANY, ASCII, CharSet
@@ -17,7 +19,20 @@ from fastbpe._compile.splitting.syntax import (
     TEXT_START,
     Parser,
 )
-from fastbpe._compile.splitting.tree import Atomic, Look, Node, Repeat, choice, sequence
+from fastbpe._compile.splitting.tree import (
+    Atomic,
+    Choice,
+    Group,
+    Look,
+    Node,
+    Repeat,
+    Sequence,
+    choice,
+    may_be_empty,
+    sequence,
+)
+
+_UNROLLED_SIZE = 10
 
 
 @functools.cache
@@ -48,6 +63,10 @@ class OnigurumaParser(Parser):
     remedy = "That is not supported in a tokenizer.json."
     set_operators = "&&"
 
+    def __init__(self, pattern: str) -> None:
+        self._single: dict[int, tuple[str | None, Node]] = {}  # the anchors and literals, by their `id`
+        super().__init__(pattern)
+
     def _set_flags(self, flags: str) -> None:
         if not set(flags) <= set("imx-") or flags.count("-") > 1:
             self._refuse(f"the unsupported flags {flags!r}")
@@ -72,9 +91,37 @@ class OnigurumaParser(Parser):
                 return atom
             lazy = not exact and bool(self._take(r"\?"))
             atom = Repeat(atom, *counts, lazy)
+            if may_be_empty(atom.body) and not self._is_unrolled(atom, self._instructions(atom.body)):
+                atom = replace(atom, counts_empty=False)
             if not lazy and not braces and self._take(r"\+"):
                 atom = Atomic(atom)
         self._refuse("too many repetitions in a row")
+
+    @staticmethod
+    def _is_unrolled(repeat: Repeat, size: int) -> bool:
+        """Oniguruma writes out the rounds of a small repetition. Only a loop checks for a round that is empty."""
+        if repeat.most is None:
+            return repeat.least <= 1 or size * repeat.least <= _UNROLLED_SIZE
+        return repeat.most <= 1 or (not repeat.lazy and (size + 1) * repeat.most <= _UNROLLED_SIZE)
+
+    def _instructions(self, node: Node) -> int:
+        """How many Oniguruma compiles the node to."""
+        if isinstance(node, Sequence):
+            runs = itertools.groupby(node.items, lambda item: self._single.get(id(item), ("",))[0] == "literal")
+            return sum(1 if literal else sum(map(self._instructions, items)) for literal, items in runs)
+        if id(node) in self._single or not isinstance(node, (Choice, Repeat, Group, Atomic, Look)):
+            return 1
+        if isinstance(node, Choice):
+            return sum(map(self._instructions, node.options)) + 2 * (len(node.options) - 1)
+        size = self._instructions(node.body)
+        if not isinstance(node, Repeat):
+            return size + (
+                5 if isinstance(node, Look) and node.negated else 2 + (isinstance(node, Look) and node.behind)
+            )
+        loop = size + 2 + 2 * may_be_empty(node.body)
+        if not self._is_unrolled(node, size):
+            return loop
+        return size * node.least + (loop if node.most is None else (size + 1 + node.lazy) * (node.most - node.least))
 
     def _anchor(self, symbol: str) -> Node:
         if symbol == "Z":
@@ -115,7 +162,11 @@ class OnigurumaParser(Parser):
             self._refuse("an octal escape, or a group named as in Python")
         if "i" in self.flags and self._peek(r"(?i)s[st]|f[fil]"):
             self._refuse("ignoring case in letters that a ligature folds to")
-        return super()._atom(depth)
+        kind = self._peek(r"(?P<anchor>[$^]|\\[AZzbB])|(?P<literal>[^\\(\[.]|\\[^A-Za-z0-9]|\\[nrtx])")
+        atom = super()._atom(depth)
+        if kind:
+            self._single[id(atom)] = kind.lastgroup, atom
+        return atom
 
     def _backreference(self, name: str) -> Node:
         if self.group_names.count(name) > 1:

@@ -26,6 +26,7 @@ class Repeat:
     lazy: bool = False
     # With no upper limit, a round that matches no text ends the loop. Otherwise only the first round may do so.
     empty_ends: bool = True
+    counts_empty: bool = True  # otherwise such a round ends any repetition, even one that is short of `least`
 
 
 @dataclass(frozen=True)
