@@ -15,6 +15,10 @@ OPEN_MODELS = {"llama3": "Llama 3", "qwen": "Qwen 2", "deepseek": "DeepSeek", "m
 QUICKTOK_NAMES = {"qwen": "qwen3"}
 
 
+def is_from_json(name: str) -> bool:
+    return name not in ("o200k_base", "cl100k_base")
+
+
 def can_load(library: str, name: str) -> bool:
     return name not in {"tiktoken": OPEN_MODELS, "quicktok": ("deepseek", "mistral_v1")}.get(library, ())
 
@@ -37,7 +41,7 @@ def _first_buffer(result: Any) -> Any:
 def fastbpe(name: str, cores: int) -> Calls:
     import fastbpe
 
-    if name in OPEN_MODELS:
+    if is_from_json(name):
         # The peers that read tokenizer.json match its special tokens.
         enc = fastbpe.from_file(FILES / f"{name}.json")
         return Calls(
@@ -67,7 +71,7 @@ def tiktoken(name: str, cores: int) -> Calls:
 def fastokens(name: str, cores: int) -> Calls:
     import fastokens
 
-    if name in OPEN_MODELS:
+    if is_from_json(name):
         enc = fastokens.Tokenizer.from_file(str(FILES / f"{name}.json"))
     else:
         enc = fastokens.Tokenizer.from_tiktoken(str(FILES / f"{name}.tiktoken"), encoding=name)
@@ -77,7 +81,7 @@ def fastokens(name: str, cores: int) -> Calls:
 def gigatoken(name: str, cores: int) -> Calls:
     import gigatoken
 
-    if name in OPEN_MODELS:
+    if is_from_json(name):
         enc = gigatoken.Tokenizer.from_json((FILES / f"{name}.json").read_text()).backend
     else:
         enc = gigatoken.Tokenizer.from_tiktoken(FILES / f"{name}.tiktoken").backend
@@ -108,7 +112,7 @@ def quicktok(name: str, cores: int) -> Calls:
 def splintr(name: str, cores: int) -> Calls:
     import splintr
 
-    if name in OPEN_MODELS:
+    if is_from_json(name):
         enc = splintr.from_json(str(FILES / f"{name}.json"))
         return Calls(enc.encode, enc.decode, enc.encode_batch_flat, _first_buffer)
     enc = splintr.Tokenizer.from_pretrained(name)

@@ -7,6 +7,8 @@ import support
 import tokenizers
 
 from fastbpe import _core
+from fastbpe._compile import splitters
+from fastbpe._spec import patterns
 
 NAME = "o200k_base"
 
@@ -45,6 +47,21 @@ def test_split(benchmark, english):
     data = "".join(english).encode()
     assert benchmark(support.ours(NAME)._bpe_engine.splitter.count, data) > len(data) / 10
     report_rate(benchmark, english)
+
+
+@pytest.mark.benchmark(group="stages")
+def test_split_by_automaton(benchmark, english):
+    data = "".join(english).encode()
+    assert benchmark(splitters.splitter_for(patterns.O200K, only="automaton").count, data) > len(data) / 10
+    report_rate(benchmark, english)
+
+
+@pytest.mark.parametrize("corpus", ["english", "code", "alphabets", "cjk"])
+def test_every_automaton_equals_its_scanner(corpus):
+    documents = [text.encode() for text in corpora.read(corpora.build(corpus))]
+    for pattern, rules in (patterns.NATIVE | patterns.NATIVE_CHAINS).items():
+        automaton, scanner = splitters.splitter_for(pattern, only="automaton"), _core.BuiltInSplitter(rules)
+        assert all(automaton.pieces(document) == scanner.pieces(document) for document in documents), pattern
 
 
 @pytest.mark.benchmark(group="stages")

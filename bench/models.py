@@ -1,0 +1,104 @@
+"""Measures split patterns that are not built in. `make bench-models` runs this."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import subprocess
+import sys
+from typing import Any
+
+import report
+import run
+from libraries import FILES
+from rows import all_rows
+
+from fastbpe._spec import patterns
+
+
+def _split(pattern: str) -> dict[str, Any]:
+    return {"type": "Split", "pattern": {"Regex": pattern}, "behavior": "Isolated", "invert": False}
+
+
+def _byte_level(use_regex: bool = False) -> dict[str, Any]:
+    return {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": False, "use_regex": use_regex}
+
+
+SEED = patterns.QWEN2.replace(r"\p{N}|", r"\p{N}{1}|").replace(r"\p{N}]+[\r\n]*", r"\p{N}\r\n]+")
+FALCON = [
+    {"type": "Punctuation", "behavior": "Contiguous"},
+    _byte_level(use_regex=True),
+    {"type": "Digits", "individual_digits": False},
+    _split("[0-9][0-9][0-9]"),
+]
+CHAINS = {
+    "GPT-2, built in": [_byte_level(use_regex=True)],
+    "Seed": [_split(SEED), _byte_level()],
+    "Falcon": FALCON,
+    "digits in threes from the right": [_split(r"\d{1,3}(?=(?:\d{3})*\b)"), _split(patterns.O200K), _byte_level()],
+    "camel case": [
+        _split(r" ?\p{Lu}+(?!\p{Ll})| ?\p{Lu}?\p{Ll}+| ?\d{1,2}|(?<=\n)[ \t]+|\s+(?!\S)| ?\W|."),
+        _byte_level(),
+    ],
+    "words and symbols": [_split(r" ?\w+| ?[[:punct:]]{1,3}+|\s"), _byte_level()],
+    "repeated symbols, by backtracking": [_split(r"([^\w\s])\1+|" + patterns.GPT2_ORIGINAL), _byte_level()],
+}
+PEERS = ["tokenizers", "fastbpe", "fastokens"]
+COMPILE = """
+import json, sys, time
+from fastbpe._compile.splitting import compiler
+from fastbpe._formats import pre_tokenizers
+chain = pre_tokenizers.read_preparation(json.load(open(sys.argv[1]))).pattern
+start = time.perf_counter()
+compiler.compile_plan(chain, False)
+print(time.perf_counter() - start)
+"""
+
+
+def pattern_table(rounds: int) -> str:
+    gpt2 = json.loads(run.resources.from_hub("openai-community/gpt2", "tokenizer.json").read_text())
+    gpt2["model"]["type"] = "BPE"
+    rows, lines, built_in = all_rows(None), [], 0.0
+    for number, (title, steps) in enumerate(CHAINS.items()):
+        path = FILES / f"pattern{number}.json"
+        chain = {"type": "Sequence", "pretokenizers": steps} if len(steps) > 1 else steps[0]
+        path.write_text(json.dumps(gpt2 | {"pre_tokenizer": chain, "post_processor": None}))
+        compiling = min(float(subprocess.check_output([sys.executable, "-c", COMPILE, path])) for _ in range(3))
+        one = run.run_row(path.stem, rows["english"], PEERS, rounds)
+        two = run.run_row(path.stem, rows["many"]._replace(peers=False), PEERS, rounds)
+        built_in = built_in or one.figures["fastbpe"]
+        ours = [
+            one.cell("fastbpe", one.figures),
+            f"{one.figures['fastbpe'] / built_in:.2f}",
+            two.cell("fastbpe", two.figures),
+        ]
+        peers = [one.cell(name, one.figures) for name in ("fastokens", "tokenizers")]
+        lines.append([title, *ours, *peers, f"{compiling * 1e3:.0f}" if number else ""])
+        print(*lines[-1], sep=" | ", file=sys.stderr)
+    header = [
+        "pattern",
+        "fastbpe (MB/s)",
+        "against built-in",
+        "on two cores",
+        "fastokens",
+        "tokenizers",
+        "compiling (ms)",
+    ]
+    return report.table(header, lines)
+
+
+TABLES = {"patterns": pattern_table}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--tables", nargs="+", default=list(TABLES), choices=TABLES)
+    parser.add_argument("--rounds", type=int, default=5)
+    arguments = parser.parse_args()
+    run.start()
+    figures = "\n\n".join(TABLES[name](arguments.rounds) for name in arguments.tables)
+    report.publish("make bench-models", figures, arguments.rounds, PEERS, to_docs=arguments == parser.parse_args([]))
+
+
+if __name__ == "__main__":
+    main()
