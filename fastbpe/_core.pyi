@@ -6,8 +6,9 @@ import numpy.typing as npt
 from typing_extensions import Buffer, Self, disjoint_base
 
 from fastbpe._compile.assembly import Matched
+from fastbpe._compile.decoders import Rules
 from fastbpe._encoding.hints import Allowed, Disallowed, Ids
-from fastbpe._spec import Decoding, MergeList, Template
+from fastbpe._spec import MergeList, Template
 from fastbpe._spec.patterns import SplitRules
 
 KERNELS: tuple[str, ...]
@@ -74,7 +75,7 @@ class BufferDocuments(Documents):
 
 @final
 class SpecialTokens:
-    def __new__(cls, tokens: list[Matched], word_edges: Sequence[int], prefix_follows: bool) -> Self: ...
+    def __new__(cls, tokens: list[Matched], word_edges: Sequence[int], changes_starts: bool) -> Self: ...
 
 @disjoint_base
 class NormalizerStep: ...
@@ -104,6 +105,46 @@ class PrefixStep(NormalizerStep):
 @final
 class PresplitStep(NormalizerStep):
     def __new__(cls, splitter: Splitter) -> Self: ...
+
+@final
+class ReplacePatternStep(NormalizerStep):
+    def __new__(cls, finder: Splitter, text: str, readable: Sequence[int]) -> Self: ...
+
+@final
+class StripStep(NormalizerStep):
+    def __new__(cls, left: bool, right: bool) -> Self: ...
+
+@disjoint_base
+class CharacterMapStep(NormalizerStep):
+    def __new__(cls, replaced: dict[str, str], removed: Sequence[int], spaced: Sequence[int]) -> Self: ...
+
+@final
+class CompiledRules:
+    def __new__(cls, data: bytes) -> Self: ...
+    def of_characters(self) -> dict[str, str]: ...
+
+@final
+class PrecompiledStep(CharacterMapStep):
+    def __new__(
+        cls,
+        replaced: dict[str, str],
+        removed: Sequence[int],
+        spaced: Sequence[int],
+        rules: CompiledRules,
+        kinds: list[tuple[int, ...]],
+    ) -> Self: ...
+
+@final
+class SentencePieceStep(NormalizerStep):
+    def __new__(
+        cls,
+        rules: CompiledRules,
+        symbols: Sequence[str],
+        adds_space: bool,
+        space_last: bool,
+        collapses: bool,
+        escapes: bool,
+    ) -> Self: ...
 
 @final
 class Normalizer:
@@ -159,6 +200,56 @@ class BuiltInSplitter(Splitter):
     def __new__(cls, split: SplitRules) -> Self: ...
 
 @final
+class ByteTrie:
+    def __new__(cls, entries: dict[bytes, int]) -> Self: ...
+
+@disjoint_base
+class PieceModel: ...
+
+@final
+class WordPieceModel(PieceModel):
+    def __new__(
+        cls,
+        starting: dict[bytes, int],
+        continuing: dict[bytes, int],
+        unknown: int | None,
+        max_characters: int,
+        id_limit: int,
+        guards: dict[int, int],
+        by_byte: bool,
+    ) -> Self: ...
+
+@final
+class UnigramModel(PieceModel):
+    def __new__(
+        cls,
+        tokens: dict[bytes, int],
+        scores: bytes,
+        unknown: int | None,
+        unknown_score: float,
+        byte_ids: list[int | None],
+        as_sentencepiece: bool,
+        guards: dict[int, int],
+        by_byte: bool,
+    ) -> Self: ...
+
+@final
+class SymbolBpeModel(PieceModel):
+    def __new__(
+        cls,
+        characters: list[dict[bytes, int]],
+        words: dict[bytes, int],
+        merges: bytes,
+        unknown: int | None,
+        drops_unknown: bool,
+        fuses_unknown: bool,
+        byte_ids: list[int | None],
+        id_limit: int,
+        guards: dict[int, int],
+        by_byte: bool,
+    ) -> Self: ...
+
+@final
 class Engine:
     cache_bytes: int
     def __new__(
@@ -167,9 +258,14 @@ class Engine:
         normalizer: Normalizer,
         splitter: Splitter,
         vocabulary: Vocabulary,
-        decoding: Decoding,
+        decoding: Rules,
         default_threads: Callable[[], int],
+        piece_model: PieceModel | None = None,
+        pieces: int = 0,
+        make_exact: Callable[[], Engine] | None = None,
     ) -> Self: ...
+    @property
+    def piece_model(self) -> PieceModel | None: ...
     @property
     def vocabulary(self) -> Vocabulary: ...
     @property
@@ -196,6 +292,17 @@ def encode_documents(
     out: npt.NDArray[Any] | None = None,
     template: Template | None = None,
 ) -> tuple[Block, Block]: ...
+def model_inputs(
+    engine: Engine,
+    texts: Documents,
+    pairs: Documents | None,
+    template: list[tuple[int, int]],
+    room: int,
+    pad_id: int | None,
+    allowed_special: Allowed,
+    threads: int | None,
+) -> tuple[Block, Block, Block, int]: ...
+def usual_pieces(data: bytes, at: int, texts: list[str], scores: bytearray, kinds: bytearray) -> int: ...
 def to_lists(ids: Block, offsets: Block) -> list[list[int]]: ...
 def block_to_list(ids: Block) -> list[int]: ...
 def count_tokens(engine: Engine, source: str | bytes, allowed_special: Allowed, limit: int | None) -> int: ...

@@ -86,7 +86,8 @@ class Encoding(_core.EncodingBase):
         if not isinstance(spec.special_tokens, Mapping):
             raise TypeError(f"special_tokens must be a dict of str to int, not {type(spec.special_tokens).__name__}.")
         self._set_engine(assembly.build_engine(spec))
-        self._spec = spec._replace(tokens=_NO_TOKENS)  # the engine has them, in less memory
+        # BPE's tokens can be read back from the engine, which has them in less memory.
+        self._spec = spec._replace(tokens=_NO_TOKENS) if spec.model is None else spec
         self.name = spec.name
         self._pat_str = spec.pattern if isinstance(spec.pattern, str) else None
         self._special_tokens = spec.all_special_tokens()
@@ -95,6 +96,7 @@ class Encoding(_core.EncodingBase):
         self.max_token_value = max((self._bpe_engine.vocabulary.max_id, *self._special_token_values, *added))
         self.bos_token_id = spec.bos_token_id
         self.eos_token_id = spec.eos_token_id
+        self.pad_token_id = spec.pad_token_id
         if spec.eos_token_id is None and not spec.added_tokens:
             self.eos_token_id = self._special_tokens.get("<|endoftext|>")
 
@@ -103,10 +105,11 @@ class Encoding(_core.EncodingBase):
         return self._spec._replace(
             name=self.name,
             pattern=self._spec.pattern if self._pat_str is None else self._pat_str,
-            tokens=table_cache.tokens_of(self._bpe_engine.vocabulary),
+            tokens=self._spec.tokens if self._spec.model else table_cache.tokens_of(self._bpe_engine.vocabulary),
             special_tokens={name: operator.index(id) for name, id in self._special_tokens.items() if name not in added},
             bos_token_id=None if self.bos_token_id is None else operator.index(self.bos_token_id),
             eos_token_id=None if self.eos_token_id is None else operator.index(self.eos_token_id),
+            pad_token_id=None if self.pad_token_id is None else operator.index(self.pad_token_id),
         )
 
     def __repr__(self) -> str:
@@ -264,6 +267,39 @@ class Encoding(_core.EncodingBase):
         threads = inputs.thread_count(num_threads)
         return outputs.count_each(self._bpe_engine, inputs.from_texts(texts), allowed_special, threads)
 
+    def model_inputs(
+        self,
+        texts: Iterable[str | bytes],
+        pairs: Iterable[str | bytes] | None = None,
+        *,
+        max_length: int | None = None,
+        pad_id: int | None = None,
+        allowed_special: Allowed = frozenset(),
+        num_threads: int | None = None,
+    ) -> dict[str, npt.NDArray[np.int64]]:
+        """Returns `input_ids`, `attention_mask` and `token_type_ids`, with a row for each text, ready for a model.
+
+        Each row has the model's template, such as `[CLS] a [SEP] b [SEP]`, and is padded on the right.
+
+        Args:
+            pairs: A second text for each row.
+            max_length: The most ids in a row, including the template's. The longer text loses its last ids first.
+            pad_id: The id to pad with. The default is `pad_token_id`.
+
+        Raises:
+            ValueError: The rows need padding and there is no id for it, or `max_length` is less than the template.
+
+        Example:
+            >>> enc.model_inputs(["hello", "hello world"], pad_id=0)["attention_mask"].tolist()
+            [[1, 0], [1, 1]]
+        """
+        documents = inputs.from_texts(texts), None if pairs is None else inputs.from_texts(pairs)
+        pad_id, threads = self.pad_token_id if pad_id is None else pad_id, inputs.thread_count(num_threads)
+        template = self._spec.template
+        return outputs.model_inputs(
+            self._bpe_engine, template, *documents, max_length, pad_id, allowed_special, threads
+        )
+
     # Token budgets. Here too, special tokens are plain text unless allowed.
 
     def encode_with_offsets(
@@ -359,8 +395,8 @@ class Encoding(_core.EncodingBase):
         """
         tokens = list(tokens)
         pieces = self.decode_tokens_bytes(tokens)
-        if pieces and self._spec.decoding.strips_space:
-            pieces[0] = _core.EncodingBase.decode_bytes(self, tokens[:1])
+        if self._spec.decoding.strips_space or self._spec.model:
+            pieces = outputs.as_in_text(pieces, _core.EncodingBase.decode_bytes(self, tokens))
         offsets, characters = [], 0
         for piece in pieces:
             offsets.append(characters - (b"\x80" <= piece < b"\xc0"))
@@ -517,10 +553,10 @@ class Encoding(_core.EncodingBase):
 
     @lazy.cached
     def _other_tokens(self) -> dict[bytes, int]:
-        """Those that merging does not know: added tokens, and bytes to fall back to."""
+        """Those that merging does not know: added tokens, bytes to fall back to, and other models' string forms."""
         vocabulary = self._bpe_engine.vocabulary
-        tokens = table_cache.tokens_of(vocabulary).by_id() if vocabulary.by_character else {}
-        others = {text: token for token, text in tokens.items() if len(text) == 1}
+        tokens = self._to_spec().tokens.packed().by_id() if vocabulary.by_character or self._spec.model else {}
+        others = {text: token for token, text in tokens.items() if len(text) == 1 or self._spec.model}
         return others | {token.text.encode(): token.id for token in self._spec.added_tokens}
 
     def _overrides(self, method: str) -> bool:

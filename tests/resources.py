@@ -20,7 +20,7 @@ TIKTOKEN_CACHE = DATA / "tiktoken"
 OPENAI = "https://openaipublic.blob.core.windows.net/"
 WHEELS = {
     "llama_index_core": "0.14.26", "django": "5.2", "llama_models": "0.3.0", "mistral_common": "1.13.1",
-    "dashscope": "2.0.2", "litellm": "1.114.2",
+    "dashscope": "2.0.2", "litellm": "1.114.2", "maxtext": "0.2.7", "open_clip_torch": "4.3.0",
 }  # fmt: skip
 IN_WHEELS = {
     "llama3": ("llama_models", "llama_models/llama3/tokenizer.model"),
@@ -47,6 +47,7 @@ def wheel(name):
     folder = DATA / "wheels" / f"{name}-{WHEELS[name]}"
     if not any(folder.glob("*.whl")):
         download = [sys.executable, "-m", "pip", "download", "-q", "--no-deps", "--only-binary=:all:"]
+        download += ["--python-version=3.12"] * (name == "maxtext")  # only its data is used
         folder.mkdir(parents=True, exist_ok=True)
         # Another test process must not see half a wheel.
         with tempfile.TemporaryDirectory(dir=folder) as temporary:

@@ -1,4 +1,4 @@
-"""Writes the sets of characters that split patterns can name, by asking the references which characters are in them.
+"""Writes the sets of characters that patterns and normalizers use, as the references have them.
 
 The `regex` package supplies the names. It also supplies the sets that tiktoken does not know, such as blocks.
 """
@@ -13,8 +13,9 @@ from pathlib import Path
 import regex
 import tiktoken
 from regex import _regex_core
-from tokenizers import pre_tokenizers
+from tokenizers import normalizers, pre_tokenizers
 
+from fastbpe._compile import character_maps
 from fastbpe._compile.splitting import unicode
 from fastbpe._compile.splitting.charsets import END, CharSet
 from fastbpe._util import folders
@@ -85,6 +86,46 @@ def pre_tokenizer_sets() -> Iterator[tuple[list[str], CharSet]]:
         yield [f"script={ord(script[0]):x}"], CharSet.of("".join(script))
 
 
+def bert(**options: bool) -> normalizers.Normalizer:
+    others = dict.fromkeys(("clean_text", "handle_chinese_chars", "strip_accents", "lowercase"), False)
+    return normalizers.BertNormalizer(**others | options)
+
+
+def changes(normalizer: normalizers.Normalizer) -> dict[str, str]:
+    return {old: new for old in SCALARS if (new := normalizer.normalize_str(old)) != old}
+
+
+def normalizer_sets() -> Iterator[tuple[list[str], CharSet]]:
+    for name, normalizer in {
+        "Nmt": normalizers.Nmt(),
+        "BertClean": bert(clean_text=True),
+        "BertChinese": bert(handle_chinese_chars=True),
+        "BertAccents": bert(strip_accents=True),  # NFD comes first, and is a step of its own in fastbpe
+        "StripAccents": normalizers.StripAccents(),
+    }.items():
+        changed = changes(normalizer)
+        for part, form in (("removed", ""), ("spaced", " {} "), ("blanked", " ")):
+            members = "".join(old for old, new in changed.items() if new == form.format(old))
+            if members and (name != "BertAccents" or part == "removed"):
+                yield [f"{name}.{part}"], CharSet.of(members)
+
+
+def grapheme_sets() -> Iterator[tuple[list[str], CharSet]]:
+    atoms = {
+        "Pictograph": r"\p{Extended_Pictographic}",
+        "Consonant": r"\p{InCB=Consonant}",
+        "Linker": r"(?:(?=\p{GCB=Extend})\p{InCB=Linker})",
+        "ConjunctExtend": r"(?:(?=\p{GCB=Extend})\p{InCB=Extend})",
+        "Extend": r"(?:(?=\p{InCB=None})\p{GCB=Extend})",
+    }
+    for name in character_maps.GRAPHEME_KINDS:
+        yield [f"grapheme={name}"], by_regex(atoms.get(name, rf"\p{{GCB={name}}}"))
+
+
+def lower_case() -> str:
+    return ",".join(" ".join(map(str, map(ord, old + new))) for old, new in changes(normalizers.Lowercase()).items())
+
+
 def lines(sets: Iterable[tuple[list[str], CharSet]]) -> str:
     names_of = collections.defaultdict(list)
     for names, characters in sets:
@@ -98,4 +139,5 @@ def lines(sets: Iterable[tuple[list[str], CharSet]]) -> str:
 if __name__ == "__main__":
     folder = Path(folders.PACKAGE_DATA)
     (folder / unicode.PROPERTIES).write_text(f"{lines(properties())}case_groups\t{case_groups()}\n")
-    (folder / unicode.PRE_TOKENIZER_SETS).write_text(lines(pre_tokenizer_sets()))
+    sets = lines([*pre_tokenizer_sets(), *normalizer_sets(), *grapheme_sets()])
+    (folder / unicode.TOKENIZERS_SETS).write_text(f"{sets}Lowercase.replaced\t{lower_case()}\n")

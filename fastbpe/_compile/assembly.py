@@ -2,34 +2,39 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+import functools
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, NamedTuple
 
 from fastbpe import _core
-from fastbpe._compile import table_cache
+from fastbpe._compile import decoders, table_cache
+from fastbpe._compile.normalizers import normalizer_for
 from fastbpe._spec import (
     SPACE_MARK,
     AddedToken,
-    MapCharacters,
     MarkSpaces,
     Normalization,
-    NormalizerStep,
     PrefixSpace,
     Presplit,
-    Replace,
+    SentencePieceRules,
     Spec,
-    UnicodeForm,
+    Split,
+    Strip,
 )
-from fastbpe._spec.patterns import BEFORE_BLANKS, NATIVE, NATIVE_CHAINS, SplitRules
+from fastbpe._spec.patterns import BEFORE_BLANKS, BERT, NATIVE, NATIVE_CHAINS, WHITE_SPACE, SplitRules
 from fastbpe._util import cpus, lazy
 
 if TYPE_CHECKING:
-    from fastbpe._compile import normal_forms, splitters
+    from fastbpe._compile import piece_models, splitters
     from fastbpe._compile.splitting import unicode
 else:
-    normal_forms = lazy.Module("fastbpe._compile.normal_forms")
+    piece_models = lazy.Module("fastbpe._compile.piece_models")
     splitters = lazy.Module("fastbpe._compile.splitters")
     unicode = lazy.Module("fastbpe._compile.splitting.unicode")
+
+EXACT_PIECES, SPACED_WORDS, MARKED_WORDS = range(3)  # as in piecewise.pxi
+_T5_STEPS = (Presplit(WHITE_SPACE), MarkSpaces(), PrefixSpace())
+_T5_WORDS = (Split(rf" ?{SPACE_MARK}[^\s{SPACE_MARK}]*| ?[^\s{SPACE_MARK}]+|\s+"),)
 
 
 class Matched(NamedTuple):
@@ -46,37 +51,6 @@ class Matched(NamedTuple):
     rstrip: bool = False
 
 
-def _engine_step(step: NormalizerStep, marks_spaces: bool, by_origin: bool, store: bool) -> _core.NormalizerStep:
-    if isinstance(step, UnicodeForm):
-        return normal_forms.step_for(step.form, step.python_unicode)
-    if isinstance(step, PrefixSpace):
-        return _core.PrefixStep(step.space, step.first_only, step.doubles, by_origin and step.first_only)
-    if isinstance(step, Replace):
-        return _core.ReplaceCharacterStep(step.old, step.new)
-    if isinstance(step, MapCharacters):
-        return _core.ShowBytesStep()
-    if isinstance(step, Presplit):
-        return _core.PresplitStep(splitters.splitter_for(step.splits, marks_spaces, only="automaton", store=store))
-    # The engine does the reverse of the model: its tokens hold real spaces, so only a mark has to be rewritten.
-    return _core.ReplaceCharacterStep(SPACE_MARK, " ")
-
-
-def normalizer_for(
-    steps: Sequence[NormalizerStep],
-    late_steps: Sequence[NormalizerStep] = (),
-    *,
-    by_origin: bool = False,
-    aligns_exactly: bool = False,
-    store: bool = False,
-) -> _core.Normalizer:
-    every = [*steps, *late_steps]
-    compiled = [
-        _engine_step(step, MarkSpaces() in every[:index], by_origin and index >= len(steps), store)
-        for index, step in enumerate(every)
-    ]
-    return _core.Normalizer(compiled[: len(steps)], compiled[len(steps) :], MarkSpaces() in steps, aligns_exactly)
-
-
 def _first_is_by_origin(spec: Spec) -> bool:
     """To tokenizers, text is first if it came from the first character. Usually that is just the first segment."""
     changes_text = any(step != MarkSpaces() for step in spec.normalization.steps)
@@ -89,7 +63,11 @@ def matched_tokens(
     tokens: Iterable[AddedToken], normalization: Normalization, two_searches: bool = True
 ) -> list[Matched]:
     """With `two_searches`, a normalized token is looked for after the early steps, in the form that they give it."""
-    steps = [step for step in normalization.steps if normalization.prefixes_tokens or not isinstance(step, PrefixSpace)]
+    steps = [
+        step
+        for step in normalization.steps
+        if normalization.prefixes_tokens or not isinstance(step, (PrefixSpace, SentencePieceRules))
+    ]
     normalize, marks_spaces = normalizer_for(steps), normalization.find(MarkSpaces) is not None
     matched = []
     for token in tokens:
@@ -100,16 +78,20 @@ def matched_tokens(
     return matched
 
 
-def _special_tokens(spec: Spec) -> _core.SpecialTokens:
-    normalization, added = spec.normalization, spec.added_tokens
-    tokens = [Matched(name, name, name, token) for name, token in spec.special_tokens.items()]
+def _all_matched(spec: Spec) -> list[Matched]:
+    tokens, added = [Matched(name, name, name, token) for name, token in spec.special_tokens.items()], spec.added_tokens
     # One search is quicker than two, and gives the same result if no step comes between them and every token is late.
-    two_searches = bool(normalization.steps or tokens or not all(token.normalized for token in added))
-    tokens += matched_tokens(added, normalization, two_searches)
-    word_edges = unicode.word_characters().edges if any(token.single_word for token in added) else ()
-    steps = normalization.steps + normalization.late_steps
-    prefix_follows = any(isinstance(step, PrefixSpace) and not step.first_only for step in steps)
-    return _core.SpecialTokens(tokens, word_edges, prefix_follows)
+    two_searches = bool(spec.normalization.steps or tokens or not all(token.normalized for token in added))
+    return tokens + matched_tokens(added, spec.normalization, two_searches)
+
+
+def _special_tokens(spec: Spec, tokens: list[Matched]) -> _core.SpecialTokens:
+    word_edges = unicode.word_characters().edges if any(token.single_word for token in tokens) else ()
+    changes_starts = any(
+        isinstance(step, (Strip, SentencePieceRules)) or (isinstance(step, PrefixSpace) and not step.first_only)
+        for step in spec.normalization.steps + spec.normalization.late_steps
+    )
+    return _core.SpecialTokens(tokens, word_edges, changes_starts)
 
 
 def _splitter(spec: Spec, vocabulary: _core.Vocabulary, store: bool) -> _core.Splitter:
@@ -126,10 +108,49 @@ def _splitter(spec: Spec, vocabulary: _core.Vocabulary, store: bool) -> _core.Sp
     return splitters.splitter_for(pattern, marks_spaces, store=store)
 
 
-def build_engine(spec: Spec) -> _core.Engine:
-    vocabulary = table_cache.vocabulary_for(spec.tokens)
+def _engine(
+    spec: Spec,
+    specials: _core.SpecialTokens,
+    vocabulary: _core.Vocabulary,
+    rules: decoders.Rules,
+    model: _core.PieceModel | None = None,
+    pieces: int = EXACT_PIECES,
+    make_exact: Callable[[], _core.Engine] | None = None,
+) -> _core.Engine:
     store = len(vocabulary) >= table_cache.MIN_STORED_TOKENS
-    splitter = _splitter(spec, vocabulary, store)
     early, late, _ = spec.normalization
-    normalizer = normalizer_for(early, late, by_origin=_first_is_by_origin(spec), store=store)
-    return _core.Engine(_special_tokens(spec), normalizer, splitter, vocabulary, spec.decoding, cpus.default_threads)
+    normalizer = normalizer_for(
+        early, late, by_origin=_first_is_by_origin(spec), aligns_exactly=model is not None, store=store
+    )
+    splitter = _splitter(spec, vocabulary, store)
+    return _core.Engine(
+        specials, normalizer, splitter, vocabulary, rules, cpus.default_threads, model, pieces, make_exact
+    )
+
+
+def _with_spaces_in_words(spec: Spec) -> tuple[Spec, int]:
+    """For BERT's and T5's chains: the same ids from one pattern, with no gaps and no step for each piece."""
+    normalization = spec.normalization
+    if spec.pattern == BERT and not normalization.find(MarkSpaces):
+        return spec._replace(pattern=(Split(None, named="BertWords"),)), SPACED_WORDS
+    if spec.pattern == BEFORE_BLANKS and normalization.late_steps == _T5_STEPS:
+        return spec._replace(pattern=_T5_WORDS, normalization=normalization._replace(late_steps=())), MARKED_WORDS
+    return spec, EXACT_PIECES
+
+
+def build_engine(spec: Spec) -> _core.Engine:
+    if spec.model is None:
+        vocabulary = table_cache.vocabulary_for(spec.tokens)
+        rules = decoders.rules_of(spec.decoding, vocabulary.by_character)
+        return _engine(spec, _special_tokens(spec, _all_matched(spec)), vocabulary, rules)
+
+    matched, names = _all_matched(spec), {token: text.decode() for token, text in spec.tokens.packed().by_id().items()}
+    specials = _special_tokens(spec, matched)
+    guards = {token.id: index for index, token in enumerate(matched) if token.special and token.id in names}
+    model = piece_models.compile_model(spec.model, names, guards, spec.normalization.find(MarkSpaces) is not None)
+    mark = SPACE_MARK if MarkSpaces() in spec.normalization.steps else " "
+    names |= {token.id: token.text.replace(" ", mark) if token.late else token.text for token in reversed(matched)}
+    vocabulary, rules = decoders.compile_decoder(spec.decoding, names, {token.id for token in matched if token.special})
+    exact = functools.partial(_engine, spec, specials, vocabulary, rules, model)
+    quick, pieces = (spec, EXACT_PIECES) if spec.model.by_byte else _with_spaces_in_words(spec)
+    return _engine(quick, specials, vocabulary, rules, model, pieces, functools.cache(exact) if pieces else None)

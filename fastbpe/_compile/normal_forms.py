@@ -1,4 +1,4 @@
-"""The engine's tables for NFC and NFKC, made from Python's own.
+"""The engine's tables for the normal forms, made from Python's own.
 
 Unicode never changes how an assigned character normalizes, so an older version is a subset of any later one.
 """
@@ -27,7 +27,7 @@ def _affected(python_unicode: bool) -> list[str]:
 
 
 @functools.cache
-def step_for(form: Literal["NFC", "NFKC"], python_unicode: bool) -> _core.UnicodeFormStep:
+def step_for(form: Literal["NFC", "NFKC", "NFD", "NFKD"], python_unicode: bool) -> _core.UnicodeFormStep:
     combining: dict[int, int] = {}
     decompositions: dict[int, list[int]] = {}
     compositions: dict[int, list[int]] = {}
@@ -36,13 +36,17 @@ def step_for(form: Literal["NFC", "NFKC"], python_unicode: bool) -> _core.Unicod
         point, parts = ord(character), unicodedata.decomposition(character).split()
         if value := unicodedata.combining(character):
             combining[point] = value
-        if (decomposed := unicodedata.normalize("NFD" if form == "NFC" else "NFKD", character)) != character:
+        if (decomposed := unicodedata.normalize("NFKD" if "K" in form else "NFD", character)) != character:
             decompositions[point] = list(map(ord, decomposed))
         if unicodedata.normalize(form, character) != character:
             changing.add(point)
         if len(parts) == 2 and parts[0][0] != "<" and unicodedata.is_normalized("NFC", character):
             compositions.setdefault(int(parts[0], 16), []).extend((int(parts[1], 16), point))
             seconds.add(int(parts[1], 16))
+    if form.endswith("D"):
+        syllables = {point: list(map(ord, unicodedata.normalize(form, chr(point)))) for point in range(0xAC00, 0xD7A4)}
+        compositions, seconds, decompositions = {}, set(), decompositions | syllables
+        changing |= syllables.keys()
     dependent = seconds | combining.keys()
     start_dependent = {point for point, parts in decompositions.items() if parts[0] in dependent}
     changing |= seconds | start_dependent

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+import sys
 from typing import TYPE_CHECKING, Any
 
 from fastbpe import _core
@@ -82,3 +83,40 @@ def count_each(
     offsets = as_array(bounds, "int64")
     counts: npt.NDArray[np.int64] = offsets[1:] - offsets[:-1]
     return counts
+
+
+def model_inputs(
+    engine: _core.Engine,
+    template: Template,
+    texts: _core.Documents,
+    pairs: _core.Documents | None,
+    max_length: int | None,
+    pad_id: int | None,
+    allowed_special: Allowed,
+    threads: int | None,
+) -> dict[str, npt.NDArray[np.int64]]:
+    items = template.single if pairs is None else template.pair
+    if items is None:
+        raise ValueError(
+            "This model's post-processor is not supported here. Use `encode`, and add its tokens yourself."
+        )
+    added = sum(token >= 0 for token, _ in items)
+    if max_length is not None and operator.index(max_length) < added:
+        raise ValueError(f"max_length must be at least {added}, which the model's template takes, not {max_length}.")
+    if pad_id is not None and (isinstance(pad_id, bool) or not hasattr(pad_id, "__index__")):
+        raise TypeError(f"pad_id must be a token id, not {pad_id!r}.")
+    room = sys.maxsize if max_length is None else min(operator.index(max_length) - added, sys.maxsize)
+    *blocks, width = _core.model_inputs(engine, texts, pairs, list(items), room, pad_id, allowed_special, threads)
+    arrays = (as_array(block, "int64").reshape(len(texts), width) for block in blocks)
+    return dict(zip(("input_ids", "attention_mask", "token_type_ids"), arrays, strict=True))
+
+
+def as_in_text(pieces: list[bytes], text: bytes) -> list[bytes]:
+    """The tokens' usual bytes, corrected for what decoding changes at the two ends of a text."""
+    if pieces and pieces[-1].endswith(b" ") and not text.endswith(b" "):
+        pieces[-1] = pieces[-1][:-1]
+    end = len(text)
+    for index in reversed(range(len(pieces))):
+        start = max(end - len(pieces[index]), 0) if index else 0
+        pieces[index], end = text[start:end], start
+    return pieces

@@ -9,12 +9,14 @@ from typing import NamedTuple
 from fastbpe._formats import (
     fields,
     folder_rules,
+    gguf,
     limits,
     ranks,
     sentencepiece_model,
     tekken,
     tokenizer_json,
     vocab_merges,
+    vocab_txt,
 )
 from fastbpe._formats.model_file import LoadOptions, ModelFile
 from fastbpe._spec import Spec, patterns
@@ -31,10 +33,12 @@ class Format(NamedTuple):
 
 # The first format whose `detect` accepts a file reads it.
 FORMATS = (
+    Format("a GGUF file", gguf.detect, gguf.read),
     Format("a SentencePiece model", sentencepiece_model.detect, sentencepiece_model.read),
     Format("a vocab.json", vocab_merges.detect, vocab_merges.read, takes_arguments=True),
     Format("a tokenizer.json", tokenizer_json.detect, tokenizer_json.read),
     Format("a tekken.json", tekken.detect, tekken.read),
+    Format("a vocab.txt", vocab_txt.detect, vocab_txt.read),
     Format("a rank file", ranks.detect, ranks.read, takes_arguments=True),
 )
 
@@ -62,7 +66,9 @@ def read_spec(path: str, options: LoadOptions) -> Spec:
                 f"it is {format.name}, which has its own pattern and special tokens. Leave those arguments out."
             )
         spec = format.read(file, options)
-    if format.read is not tokenizer_json.read or not options.whole_folder:
+    if format.read is not tokenizer_json.read:
+        return folder_rules.with_template(spec, options.settings)
+    if not options.whole_folder:
         return spec
     # Some of Mistral's folders have a tokenizer.json that was converted with the wrong pattern.
     other = os.path.join(file.folder, "tekken.json")

@@ -1,21 +1,10 @@
-"""The steps around the model in tokenizer.json: normalizer, post-processor, decoder. See also `pre_tokenizers`."""
+"""What the steps of tokenizer.json have in common: their types, their keys and their patterns."""
 
 from __future__ import annotations
 
-import itertools
-import json
 from typing import Any
 
 from fastbpe._formats.fields import check_keys, damaged, field, unsupported
-from fastbpe._spec import (
-    SPACE_MARK,
-    Decoding,
-    MarkSpaces,
-    Normalization,
-    PrefixSpace,
-    Template,
-    UnicodeForm,
-)
 
 MAX_STEPS = 64
 _MEMBERS = {
@@ -24,7 +13,9 @@ _MEMBERS = {
 }  # fmt: skip
 # The keys of each step that fastbpe runs. Old files give some steps no "type", and their keys tell what they are.
 _KEYS = {
-    "NFC": (), "NFKC": (), "Prepend": ("prepend",), "Replace": ("pattern", "content"),
+    "NFC": (), "NFKC": (), "NFD": (), "NFKD": (), "Lowercase": (), "Nmt": (), "StripAccents": (),
+    "BertNormalizer": ("clean_text", "handle_chinese_chars", "strip_accents", "lowercase"),
+    "Precompiled": ("precompiled_charsmap",), "Prepend": ("prepend",), "Replace": ("pattern", "content"),
     "Split": ("pattern", "behavior", "invert"), "Digits": ("individual_digits",),
     "Metaspace": ("replacement", "prepend_scheme", "split", "add_prefix_space", "str_rep"),
     "ByteLevel": ("add_prefix_space", "trim_offsets", "use_regex"),
@@ -34,7 +25,7 @@ _KEYS = {
     "TemplateProcessing": ("single", "pair", "special_tokens"), "Strip": ("content", "start", "stop"),
 }  # fmt: skip
 _MAY_LACK_TYPE = {
-    "normalizer": ("Prepend", "Replace"),
+    "normalizer": ("BertNormalizer", "Prepend", "Replace", "Precompiled"),
     "post_processor": ("RobertaProcessing", "BertProcessing", "TemplateProcessing"),
     "decoder": ("Replace", "Strip"),
 }
@@ -56,6 +47,7 @@ def steps_of(tokenizer: dict[str, Any], stage: str) -> list[tuple[str, dict[str,
         step = waiting.pop()
         kind = _type_of(step, stage)
         keys = (_MEMBERS[stage],) if kind == "Sequence" else _KEYS.get(kind)
+        keys = ("strip_left", "strip_right") if (stage, kind) == ("normalizer", "Strip") else keys
         if keys is not None and stage != "decoder":  # a decoder cannot change ids
             check_keys(step, ("type", *keys), f"the {stage} {kind}")
         if kind == "Sequence":
@@ -67,81 +59,25 @@ def steps_of(tokenizer: dict[str, Any], stage: str) -> list[tuple[str, dict[str,
     return steps
 
 
-def _replaces(step: dict[str, Any], old: str, new: str) -> bool:
-    return step.get("pattern") in ({"String": old}, {"Regex": old}) and step.get("content") == new
+def escaped(literal: str) -> str:
+    return "".join(rf"\x{{{ord(c):x}}}" if c.isascii() and not c.isalnum() else c for c in literal)
 
 
-def read_normalizer(tokenizer: dict[str, Any]) -> Normalization:
-    """The steps come out in one order, however the file spells them, since fingerprints depend on it."""
-    form: UnicodeForm | None = None
-    prepended, marks_spaces = "", False
-    for kind, step in steps_of(tokenizer, "normalizer"):
-        if kind in ("NFC", "NFKC") and not (prepended or marks_spaces):
-            form = UnicodeForm("NFKC" if kind == "NFKC" or form == UnicodeForm("NFKC") else "NFC")
-        elif kind == "Prepend" and not prepended and step.get("prepend") in (" ", SPACE_MARK):
-            prepended = step["prepend"]
-        elif kind == "Replace" and _replaces(step, " ", SPACE_MARK):
-            marks_spaces, prepended = True, prepended and SPACE_MARK
-        else:
-            unsupported(f"the normalizer {kind} in this form" if kind in _KEYS else f"the normalizer {kind}")
-    if prepended and (prepended == SPACE_MARK) != marks_spaces:
-        unsupported("the normalizer Prepend with a different space from the rest of the text")
-    steps = (form, PrefixSpace(doubles=True) if prepended else None, MarkSpaces() if marks_spaces else None)
-    return Normalization(tuple(step for step in steps if step is not None))
+def character_of(step: dict[str, Any], name: str) -> str:
+    character: str = field(step, name, str)
+    if len(character) != 1:
+        damaged(f'"{name}" is {character!r:.60}, and must be one character')
+    return character
 
 
-def read_decoding(tokenizer: dict[str, Any], normalization: Normalization, byte_level: bool) -> Decoding:
-    """With no decoder, tokenizers joins the tokens' spellings with spaces; we give the text."""
-    steps = steps_of(tokenizer, "decoder")
-    if not steps:
-        return Decoding(not byte_level and normalization.find(PrefixSpace) is not None)
-    fallback = ["Replace", "ByteFallback"] if normalization.find(MarkSpaces) else ["ByteFallback"]
-    expected = ["ByteLevel"] if byte_level else fallback
-    kinds = [kind for kind, _ in steps]
-    rest, last = kinds[len(expected) :], steps[-1][1]
-    strips = rest == ["Fuse", "Strip"] and (last.get("content"), last.get("start"), last.get("stop")) == (" ", 1, 0)
-    if (
-        kinds[: len(expected)] != expected
-        or not (strips or rest in ([], ["Fuse"]))
-        or (kinds[0] == "Replace" and not _replaces(steps[0][1], SPACE_MARK, " "))
-    ):
-        unsupported(f"for this model, the decoder {' + '.join(kinds)}")
-    return Decoding(strips)
+def literal_of(step: dict[str, Any]) -> str | None:
+    """The text that a step's pattern matches, unless it matches more than one."""
+    pattern = field(step, "pattern", dict)
+    check_keys(pattern, ("String",) if "String" in pattern else ("Regex",), "a pattern")
+    text: str = field(pattern, "String" if "String" in pattern else "Regex", str)
+    return text if "String" in pattern or not set(text) & set("\\^$.|?*+()[]{}") else None
 
 
-def _with_texts(ids: list[Any], texts: list[Any]) -> list[tuple[int, Any]]:
-    if not all(type(token) is int for token in ids):
-        damaged("the post-processor adds something that is not an id")
-    return list(zip(ids, itertools.chain(texts, itertools.repeat(None)), strict=False))
-
-
-def read_template(post_processor: Any) -> Template:
-    before: list[tuple[int, Any]] = []
-    after: list[tuple[int, Any]] = []
-    trims, complete = [], True
-    for kind, step in steps_of({"post_processor": post_processor}, "post_processor"):
-        if kind not in ("ByteLevel", "RobertaProcessing", "BertProcessing", "TemplateProcessing"):
-            unsupported(f"the post-processor {kind}")
-        complete &= not (before or after)
-        if step.get("trim_offsets"):
-            trims.append(field(step, "add_prefix_space", bool, True))
-        if kind == "TemplateProcessing":
-            first: list[tuple[int, Any]] = []
-            side, items = first, field(step, "single", list)
-            for item in items:
-                if special := field(item, "SpecialToken", dict, None):
-                    known = field(field(step, "special_tokens", dict), field(special, "id", str), dict)
-                    side += _with_texts(field(known, "ids", list), field(known, "tokens", list))
-                else:
-                    side = after
-            before[:0] = first
-            texts = [item.get("Sequence") for item in items if "Sequence" in item]
-            typed = any(field(part, "type_id", int, 0) for item in items for part in item.values())
-            complete &= texts == [{"id": "A", "type_id": 0}] and not typed
-        elif kind != "ByteLevel":
-            start, end = field(step, "cls", list), field(step, "sep", list)
-            before[:0] = _with_texts(start[1:2], start[:1])
-            after += _with_texts(end[1:2], end[:1])
-    ids = (tuple(token for token, _ in side) for side in (before, after))
-    source = json.dumps(post_processor) if post_processor else None
-    return Template(next(ids), next(ids), (*before, *after), tuple(trims), complete, source)
+def regex_of(step: dict[str, Any]) -> str:
+    literal = literal_of(step)
+    return escaped(literal or "") if "String" in step["pattern"] else str(step["pattern"]["Regex"])

@@ -9,10 +9,10 @@ from typing import Any
 
 from fastbpe import _core
 from fastbpe._formats import byte_level, limits
+from fastbpe._formats.byte_level import FALLBACK_BYTES
 from fastbpe._formats.fields import damaged, unsupported
 from fastbpe._spec import DECODE_ONLY, FALLBACK, ORDINARY, SPACE_MARK, AddedToken, MergeList, PackedTokens
 
-FALLBACK_BYTES = {f"<0x{byte:02X}>": byte for byte in range(256)}
 UTF8_BYTES = frozenset(range(0xF5)) - {0xC0, 0xC1}
 
 
@@ -32,8 +32,8 @@ def check_vocab(vocab: dict[str, Any]) -> None:
         )
 
 
-def checked_pairs(merges: Iterable[Any], vocab: dict[str, int]) -> list[Sequence[str]]:
-    """Each merge is a pair, or a string with a space between the halves."""
+def checked_pairs(merges: Iterable[Any], vocab: dict[str, int], prefix: str = "") -> list[Sequence[str]]:
+    """Each merge is a pair, or a string with a space between the halves. The right half loses `prefix`."""
     pairs: list[Sequence[str]] = []
     for number, merge in enumerate(merges, 1):
         if type(merge) is str and merge.startswith("#version"):
@@ -42,8 +42,11 @@ def checked_pairs(merges: Iterable[Any], vocab: dict[str, int]) -> list[Sequence
         if type(pair) is not list or len(pair) != 2 or not type(pair[0]) is type(pair[1]) is str:
             damaged(f"merge {number} is not a pair of tokens: {merge!r:.60}")
         left, right = pair
-        if left not in vocab or right not in vocab or left + right not in vocab:
-            missing = next(token for token in (left, right, left + right) if token not in vocab)
+        if prefix and not right.startswith(prefix):
+            unsupported(f"merge {number}, {merge!r:.60}, whose right half does not start with {prefix!r:.20},")
+        merged = left + right[len(prefix) :] if prefix else left + right
+        if left not in vocab or right not in vocab or merged not in vocab:
+            missing = next(token for token in (left, right, merged) if token not in vocab)
             damaged(f"merge {number}, {merge!r:.60}, needs the token {missing!r:.60}, which is not in the vocabulary")
         pairs.append(pair)
     return pairs

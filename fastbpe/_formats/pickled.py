@@ -7,7 +7,7 @@ import hashlib
 from collections.abc import Iterator
 from typing import Any
 
-from fastbpe._formats import json_steps
+from fastbpe._formats import templates
 from fastbpe._spec import Spec, stored, version_1, version_2
 
 VERSIONS = (1, 2)
@@ -37,4 +37,4 @@ def from_state(state: dict[str, Any]) -> Spec:
         raise ValueError("This pickled Encoding is damaged: its checksum is wrong. Pickle the Encoding again.")
     if state["fastbpe_format"] == 2:
         return version_2.deserialize(state["data"])
-    return version_1.deserialize(state["data"], json_steps.read_template)
+    return version_1.deserialize(state["data"], templates.read)

@@ -8,8 +8,9 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
-from fastbpe._formats import json_steps
-from fastbpe._formats.fields import check_keys, damaged, field, unsupported
+from fastbpe._formats import json_steps, normalizers
+from fastbpe._formats.fields import damaged, field, unsupported
+from fastbpe._formats.json_steps import character_of, escaped
 from fastbpe._spec import (
     SPACE_MARK,
     MapCharacters,
@@ -25,12 +26,11 @@ from fastbpe._spec import (
 
 BEHAVIORS = ("Isolated", "Removed", "Contiguous", "MergedWithPrevious", "MergedWithNext")
 MAX_REWRITERS = 8  # each can multiply the length of the text
-_WHITE_SPACE = Split(r"\s+", "Removed")
 _WITHOUT_OPTIONS = {
-    "WhitespaceSplit": [_WHITE_SPACE],
+    "WhitespaceSplit": list(patterns.WHITE_SPACE),
     # This one has Rust's meaning of \w.
     "Whitespace": [Split(r"[\w\x{200c}\x{200d}]+|[^\w\x{200c}\x{200d}\s]+", "Removed", invert=True)],
-    "BertPreTokenizer": [_WHITE_SPACE, Split(None, named="Punctuation")],
+    "BertPreTokenizer": list(patterns.BERT),
     "UnicodeScripts": [Split(None, "Removed", invert=True, named="UnicodeScripts")],
 }
 
@@ -41,39 +41,26 @@ class Preparation(NamedTuple):
     byte_level: bool
 
 
-def _escaped(literal: str) -> str:
-    return "".join(rf"\x{{{ord(c):x}}}" if c.isascii() and not c.isalnum() else c for c in literal)
-
-
-def _character(step: dict[str, Any], name: str) -> str:
-    character: str = field(step, name, str)
-    if len(character) != 1:
-        damaged(f'"{name}" is {character!r:.60}, and must be one character')
-    return character
-
-
 def _behavior(kind: str, behavior: str) -> str:
     return behavior if behavior in BEHAVIORS else unsupported(f"the {kind} behavior {behavior:.60}")
 
 
 def _splits(kind: str, step: dict[str, Any]) -> list[Split]:
     if kind == "Split":
-        behavior, pattern = _behavior(kind, field(step, "behavior", str)), field(step, "pattern", dict)
-        check_keys(pattern, ("String",) if "String" in pattern else ("Regex",), "the pattern of a Split")
-        source = _escaped(field(pattern, "String", str)) if "String" in pattern else field(pattern, "Regex", str)
-        return [Split(source, behavior, field(step, "invert", bool, False))]
+        behavior = _behavior(kind, field(step, "behavior", str))
+        return [Split(json_steps.regex_of(step), behavior, field(step, "invert", bool, False))]
     if kind == "Digits":
         return [Split(None, "Isolated" if field(step, "individual_digits", bool) else "Contiguous")]
     if kind == "Punctuation":
         return [Split(None, _behavior(kind, field(step, "behavior", str, "Isolated")), named="Punctuation")]
     if kind == "CharDelimiterSplit":
-        return [Split(_escaped(_character(step, "delimiter")), "Removed")]
+        return [Split(escaped(character_of(step, "delimiter")), "Removed")]
     if kind == "FixedLength":
         if (length := field(step, "length", int, 5)) < 1:
             damaged(f"the length of FixedLength is {length}")
         return [Split(rf"[\s\S]{{1,{min(length, 2**31)}}}")]
     if kind == "Metaspace":
-        return [Split(_escaped(step["replacement"]), "MergedWithNext")] * bool(field(step, "split", bool, True))
+        return [Split(escaped(step["replacement"]), "MergedWithNext")] * bool(field(step, "split", bool, True))
     if kind == "ByteLevel":
         return [Split(patterns.GPT2_ORIGINAL)] * bool(field(step, "use_regex", bool, True))
     return _WITHOUT_OPTIONS.get(kind) or unsupported(f"the pre-tokenizer {kind:.60}")
@@ -119,7 +106,7 @@ def _unescaped(split: Split) -> Split:
 
 
 def read_preparation(tokenizer: dict[str, Any]) -> Preparation:
-    normalization, steps = json_steps.read_normalizer(tokenizer), json_steps.steps_of(tokenizer, "pre_tokenizer")
+    normalization, steps = normalizers.read(tokenizer), json_steps.steps_of(tokenizer, "pre_tokenizer")
     rewriters = [index for index, (kind, _) in enumerate(steps) if kind in ("Metaspace", "ByteLevel")]
     if len(rewriters) > MAX_REWRITERS:
         unsupported(f"a pre-tokenizer with over {MAX_REWRITERS} Metaspace and ByteLevel steps")
@@ -142,7 +129,7 @@ def read_preparation(tokenizer: dict[str, Any]) -> Preparation:
                 *[MarkSpaces()] * (MarkSpaces() not in (*normalization.steps, *late)), *_metaspace_prefix(step, " ")
             )
         elif kind == "Metaspace":
-            mark = _character(step, "replacement")
+            mark = character_of(step, "replacement")
             rewrite(Replace(" ", mark), *_metaspace_prefix(step, mark))
         elif kind == "ByteLevel" and field(step, "add_prefix_space", bool):
             rewrite(PrefixSpace())

@@ -8,8 +8,8 @@ from fastbpe._compile import table_cache
 from fastbpe._formats import added_tokens, limits, rank_file
 from fastbpe._formats.fields import unsupported
 from fastbpe._formats.model_file import LoadOptions, ModelFile
-from fastbpe._formats.settings import Settings, text_of
-from fastbpe._spec import AddedToken, DeferredTokens, PackedTokens, Spec
+from fastbpe._formats.settings import TOKENIZER, Settings, text_of
+from fastbpe._spec import AddedToken, DeferredTokens, PackedTokens, Spec, patterns
 
 _RANK_LINE = re.compile(rb"\s*[A-Za-z0-9+/=]+[ \t]+[0-9]+[ \t]*(?:[\r\n]|\Z)")
 _MAX_RESERVED_TOKENS = 100_000
@@ -41,6 +41,12 @@ def _with_settings(spec: Spec, settings: Settings) -> Spec:
     return added_tokens.with_tokens(spec, settings.add_tokens(tokens, id_of, size))
 
 
+def _is_kimi(settings: Settings) -> bool:
+    """Its folders name the module that has the tokenizer's class. The class's own name is not particular to it."""
+    classes = str(settings[TOKENIZER].get("auto_map"))
+    return "tokenization_kimi." in classes or "tokenization_moonshot." in classes
+
+
 def detect(file: ModelFile) -> bool:
     return _RANK_LINE.match(file.head) is not None
 
@@ -55,7 +61,7 @@ def read(file: ModelFile, options: LoadOptions) -> Spec:
         ranks = rank_file.RankFile(file.name, b"\n".join([*lines, b""]))
     if known := options.published.get(ranks.digest.hex()):
         spec = known(ranks)
-    elif options.pattern is None:
+    elif options.pattern is None and not _is_kimi(options.settings):
         rank_file.parse_strictly(data)
         raise ValueError(
             "it is a rank file, which holds no split pattern, and it is not one of the published files (or is a "
@@ -64,7 +70,7 @@ def read(file: ModelFile, options: LoadOptions) -> Spec:
         )
     else:
         tokens = DeferredTokens([data], lambda: PackedTokens.from_ranks(rank_file.parse_strictly(data)))
-        spec = Spec(file.name, options.pattern, tokens, {})
+        spec = Spec(file.name, options.pattern or patterns.KIMI, tokens, {})
     if options.special_tokens is not None:
         spec = spec._replace(
             special_tokens=options.special_tokens, added_tokens=(), bos_token_id=None, eos_token_id=None

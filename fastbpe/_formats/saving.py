@@ -16,7 +16,7 @@ from fastbpe._util import storage
 def _as_json(spec: Spec, vocabulary: _core.Vocabulary) -> bytes:
     merge_list = spec.tokens.packed().merge_list
     if merge_list is None:
-        if missing := missing_bytes(vocabulary):
+        if spec.model is None and (missing := missing_bytes(vocabulary)):
             raise ValueError(f"it has no token for the byte 0x{missing[0]:02x}, which tokenizers would silently drop")
         merge_list = MergeList(vocabulary.merges(), vocabulary.uses(), by_character=False, whole_pieces=True)
     return tokenizer_json_writer.serialize(spec, merge_list)
@@ -31,6 +31,7 @@ def _merges_as_ranks(vocabulary: _core.Vocabulary) -> bool:
 def _as_ranks(spec: Spec, vocabulary: _core.Vocabulary) -> bytes:
     added = spec.added_tokens
     obstacles = {
+        "is not plain BPE": spec.model is not None,
         "merges characters, not bytes": vocabulary.by_character,
         "normalizes text or adds spaces to it": spec.normalization != Normalization(),
         "has no single split pattern": not isinstance(spec.pattern, str),

@@ -23,6 +23,7 @@ _CUSTOM = "model_specific_special_tokens"
 _USUAL_NAMES = {
     "bos": ("<s>", "<bos>", "<|begin_of_text|>", "<\uff5cbegin\u2581of\u2581sentence\uff5c>"),
     "eos": ("</s>", "<eos>", "<|end_of_text|>", "<\uff5cend\u2581of\u2581sentence\uff5c>", "<|endoftext|>"),
+    "pad": ("[PAD]", "<pad>"),
 }
 Entry = dict[str, Any]  # an added token as JSON
 
@@ -117,6 +118,10 @@ class Settings(dict[str, dict[str, Any]]):
         named = {role: merged.get(role) for role in _ROLES} | others | merged[_CUSTOM]
         return [_checked(role, token) for role, token in named.items() if token is not None]
 
+    def token_for(self, role: str, default: str) -> Any:
+        """Its text, or its JSON."""
+        return _checked(role, self._merged.get(role) or default)
+
     def extra_tokens(self, *, older_name: bool = True) -> list[Any]:
         """The special tokens that have no role. Without `older_name`, special_tokens_map.json's old key is skipped."""
         return self._token_list(self._merged, _OLD_EXTRA if older_name and _EXTRA not in self._merged else _EXTRA)
@@ -207,9 +212,10 @@ class Settings(dict[str, dict[str, Any]]):
         return next((added[text] for text in _USUAL_NAMES[role] if text in added), None) if own is None else own
 
     def with_markers(self, spec: Spec, vocab: dict[str, int]) -> Spec:
-        """BOS and EOS are what the settings say, or else the file, or else the usual names."""
+        """BOS, EOS and padding are what the settings say, or else the file, or else the usual names."""
         added = {token.text: token.id for token in spec.added_tokens} | spec.special_tokens
         return spec._replace(
             bos_token_id=self._marker("bos", spec.bos_token_id, added, vocab),
             eos_token_id=self._marker("eos", spec.eos_token_id, added, vocab),
+            pad_token_id=self._marker("pad", spec.pad_token_id, added, vocab),
         )

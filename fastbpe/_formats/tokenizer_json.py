@@ -1,99 +1,94 @@
-"""Reading the tokenizer.json of Hugging Face's `tokenizers`, if its model is BPE."""
+"""Reading the tokenizer.json of Hugging Face's `tokenizers`."""
 
 from __future__ import annotations
 
 import json
 from typing import Any
 
-from fastbpe._formats import added_tokens, byte_level, json_steps, merges, pre_tokenizers
+from fastbpe._formats import (
+    added_tokens,
+    byte_level,
+    decoders,
+    json_models,
+    json_version_2,
+    merges,
+    pre_tokenizers,
+    templates,
+)
 from fastbpe._formats.fields import check_keys, field, unsupported
 from fastbpe._formats.model_file import LoadOptions, ModelFile
 from fastbpe._formats.settings import Settings
-from fastbpe._spec import AddedToken, DeferredTokens, MarkSpaces, PackedTokens, Spec, version_1
+from fastbpe._spec import SPACE_MARK, AddedToken, DeferredTokens, MarkSpaces, PackedTokens, Spec, TokenSource, version_1
 
-_KEYS = (
-    "version", "truncation", "padding", "added_tokens", "normalizer", "pre_tokenizer", "post_processor", "decoder",
-    "model",
-)  # fmt: skip
-_MODEL_KEYS = (
-    "type", "vocab", "merges", "dropout", "unk_token", "continuing_subword_prefix", "end_of_word_suffix", "fuse_unk",
-    "byte_fallback", "ignore_merges",
-)  # fmt: skip
+_STEPS = ("normalizer", "pre_tokenizer", "decoder")
+_KEYS = ("version", "truncation", "padding", "added_tokens", "post_processor", "model", *_STEPS)
 
 
-def _model_type(model: dict[str, Any]) -> str:
-    """Old files do not say."""
-    if "merges" in model:
-        guess = "BPE"
-    elif isinstance(model.get("vocab"), list):
-        guess = "Unigram"
-    else:
-        guess = "WordPiece" if "max_input_chars_per_word" in model else "WordLevel"
-    return str(field(model, "type", str, guess))
-
-
-def _check_model(model: dict[str, Any], vocab: dict[str, int], is_byte_level: bool) -> None:
-    for option in ("dropout", "continuing_subword_prefix", "end_of_word_suffix"):
-        if model.get(option):
-            unsupported(f"BPE with {option} ({model[option]!r:.40})")
+def _is_plain_bpe(model: dict[str, Any], vocab: dict[str, int], is_byte_level: bool, marks_spaces: bool) -> bool:
+    """Whether every token is a run of text, and no text is unknown."""
+    if model.get("continuing_subword_prefix") or model.get("end_of_word_suffix"):
+        return False
     fallback = field(model, "byte_fallback", bool, False)
-    if not is_byte_level and not fallback:
-        unsupported("BPE with neither the ByteLevel pre-tokenizer nor byte_fallback")
-    if not is_byte_level and model.get("ignore_merges"):
-        unsupported("ignore_merges together with byte_fallback")
-    if is_byte_level and (fallback or model.get("unk_token") is not None):
-        for character, byte in byte_level.BYTE_OF_CHARACTER.items():
-            if byte in merges.UTF8_BYTES and character not in vocab:
-                unsupported(f"unk_token or byte_fallback in a byte-level model, for its missing byte 0x{byte:02x},")
+    if is_byte_level:
+        used = (shown for shown, byte in byte_level.BYTE_OF_CHARACTER.items() if byte in merges.UTF8_BYTES)
+        return not (fallback or model.get("unk_token") is not None) or all(shown in vocab for shown in used)
+    used = (name for name, byte in byte_level.FALLBACK_BYTES.items() if byte in merges.UTF8_BYTES)
+    has_bytes = all(name in vocab or (name < "<0x80>" and chr(int(name[1:5], 16)) in vocab) for name in used)
+    return fallback and has_bytes and not model.get("ignore_merges") and (SPACE_MARK in vocab or not marks_spaces)
 
 
-def _check_version_and_keys(tokenizer: dict[str, Any]) -> None:
-    if (version := tokenizer.get("version")) not in (None, "1.0"):
-        unsupported(f"version {version!r:.40} of tokenizer.json")
-    check_keys(tokenizer, _KEYS, "tokenizer.json")
-
-
-def _added_tokens(tokenizer: dict[str, Any], vocab: dict[str, int], settings: Settings) -> tuple[AddedToken, ...]:
-    own = added_tokens.add_tokens((), field(tokenizer, "added_tokens", list, []), vocab.get, len(vocab))
+def _added_tokens(
+    tokenizer: dict[str, Any], vocab: dict[str, int], size: int, settings: Settings
+) -> tuple[AddedToken, ...]:
+    own = added_tokens.add_tokens((), field(tokenizer, "added_tokens", list, []), vocab.get, size)
     padding = tokenizer.get("padding") if settings.folder is not None else None
     defaults = {"pad_token": field(padding, "pad_token", str)} if padding else {}
-    tokens = settings.add_tokens(own, vocab.get, len(vocab), defaults=defaults, listed=settings.listed_over(own))
+    tokens = settings.add_tokens(own, vocab.get, size, defaults=defaults, listed=settings.listed_over(own))
     added_tokens.check_ids_are_free(tokens, vocab)
     return tokens
 
 
 def to_spec(name: str, tokenizer: dict[str, Any], data: bytes, settings: Settings | None = None) -> Spec:
-    """Truncation and padding are left out: they are settings of a call, and no part of a model."""
-    _check_version_and_keys(tokenizer)
+    """Truncation and padding are left out: they are settings of a call, and no part of a model.
+
+    `data` must differ between any two vocabularies.
+    """
+    if (version := tokenizer.get("version")) == "2.0":
+        tokenizer = json_version_2.as_version_1(tokenizer)
+    elif version not in (None, "1.0"):
+        unsupported(f"version {version!r:.40} of tokenizer.json")
+    check_keys(tokenizer, _KEYS, "tokenizer.json")
     model = field(tokenizer, "model", dict)
-    if _model_type(model) != "BPE":
-        unsupported(f"the {_model_type(model):.40} model")
-    check_keys(model, _MODEL_KEYS, "the model")
-    vocab, listed = field(model, "vocab", dict), field(model, "merges", list)
-    merges.check_vocab(vocab)
+    kind = json_models.type_of(model)
+    vocab, names = json_models.names_of(model, kind)
     normalization, pattern, is_byte_level = pre_tokenizers.read_preparation(tokenizer)
-    _check_model(model, vocab, is_byte_level)
-    decoding = json_steps.read_decoding(tokenizer, normalization, is_byte_level)
-    template = json_steps.read_template(tokenizer.get("post_processor"))
-    added = _added_tokens(tokenizer, vocab, Settings(None) if settings is None else settings)
+    marks_spaces = normalization.find(MarkSpaces) is not None
+    template = templates.read(tokenizer.get("post_processor"))
+    added = _added_tokens(tokenizer, vocab, len(names or vocab), Settings(None) if settings is None else settings)
 
     def convert() -> PackedTokens:
         return merges.pack(
             vocab,
-            merges.checked_pairs(listed, vocab),
+            merges.checked_pairs(field(model, "merges", list), vocab),
             added,
             by_character=not is_byte_level,
-            marks_spaces=normalization.find(MarkSpaces) is not None,
+            marks_spaces=marks_spaces,
             whole_pieces=field(model, "ignore_merges", bool, False),
         )
 
+    is_plain = kind == "BPE" and _is_plain_bpe(model, vocab, is_byte_level, marks_spaces)
+    tokens: TokenSource
+    if is_plain and (decoding := decoders.for_plain_bpe(tokenizer, normalization, is_byte_level)):
+        in_vocab = ascii([token for token in added if token.text in vocab]).encode()
+        tokens, piece_model = DeferredTokens([data, in_vocab], convert), None
+    else:
+        decoding, tokens = decoders.read(tokenizer), json_models.pack_names(vocab, names)
+        piece_model = json_models.read(model, kind, vocab, is_byte_level)
     bos, eos = template.before[0] if template.before else None, template.after[-1] if template.after else None
-    tokens = DeferredTokens([data, ascii([token for token in added if token.text in vocab]).encode()], convert)
-    spec = Spec(name, pattern, tokens, {}, added, normalization, decoding, bos, eos, template)
-    if version_1.holds(spec):
-        return spec
-    return spec._replace(
-        source=json.dumps({key: tokenizer.get(key) for key in ("normalizer", "pre_tokenizer", "decoder")})
+    pad = field(field(tokenizer, "padding", dict, {}), "pad_id", int, None)
+    spec = Spec(name, pattern, tokens, {}, added, normalization, decoding, bos, eos, template, None, piece_model, pad)
+    return (
+        spec if version_1.holds(spec) else spec._replace(source=json.dumps({key: tokenizer.get(key) for key in _STEPS}))
     )
 
 
@@ -103,4 +98,6 @@ def detect(file: ModelFile) -> bool:
 
 def read(file: ModelFile, options: LoadOptions) -> Spec:
     spec = to_spec(file.name, file.json, file.data, options.folder_settings())
-    return options.settings.with_markers(spec, file.json["model"]["vocab"])
+    vocab = file.json["model"]["vocab"]
+    ids = vocab if isinstance(vocab, dict) else {name: token for token, (name, _) in enumerate(vocab)}
+    return options.settings.with_markers(spec, ids)

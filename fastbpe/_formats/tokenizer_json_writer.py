@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
+import itertools
 import json
 import struct
 from collections.abc import Iterator
 from typing import Any
 
-from fastbpe._compile.splitting.oniguruma_syntax import OnigurumaParser
-from fastbpe._compile.splitting.rust_syntax import RustParser
-from fastbpe._compile.splitting.tree import SearchStart, walk
-from fastbpe._formats import byte_level
+from fastbpe._compile.splitting import dialects
+from fastbpe._formats import byte_level, json_models
 from fastbpe._spec import (
     DECODE_ONLY,
     FALLBACK,
@@ -47,7 +46,7 @@ def _splits(pattern: str | tuple[Split, ...]) -> tuple[Split, ...]:
         if patterns.NATIVE[pattern].family == "gpt2":
             return (Split(patterns.GPT2_ORIGINAL),)
         return (Split(patterns.CL100K_PORTABLE if pattern == patterns.CL100K else pattern),)
-    if OnigurumaParser(pattern).tree != (tree := RustParser(pattern).tree) or SearchStart() in walk(tree):
+    if not dialects.mean_the_same(pattern):
         raise ValueError("its split pattern would mean something else there, as ^, $, \\w and a + after braces do")
     # As in tiktoken, text that nothing matches is dropped.
     return (Split(pattern, "Removed", invert=True),)
@@ -132,6 +131,16 @@ def _model(spec: Spec, merge_list: MergeList, added: list[AddedToken]) -> dict[s
     return {"type": "BPE", **options, **flags, "vocab": vocab, "merges": merges}
 
 
+def _check_added_ids(spec: Spec, added: list[AddedToken]) -> None:
+    """tokenizers numbers added tokens itself, after the vocabulary, unless they are in it."""
+    names = spec.tokens.packed().by_id()
+    ids = {name.decode(): token for token, name in names.items()}
+    free = itertools.count(len(names))
+    for token in added:
+        if token.id != (ids[token.text] if token.text in ids else next(free)):
+            raise ValueError(f"the added token {token.text!r:.60} would get another id there")
+
+
 def _steps(spec: Spec, by_character: bool) -> dict[str, Any]:
     if spec.source:
         return dict(json.loads(spec.source))
@@ -151,6 +160,8 @@ def serialize(spec: Spec, merge_list: MergeList) -> bytes:
         raise ValueError("it normalizes by Python's version of Unicode, and tokenizers by version 9")
     added = [*(AddedToken(text, token, True) for text, token in spec.special_tokens.items()), *spec.added_tokens]
     added.sort(key=lambda token: token.id)
+    if spec.model:
+        _check_added_ids(spec, added)
     steps = _steps(spec, merge_list.by_character)
     tokenizer = {
         "version": "1.0",
@@ -164,6 +175,6 @@ def serialize(spec: Spec, merge_list: MergeList) -> bytes:
         "pre_tokenizer": steps["pre_tokenizer"],
         "post_processor": json.loads(spec.template.source or "null"),
         "decoder": steps["decoder"],
-        "model": _model(spec, merge_list, added),
+        "model": json_models.write(spec.model, spec.tokens.packed()) if spec.model else _model(spec, merge_list, added),
     }
     return json.dumps(tokenizer, ensure_ascii=False).encode()

@@ -8,8 +8,9 @@ import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from fastbpe._formats import added_tokens, byte_level, limits, merges
+from fastbpe._formats import added_tokens, byte_level, known_tokenizers, limits, merges, tokenizer_json
 from fastbpe._formats.fields import parse_json, unsupported
+from fastbpe._formats.known_tokenizers import CLIP_END, CLIP_START, CLIP_SUFFIX
 from fastbpe._formats.model_file import LoadOptions, ModelFile
 from fastbpe._formats.settings import Settings, text_of
 from fastbpe._spec import AddedToken, Normalization, PrefixSpace, Spec, Split, UnicodeForm, patterns
@@ -50,11 +51,11 @@ def _check_kind(vocab: dict[str, int], lines: list[str]) -> None:
     pairs = [line.partition(" ")[::2] for line in lines]
     symbols = vocab.keys() - {left + right for left, right in pairs}
     if any(len(symbol) == 5 and symbol.endswith("</w>") for symbol in symbols):
-        unsupported("BPE with end_of_word_suffix ('</w>')")
+        unsupported("a vocab.json with end_of_word_suffix ('</w>') that is not CLIP's")
     if any(len(right) == 3 and right.startswith("##") and right in symbols for _, right in pairs) and any(
         left + right not in vocab and left + right.removeprefix("##") in vocab for left, right in pairs
     ):
-        unsupported("BPE with continuing_subword_prefix ('##')")
+        unsupported("a vocab.json with continuing_subword_prefix ('##')")
     if len(byte_level.BYTE_OF_CHARACTER.keys() & vocab.keys()) < 200:
         unsupported("a vocab.json that is not byte-level")
 
@@ -165,6 +166,14 @@ def read(file: ModelFile, options: LoadOptions) -> Spec:
     limits.check_lines(listed)
     lines = [line for line in re.split("[\r\n]", decode_text(listed, "the merges")) if line]
     settings = Settings(file.folder)  # the pair always needs them, whatever its files are called
+    if settings.model_kind() in ("clip", None) and vocab.keys() >= {CLIP_START, CLIP_END, f"a{CLIP_SUFFIX}"}:
+        if options.pattern is not None or options.special_tokens is not None:
+            raise ValueError(
+                "it is CLIP's vocabulary, whose pattern and special tokens are known. Leave those arguments out."
+            )
+        merges.check_vocab(vocab)
+        spec = tokenizer_json.to_spec(file.name, known_tokenizers.clip(vocab, lines), b"", settings)
+        return settings.with_markers(spec, vocab)
     try:
         spec = to_spec(file.name, vocab, lines, settings, options.pattern, options.special_tokens, options.whole_folder)
     except ValueError as error:

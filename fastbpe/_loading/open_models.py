@@ -16,7 +16,7 @@ from fastbpe.core import Encoding, engine_of, from_spec
 # In order of preference. The last two are rank files.
 FILE_NAMES = (
     "tokenizer.json", "tekken.json", "tokenizer.model", *(f"tokenizer.model.v{number}" for number in (7, 3, 2, 1)),
-    "vocab.json", "qwen.tiktoken", "tiktoken.model",
+    "vocab.json", "vocab.txt", "qwen.tiktoken", "tiktoken.model",
 )  # fmt: skip
 
 
@@ -32,7 +32,8 @@ def from_file(
     """Loads a tokenizer from a file, and returns its Encoding.
 
     Args:
-        path: A tokenizer.json, a SentencePiece model, a tekken.json, a vocab.json or a rank file.
+        path: A tokenizer.json, a SentencePiece model, a tekken.json, a vocab.json, a vocab.txt, a GGUF file or a
+            rank file.
         pattern: The split pattern of a vocab.json or a rank file, as a regex or the name of a built-in pattern.
         special_tokens: The special tokens of a vocab.json or a rank file, with their ids.
 

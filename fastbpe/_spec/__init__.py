@@ -51,7 +51,7 @@ class PackedTokens:
         self.text, self.lengths, self.ids, self.merge_list = text, lengths, ids, merge_list
 
     @classmethod
-    def from_tokens(cls, tokens: Mapping[int, bytes], merge_list: MergeList) -> "PackedTokens":
+    def from_tokens(cls, tokens: Mapping[int, bytes], merge_list: MergeList | None) -> "PackedTokens":
         """`tokens` must be in order of id."""
         lengths = array.array("I", map(len, tokens.values()))
         return cls(b"".join(tokens.values()), lengths.tobytes(), array.array("I", tokens).tobytes(), merge_list)
@@ -124,11 +124,11 @@ class Split(NamedTuple):
     behavior: str = "Isolated"
     invert: bool = False
     by_byte: bool = False  # it follows ByteLevel, so it sees each byte as the character that stands for it
-    named: Literal["Digits", "Punctuation", "UnicodeScripts"] = "Digits"  # these have Unicode versions of their own
+    named: Literal["Digits", "Punctuation", "UnicodeScripts", "BertWords"] = "Digits"  # see `stages.py`
 
 
 class UnicodeForm(NamedTuple):
-    form: Literal["NFC", "NFKC"]
+    form: Literal["NFC", "NFKC", "NFD", "NFKD"]
     python_unicode: bool = False  # use this Python's version of Unicode, and not version 9 as tokenizers does
 
 
@@ -152,9 +152,38 @@ class Replace(NamedTuple):
 
 
 class MapCharacters(NamedTuple):
-    """Rewrites each character alone, as the step of that name in tokenizer.json does."""
+    """Rewrites each character alone. `_compile/character_maps.py` has the maps."""
 
-    name: Literal["ByteLevel"]
+    name: Literal["ByteLevel", "Lowercase", "Nmt", "BertClean", "BertChinese", "BertAccents", "StripAccents"]
+
+
+class ReplacePattern(NamedTuple):
+    pattern: str  # in Oniguruma's syntax
+    new: str
+
+
+class Strip(NamedTuple):
+    """Removes the white space at the ends of each segment."""
+
+    left: bool
+    right: bool
+
+
+class Precompiled(NamedTuple):
+    """sentencepiece's compiled rules, as tokenizers applies them."""
+
+    rules: bytes
+
+
+class SentencePieceRules(NamedTuple):
+    """sentencepiece's own normalizer, except for writing spaces as marks."""
+
+    rules: bytes
+    symbols: tuple[str, ...]  # these stay as they are
+    adds_space: bool
+    space_last: bool  # at the end of the text, and not the start
+    collapses: bool  # runs of spaces become one, and those at the ends are removed
+    escapes: bool  # MarkSpaces follows
 
 
 class Presplit(NamedTuple):
@@ -163,7 +192,10 @@ class Presplit(NamedTuple):
     splits: tuple[Split, ...]
 
 
-NormalizerStep = UnicodeForm | MarkSpaces | PrefixSpace | Replace | MapCharacters | Presplit
+NormalizerStep = (
+    UnicodeForm | MarkSpaces | PrefixSpace | Replace | ReplacePattern | MapCharacters | Strip | Precompiled
+    | SentencePieceRules | Presplit
+)  # fmt: skip
 
 
 class Normalization(NamedTuple):
@@ -185,6 +217,9 @@ class Normalization(NamedTuple):
         return self._replace(steps=tuple(early), late_steps=(*late, prefix) if prefix else tuple(late))
 
 
+FIRST_TEXT, SECOND_TEXT = -1, -2  # in a template, where the ids of a text go
+
+
 class Template(NamedTuple):
     """The ids that go around one text. Only the calls that say so apply it; `encode` never does."""
 
@@ -194,12 +229,83 @@ class Template(NamedTuple):
     trims: tuple[bool, ...] = ()  # for each step that trims spaces from offsets, whether it expects a prefix space
     complete: bool = True  # the post-processor does nothing else to a single text
     source: str | None = None  # the post-processor as JSON, so that it is saved again unchanged
+    # Each id of a row with its type id, for one text and for two. None if the post-processor cannot be applied.
+    single: tuple[tuple[int, int], ...] | None = ((FIRST_TEXT, 0),)
+    pair: tuple[tuple[int, int], ...] | None = ((FIRST_TEXT, 0), (SECOND_TEXT, 1))
+
+
+class JoinWords(NamedTuple):
+    """Puts a space before each token but the first, or else takes the prefix off it."""
+
+    prefix: str | None = None
+    cleans: bool = False  # but not before punctuation or an English contraction
+
+
+class EndWords(NamedTuple):
+    """The suffix becomes a space, except in the last token."""
+
+    suffix: str
+
+
+class DropFromFirst(NamedTuple):
+    """Removes a character from the first token."""
+
+    character: str
+
+
+class ToBytes(NamedTuple):
+    form: Literal["ByteLevel", "ByteFallback"]
+
+
+DecoderStep = Replace | JoinWords | EndWords | DropFromFirst | ToBytes
 
 
 class Decoding(NamedTuple):
     strips_space: bool = False  # from the start of the text
     keep_space: tuple[int, ...] = ()  # the ids whose space is never stripped
     skips_end_characters: bool = False  # bytes on the two sides of a skipped special token do not join
+    strips_until_text: bool = False  # a token that was only that space leaves the next to be stripped too
+    # For a Spec with a `model`: from a token's string form to its text, and the ids that have a text of their own.
+    steps: tuple[DecoderStep, ...] = ()
+    texts: tuple[tuple[int, str], ...] = ()
+
+
+# In each of these, `by_byte` means that the tokens are in GPT-2's form for bytes, and `unknown` is an id.
+
+
+class WordPiece(NamedTuple):
+    unknown: int | None
+    prefix: str  # of a token that continues a word
+    max_characters: int  # a longer word is unknown
+    by_byte: bool = False
+
+
+class Unigram(NamedTuple):
+    scores: bytes  # a little-endian double for each id
+    unknown: int | None
+    unknown_score: float
+    byte_fallback: bool = False
+    as_sentencepiece: bool = False  # and not as tokenizers, which adds the scores more precisely
+    unused: tuple[int, ...] = ()  # the ids that no text matches
+    by_byte: bool = False
+
+
+class SymbolBpe(NamedTuple):
+    """BPE in the forms that `MergeList` cannot describe."""
+
+    merges: bytes  # four uint32 for each: the left id, the right id, the merged id and the priority
+    unknown: int | None
+    drops_unknown: bool = False  # with no `unknown`, such a character is otherwise an error
+    fuses_unknown: bool = False
+    byte_fallback: bool = False
+    whole_pieces: bool = False
+    prefix: str = ""  # of every character but a word's first
+    suffix: str = ""  # of its last
+    unused: tuple[int, ...] = ()
+    by_byte: bool = False
+
+
+PieceModel = WordPiece | Unigram | SymbolBpe
 
 
 class Spec(NamedTuple):
@@ -215,6 +321,8 @@ class Spec(NamedTuple):
     template: Template = Template()
     # The steps as JSON, to be saved again unchanged; only where the fields above cannot easily give them back.
     source: str | None = None
+    model: PieceModel | None = None  # None for BPE on `tokens`; otherwise `tokens` has the string forms, as UTF-8
+    pad_token_id: int | None = None
 
     def all_special_tokens(self) -> dict[str, int]:
         added = {token.text: token.id for token in self.added_tokens if token.special}

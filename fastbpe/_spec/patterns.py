@@ -77,6 +77,8 @@ _DEEPSEEK_WORDS = (
 DEEPSEEK = (Split(r"\p{N}{1,3}"), Split("[\u4e00-\u9fa5\u3040-\u309f\u30a0-\u30ff]+"), Split(_DEEPSEEK_WORDS))
 LONE_DIGITS = (Split(None), Split(GPT2_ORIGINAL))
 BEFORE_BLANKS = (Split(SPACE_MARK, "MergedWithNext"),)
+WHITE_SPACE = (Split(r"\s+", "Removed"),)
+BERT = (*WHITE_SPACE, Split(None, named="Punctuation"))
 
 NATIVE_CHAINS: dict[tuple[Split, ...], SplitRules] = {
     DEEPSEEK: SplitRules("deepseek"),

@@ -15,6 +15,12 @@ def fingerprint(spec: Spec) -> str:
     """A hash of everything that decides the ids, and of nothing else."""
     specials = dict(sorted(spec.special_tokens.items()))
     bare = spec._replace(
-        name="", special_tokens=specials, bos_token_id=None, eos_token_id=None, template=Template(), source=None
+        name="",
+        special_tokens=specials,
+        bos_token_id=None,
+        eos_token_id=None,
+        template=Template(),
+        source=None,
+        pad_token_id=None,
     )
     return hashlib.sha256(serialize(bare)[1]).hexdigest()

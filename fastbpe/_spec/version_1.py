@@ -59,6 +59,9 @@ def holds(spec: Spec) -> bool:
     # Steps of different types can be equal as tuples.
     return (
         spec.source is None
+        and spec.model is None
+        and spec.decoding == Decoding(*spec.decoding[:3])
+        and _to_flags(spec.normalization)["normal_form"] in ("", "NFC", "NFKC")
         and all(split == Split(*split[:3]) for split in splits)
         and repr(_from_flags(_to_flags(spec.normalization))) == repr(spec.normalization)
     )
@@ -99,6 +102,8 @@ def serialize(spec: Spec) -> bytes:
         "merge_list": merges and {"by_character": merges.by_character, "whole_pieces": merges.whole_pieces},
         "sizes": list(map(len, parts)),
     }
+    if spec.pad_token_id is not None:
+        header["pad_token_id"] = spec.pad_token_id
     return b"".join((json.dumps(header, default=str).encode(), b"\n", *parts))
 
 
@@ -120,4 +125,5 @@ def deserialize(data: bytes, read_template: Callable[[Any], Template]) -> Spec:
         header["bos_token_id"],
         header["eos_token_id"],
         read_template(json.loads(post_processor)) if post_processor else Template(),
+        pad_token_id=header.get("pad_token_id"),
     )

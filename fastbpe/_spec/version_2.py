@@ -12,19 +12,21 @@ from typing import Any, get_args
 
 from fastbpe._spec import (
     AddedToken,
+    DecoderStep,
     Decoding,
     MergeList,
     Normalization,
     NormalizerStep,
     PackedTokens,
+    PieceModel,
     Spec,
     Split,
     Template,
 )
 
+_STEPS = [kind for union in (NormalizerStep, DecoderStep, PieceModel) for kind in get_args(union)]
 _TYPES: dict[str, Any] = {
-    kind.__name__: kind
-    for kind in (Spec, MergeList, AddedToken, Split, Normalization, Decoding, Template, *get_args(NormalizerStep))
+    kind.__name__: kind for kind in (Spec, MergeList, AddedToken, Split, Normalization, Decoding, Template, *_STEPS)
 }
 
 

@@ -9,6 +9,7 @@ import numpy as np
 import tokenizers
 
 from fastbpe._compile import assembly
+from fastbpe._compile.normalizers import normalizer_for
 from fastbpe._formats import fields, tokenizer_json
 from fastbpe._formats.merges import missing_bytes
 from fastbpe._spec import UnicodeForm
@@ -41,13 +42,15 @@ class Snapshot:
         self._json = backend.to_str()
         data = self._json.encode()
         spec = tokenizer_json.to_spec("wrapped", fields.parse_json(data), data)
+        if spec.model is not None:
+            fields.unsupported(f"wrapping a tokenizer whose model is {type(spec.model).__name__}")
         self.encoding, self._added_tokens = from_spec(spec), spec.added_tokens
         self._vocabulary = engine_of(self.encoding).vocabulary
         added = {token.content: id for id, token in backend.get_added_tokens_decoder().items()}
         if added != {token.text: token.id for token in spec.added_tokens}:
             fields.unsupported("a tokenizer whose added tokens change their ids when it is saved")
         form, self._rewrites_pieces = spec.normalization.find(UnicodeForm), spec.source is not None
-        self._normalize = assembly.normalizer_for([form]) if form else None
+        self._normalize = normalizer_for([form]) if form else None
         # Those whose text in a result is not simply their own.
         self.rewritten_ids = frozenset(
             token.id

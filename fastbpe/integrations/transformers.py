@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 
 from tokenizers import Tokenizer
 
-from fastbpe._formats import json_steps
+from fastbpe._formats import templates
 from fastbpe._spec import Template
 from fastbpe._util import lazy
 from fastbpe.integrations.encoded import Call, Encoded
@@ -76,7 +76,7 @@ def _state_of(step: Any) -> Any:
 
 @functools.lru_cache(maxsize=64)
 def _template(post_processor: bytes | None, add_special_tokens: bool) -> Template:
-    template = json_steps.read_template(json.loads(post_processor or "null"))
+    template = templates.read(json.loads(post_processor or "null"))
     return template if add_special_tokens else template._replace(before=(), after=())
 
 

@@ -144,6 +144,10 @@ def split_text(encoding: Encoding, text: str, merges: bool, allowed_special: All
     ids = encoding.encode(text, allowed_special=allowed_special, disallowed_special=())
     tokens = encoding.decode_tokens_bytes(ids)
     pieces = None
+    if merges and engine_of(encoding).piece_model is not None:
+        raise ValueError(
+            f"Merges can be shown only for plain BPE, which {encoding.name} is not. Leave that option out."
+        )
     if merges:
         table = _Merges(encoding)
         distinct = (table.piece(list(piece)) for piece in dict.fromkeys(_pieces(encoding, text, allowed_special)))

@@ -17,7 +17,7 @@ from toy_models import ALPHABET, added_token, load, plain_tokenizer, random_merg
 
 import fastbpe
 from fastbpe import _core
-from fastbpe._compile.assembly import normalizer_for
+from fastbpe._compile.normalizers import normalizer_for
 from fastbpe._spec import UnicodeForm, patterns
 
 

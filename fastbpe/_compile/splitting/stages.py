@@ -19,6 +19,7 @@ MAX_CHAIN_LENGTH = 50_000  # characters in all the patterns of one chain
 CONTINUE, PIECE, GAP = range(3)  # as in engine/split/splitter.pxi
 # What came before a match or an unmatched run.
 UNMATCHED, MATCHED, NOTHING = range(3)
+FINDING = "Finding"  # a behavior for normalizers: each match is a gap, and each other character a piece
 _BLANK = CharSet.of(" ")
 
 
@@ -47,6 +48,8 @@ def _mark(behavior: str, invert: bool, before: int, matched: int) -> int:
         "MergedWithPrevious": delimiter and not after_delimiter,
         "MergedWithNext": after_delimiter and not delimiter,
     }.get(behavior, False)
+    if behavior == FINDING:
+        return GAP if matched else PIECE
     if before != NOTHING and (joins or before == matched == UNMATCHED):
         return CONTINUE
     return GAP if behavior == "Removed" and delimiter else PIECE
@@ -61,18 +64,25 @@ def _marks(behavior: str, invert: bool) -> tuple[tuple[int, int], ...]:
 
 def _script_runs() -> Node:
     """A character with no script joins the run before it."""
-    file = unicode.PRE_TOKENIZER_SETS
+    file = unicode.TOKENIZERS_SETS
     scripts = [unicode.lookup(file, name) for name in unicode.table(file) if name.startswith("script=")]
     neutral = unicode.lookup(file, "NoScript")
     return choice(*(sequence(script, Repeat(script | neutral, 0, None)) for script in scripts))
 
 
+def _bert_words() -> Node:
+    """BERT's pieces with the white space left in, for a model that skips it. That halves the number of pieces."""
+    punctuation, space = unicode.lookup(unicode.TOKENIZERS_SETS, "Punctuation"), unicode.white_space()
+    word = choice(punctuation, Repeat(~(punctuation | space), 1, None))
+    return choice(sequence(Repeat(_BLANK, 0, 1), word), Repeat(space, 1, None))
+
+
 def _tree(split: Split) -> Node:
     if split.pattern is not None:
         return OnigurumaParser(split.pattern).tree
-    if split.named == "UnicodeScripts":
-        return _script_runs()
-    return unicode.lookup(unicode.PRE_TOKENIZER_SETS, split.named)
+    if split.named in ("UnicodeScripts", "BertWords"):
+        return _script_runs() if split.named == "UnicodeScripts" else _bert_words()
+    return unicode.lookup(unicode.TOKENIZERS_SETS, split.named)
 
 
 def stages_of(pattern: str | tuple[Split, ...], marks_spaces: bool) -> list[Stage]:

@@ -14,7 +14,7 @@ from fastbpe._compile.splitting.charsets import CharSet, union
 from fastbpe._util import folders
 
 PROPERTIES = "unicode_properties.txt"  # Unicode 16, as in the regex engines of tiktoken and tokenizers
-PRE_TOKENIZER_SETS = "pre_tokenizer_sets.txt"  # the other versions that are built into tokenizers
+TOKENIZERS_SETS = "tokenizers_sets.txt"  # the other versions that are built into tokenizers
 _PREFIXES = {"generalcategory": "gc", "script": "sc", "scriptextensions": "scx"}
 
 

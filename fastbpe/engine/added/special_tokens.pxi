@@ -46,8 +46,8 @@ cdef class SpecialTokens:
     cdef uint8_t any_flags
     cdef Policy plain, strict
 
-    def __cinit__(self, list tokens not None, word_edges, bint prefix_follows):
-        """Takes `assembly.Matched` tuples. `prefix_follows` if text after a token gains a space."""
+    def __cinit__(self, list tokens not None, word_edges, bint changes_starts):
+        """Takes `assembly.Matched` tuples. `changes_starts` if the text after a token gains or loses spaces."""
         self.names = tuple([token.name if token.special else None for token in tokens])
         self.policies = {}
         self.arrays = []
@@ -64,7 +64,7 @@ cdef class SpecialTokens:
         self.index_for_decoding(tokens)
         for token, token_flags in zip(tokens, flags):
             self.any_flags |= token_flags
-            self.note_neighbours(str.__str__(token.text), token.single_word, prefix_follows or token_flags & ~LSTRIP)
+            self.note_neighbours(str.__str__(token.text), token.single_word, changes_starts or token_flags & ~LSTRIP)
         self.table.strips = self.any_flags & (LSTRIP | RSTRIP) != 0
         self.longest = max(map(len, encoded), default=0)
         self.plain = self.make_policy(NO_SPECIALS, NO_SPECIALS)

@@ -130,7 +130,7 @@ cdef struct Search:
 
 cdef inline bint is_word_at(const Search* search, size_t at) noexcept nogil:
     cdef uint32_t point = decode_character(search.text + at)
-    return count_below(search.table.word_edges, search.table.word_edge_count, point + 1) & 1
+    return is_member(search.table.word_edges, search.table.word_edge_count, point)
 
 
 cdef inline bint is_space_at(const Search* search, size_t at) noexcept nogil:

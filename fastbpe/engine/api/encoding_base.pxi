@@ -74,7 +74,7 @@ cdef class EncodingBase:
         cdef Decoder decoder = engine.decoder(False)
         try:
             decode_ids(&decoder, tokens)
-            return to_bytes(decoder.out.data, decoder.size)
+            return to_bytes(decoder.out.data, final_size(decoder.rules, decoder.out.data, decoder.size))
         finally:
             release(&decoder.out)
 
@@ -95,6 +95,7 @@ cdef class EncodingBase:
             raise TypeError(f"errors must be str, not {type(errors).__name__}.")
         try:
             decode_ids(&decoder, tokens)
+            decoder.size = final_size(decoder.rules, decoder.out.data, decoder.size)
             return to_text(decoder.rules, decoder.out.data, decoder.size, PyUnicode_AsUTF8(errors))
         finally:
             release(&decoder.out)

@@ -16,6 +16,10 @@ cdef class Engine:
     cdef SpecialTokens specials
     cdef Normalizer normalizer
     cdef Model model
+    cdef readonly PieceModel piece_model  # None for BPE on the vocabulary's tables
+    cdef Piecewise piecewise
+    cdef object make_exact  # gives an engine with EXACT_PIECES, for offsets
+    cdef Vocabulary first_forms
     cdef DecodeRules decode_rules
     cdef Block keep_space
     cdef readonly Splitter splitter
@@ -30,14 +34,17 @@ cdef class Engine:
 
     def __cinit__(
         self, SpecialTokens specials not None, Normalizer normalizer not None, Splitter splitter not None,
-        Vocabulary vocabulary not None, decoding, default_threads,
+        Vocabulary vocabulary not None, decoding, default_threads, PieceModel piece_model=None,
+        int pieces=EXACT_PIECES, make_exact=None,
     ):
         """See `assembly.build_engine`."""
         self.specials, self.normalizer, self.splitter, self.vocabulary = specials, normalizer, splitter, vocabulary
-        self.model = bpe_model(&vocabulary.tables)
+        self.model, self.piece_model, self.make_exact = bpe_model(&vocabulary.tables), piece_model, make_exact
+        if piece_model is not None:
+            self.use_piece_model(pieces)
         self.longest_token = max(vocabulary.tables.header.longest_token, specials.longest, <size_t>1)
         self.request.splitter = splitter.checked()
-        if splitter.functions.by_byte and vocabulary.by_character:
+        if splitter.functions.by_byte and (vocabulary.by_character if piece_model is None else not piece_model.by_byte):
             raise ValueError("A model that merges characters cannot follow a split of bytes.")
         self.backtracks = splitter.functions.backtracks or normalizer.backtracks
         if self.model.longest_token and not specials.table.strips and not splitter.functions.drops:
@@ -53,14 +60,28 @@ cdef class Engine:
             self.request.normalization = &normalizer.normalization
         self.set_decoding(decoding)
 
+    cdef int use_piece_model(self, int pieces) except -1:
+        cdef PieceModel model = self.piece_model
+        if model.functions.encode == NULL:
+            raise TypeError("PieceModel is only a base class.")
+        cdef const int32_t* guards = <int32_t*>model.guards.buffer.data
+        if max([guards[i] for i in range(model.id_limit)], default=-1) >= len(self.specials.names):
+            raise ValueError("The model is for other special tokens.")
+        self.piecewise = Piecewise(model.functions, guards, EXACT_PIECES if model.by_byte else pieces)
+        self.model = piecewise_model(&self.piecewise)
+        return 0
+
     cdef int set_decoding(self, decoding) except -1:
         cdef DecodeRules* rules = &self.decode_rules
         cdef const SpecialTable* specials = &self.specials.table
         cdef size_t i
-        rules.strips_space = decoding.strips_space
+        rules.strips_space, rules.strips_until_text = decoding.strips_space, decoding.strips_until_text
+        rules.first_may_be_empty, rules.drops_last_space = decoding.first_may_be_empty, decoding.drops_last_space
+        self.first_forms = decoding.first_forms
+        rules.first_forms = &self.first_forms.tables if self.first_forms is not None else NULL
         self.keep_space = uint32_block(sorted(decoding.keep_space))
         rules.keep_space, rules.keep_space_count = <uint32_t*>self.keep_space.buffer.data, len(decoding.keep_space)
-        rules.replaces_each_byte = self.vocabulary.by_character
+        rules.replaces_each_byte = decoding.replaces_each_byte
         rules.skips_end_characters = decoding.skips_end_characters
         for i in range(specials.distinct):
             rules.special_rows |= specials.special[i] and row_of(&self.vocabulary.tables, specials.sorted_ids[i]) >= 0
@@ -115,6 +136,7 @@ cdef class Engine:
         trim(&worker.ids)
         trim(&worker.batch.spill)
         trim(&worker.batch.scratch)
+        trim(&worker.batch.work)
         if worker.lookup.cache.limit == atomic_load(&self.cache_limit):
             for i in range(atomic_load(&self.idle_slots)):
                 if atomic_put_if_empty(&self.idle[i], worker):
@@ -141,6 +163,11 @@ cdef class Engine:
             raise_disallowed_special_token(self.specials.names[fault.detail], where)
         if fault.kind == TOO_MANY_STEPS:
             raise_too_many_steps(fault, where)
+        if fault.kind == NO_UNKNOWN_TOKEN:
+            raise ValueError(
+                f"The text{where} has something that no token covers, and the model has no unknown token. "
+                "Add one to its vocabulary."
+            )
         if fault.kind == TOO_LONG:
             raise ValueError(
                 f"The text{where} has 2 GiB with no position where it can be divided, which is the limit. "
@@ -156,7 +183,7 @@ cdef class Engine:
     @property
     def prepares_text(self):
         """Whether anything but the plain search for special tokens comes before the split."""
-        return self.request.normalization != NULL
+        return self.request.normalization != NULL or self.piece_model is not None
 
     def has_id(self, token):
         return 0 <= token <= NO_ID and text_of_token(&self.vocabulary.tables, self.request.specials, token).text != NULL

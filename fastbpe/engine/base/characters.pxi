@@ -41,6 +41,10 @@ cdef inline bint is_surrogate(uint32_t point) noexcept nogil:
     return point >> 11 == 0xD800 >> 11
 
 
+cdef inline bint is_white_space(const uint8_t* character) noexcept nogil:
+    return classes[decode_character(character)] & SPACE
+
+
 cdef inline size_t kind_of(uint32_t point) noexcept nogil:
     cdef uint8_t flags = classes[point]
     if flags & (LETTER | MARK):

@@ -8,6 +8,7 @@ cdef enum:
     TOO_LONG = 5
     RAISED = 6  # Python code raised an exception, and the request's list of errors has it
     TOO_MANY_STEPS = 7
+    NO_UNKNOWN_TOKEN = 8
 
 
 cdef struct Fault:

@@ -12,11 +12,12 @@ from cpython.number cimport PyNumber_Index
 from cpython.object cimport PyObject, PyTypeObject
 from cpython.ref cimport Py_INCREF
 from cpython.sequence cimport PySequence_Check
+from libc.math cimport INFINITY, NAN
 from libc.stdint cimport (
-    int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t, uintptr_t,
+    SIZE_MAX, int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t, uintptr_t,
 )
 from libc.stdlib cimport free, qsort, realloc
-from libc.string cimport memchr, memcmp, memcpy, memmove, memset, strcmp
+from libc.string cimport memchr, memcmp, memcpy, memmove, memset, strcmp, strlen
 
 import os
 from collections.abc import Set
@@ -97,6 +98,8 @@ cdef extern from "generic/vector.h" nogil:
     uint32_t hash_key "fb_hash_key" (uint64_t, uint64_t)
     uint32_t least "fb_least" (const uint32_t*, size_t)
     bint is_utf8 "fb_is_utf8" (const uint8_t*, size_t)
+    size_t map_ascii "fb_map_ascii" (uint8_t*, const uint8_t*, bint, bint)
+    uint32_t nonzero_bits "fb_nonzero_bits" (const uint8_t*)
     size_t copy_json_text "fb_copy_json_text" (uint8_t*, const uint8_t*, const uint8_t*)
 
     ctypedef struct Openings "fb_openings":

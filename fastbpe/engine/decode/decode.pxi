@@ -30,8 +30,12 @@ cdef inline bint is_special(const SpecialTable* specials, uint32_t token) noexce
 
 
 cdef struct DecodeRules:
-    # Mirrors spec.Decoding.
+    # Mirrors `_compile.decoders.Rules`.
     bint strips_space
+    bint strips_until_text
+    bint first_may_be_empty
+    bint drops_last_space
+    const Tables* first_forms  # or NULL
     const uint32_t* keep_space
     size_t keep_space_count
     bint replaces_each_byte
@@ -67,6 +71,21 @@ cdef void end_character(Decoder* decoder) noexcept nogil:
     memset(decoder.out.data + decoder.size - held, 0xFF, held)
 
 
+cdef TokenText first_form(const DecodeRules* rules, uint32_t token, TokenText usual) noexcept nogil:
+    """What a token decodes to at the start of the text."""
+    cdef Py_ssize_t row = row_of(rules.first_forms, token) if rules.first_forms != NULL else -1
+    if row >= 0:
+        usual.text = row_text(rules.first_forms, row, &usual.length)
+    elif usual.length and usual.text[0] == c" " and find_sorted(rules.keep_space, rules.keep_space_count, token) < 0:
+        usual.text += 1
+        usual.length -= 1
+    return usual
+
+
+cdef inline size_t final_size(const DecodeRules* rules, const uint8_t* text, size_t size) noexcept nogil:
+    return size - (rules.drops_last_space and size != 0 and text[size - 1] == c" ")
+
+
 cdef bint write_token(Decoder* decoder, uint32_t token, size_t spare) noexcept nogil:
     """Any token, in any state. It leaves `spare` bytes of room."""
     cdef TokenText token_text = text_of_token(decoder.tables, decoder.specials, token)
@@ -78,11 +97,9 @@ cdef bint write_token(Decoder* decoder, uint32_t token, size_t spare) noexcept n
         if rules.skips_end_characters:
             end_character(decoder)
         return True
-    if decoder.space_due and token_text.length:
-        decoder.space_due = False
-        if token_text.text[0] == c" " and find_sorted(rules.keep_space, rules.keep_space_count, token) < 0:
-            token_text.text += 1
-            token_text.length -= 1
+    if decoder.space_due and (token_text.length or rules.first_may_be_empty):
+        token_text = first_form(rules, token, token_text)
+        decoder.space_due = rules.strips_until_text and not token_text.length
     if not reserve(&decoder.out, decoder.size + token_text.length + spare):
         return False
     memcpy(decoder.out.data + decoder.size, token_text.text, token_text.length)

@@ -17,7 +17,7 @@ cdef class StreamDecoder:
 
     cdef Engine engine
     cdef Decoder decoder  # with no output of its own
-    cdef uint8_t held[4]  # the start of a character
+    cdef uint8_t held[4]  # the start of a character, or a space that is dropped if it ends the text
     cdef size_t held_size
 
     def __cinit__(self, Engine engine not None, bint skip_special, bint skip_unknown):
@@ -26,7 +26,7 @@ cdef class StreamDecoder:
         self.decoder.skip_unknown = skip_unknown
 
     cdef inline str emit(self, const uint8_t* text, size_t size):
-        cdef size_t held = unfinished_size(text, size), i
+        cdef size_t held = unfinished_size(text, size) or size - final_size(self.decoder.rules, text, size), i
         cdef str finished = to_text(self.decoder.rules, text, size - held, "replace")
         for i in range(held):
             self.held[i] = text[size - held + i]
@@ -47,7 +47,7 @@ cdef class StreamDecoder:
         cdef size_t token = fb_small_int(<PyObject*>id_or_ids)
         cdef uint8_t text[4 + SHORT_ROW + 1]
         if token < direct_rows(&self.decoder) and tables.rows[token].length <= SHORT_ROW:
-            if not self.held_size and is_ascii_row(&tables.rows[token]):
+            if not self.held_size and is_ascii_row(&tables.rows[token]) and not self.decoder.rules.drops_last_space:
                 return ascii_text(&tables.rows[token])
             memcpy(text, self.held, 4)
             copy16(text + self.held_size, &tables.rows[token])
@@ -72,7 +72,8 @@ cdef class StreamDecoder:
             >>> enc.stream_decoder(enc.encode("語")[:1]).flush() == chr(0xFFFD)
             True
         """
-        cdef str text = to_text(self.decoder.rules, self.held, self.held_size, "replace")
+        cdef const DecodeRules* rules = self.decoder.rules
+        cdef str text = to_text(rules, self.held, final_size(rules, self.held, self.held_size), "replace")
         self.held_size = 0
         return text
 

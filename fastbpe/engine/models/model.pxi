@@ -6,7 +6,7 @@ cdef enum:
     PIECE = 0
     PART = 1  # the model cut it from a piece; marked only if `parts_differ`
     PRESET = 2  # its value is given: an added token, or text that the splitter skipped
-    UNCACHEABLE = 3  # set by the model on a piece whose ids depend on its role
+    UNCACHEABLE = 3  # set by the model on a piece whose ids depend on its role, or on the call
 
 
 cdef struct Miss:
@@ -20,6 +20,7 @@ cdef struct Batch:
     const uint8_t* text
     size_t count
     InterruptCheck* interrupt  # or NULL
+    const uint8_t* actions  # as in Request
     Buffer spill  # holds the ids that values point to
     Buffer work, scratch  # for the model
     Fault fault
@@ -31,10 +32,11 @@ cdef struct Batch:
 
 cdef struct Model:
     const void* data  # passed to each function
-    # Sets the batch's value for each of the misses, or else its fault. A piece has at most one id for each byte.
+    # Sets the batch's value for each of the misses, or else its fault. A piece has at most one id for each byte,
+    # and one more.
     void (*encode)(const void*, Batch*, const Miss*, size_t) noexcept nogil
     # How many bytes a token covers, given the text where it starts and that text's length. For offsets.
-    # It returns 0 if the model dropped the first byte.
+    # It returns 0 if the model dropped the first byte. NULL in a piecewise model, which gives ranges of its own.
     size_t (*token_length)(const void*, uint32_t, const uint8_t*, size_t) noexcept nogil
     # Whether a long piece may be cut into parts that are encoded alone, which suits the cache better.
     bint (*may_cut)(const void*, const uint8_t*, size_t) noexcept nogil

@@ -10,14 +10,18 @@ cdef struct Prefix:
 
 cdef int add_prefix(const void* data, TracedText source, TextBuffer* out, const StepContext* context) noexcept nogil:
     cdef const Prefix* prefix = <const Prefix*>data
-    cdef bint first = context.first
+    cdef bint added, first = context.first
     if prefix.by_origin:
         first = context.opens_document and source.origins != NULL and source.origins[0].start == 0
     if context.continues or (prefix.first_only and not first):
         return UNCHANGED
     if not prefix.doubles and source.length >= prefix.size and memcmp(source.text, prefix.text, prefix.size) == 0:
         return UNCHANGED
-    return CHANGED if append_before(out, source, prefix.text, prefix.size) and append(out, source) else STEP_FAILED
+    if context.aligns_exactly:
+        added = append_instead(out, part_of(source, 0, 1), prefix.text, prefix.size)
+    else:
+        added = append_before(out, source, prefix.text, prefix.size)
+    return CHANGED if added and append(out, source) else STEP_FAILED
 
 
 cdef bint prefix_keeps_apart(const void* data, uint32_t left, uint32_t right) noexcept nogil:

@@ -21,7 +21,7 @@ cdef struct Preparer:
     Buffer scratch
     Buffer origins
     TextBuffer buffers[4 + 2 * MAX_PRESPLITS]  # two for the early steps, the late ones, and those after each presplit
-    SplitMemory split_memory[MAX_PRESPLITS]
+    SplitMemory split_memory[MAX_PRESPLITS + 1]  # the last is for the other steps
 
 
 cdef inline bint add_match(Preparer* preparer, Match match, Origin origin) noexcept nogil:
@@ -98,7 +98,7 @@ cdef bint prepare_text(Preparer* preparer, TracedText source, bint late, bint fi
     )
     cdef StepContext context = StepContext(
         first, continues, preparer.opens_document, preparer.normalization.aligns_exactly, &preparer.scratch,
-        preparer.interrupt,
+        &preparer.split_memory[MAX_PRESPLITS], &preparer.fault, preparer.interrupt,
     )
     cdef Match match
     cdef size_t at
@@ -130,6 +130,7 @@ cdef inline void trim_preparer(Preparer* preparer, size_t presplits) noexcept no
         trim_text_buffer(&preparer.buffers[i])
     for i in range(presplits):
         trim_split_memory(&preparer.split_memory[i])
+    trim_split_memory(&preparer.split_memory[MAX_PRESPLITS])
     trim_text_buffer(&preparer.out)
     trim(&preparer.found)
     trim(&preparer.scratch)
@@ -140,7 +141,7 @@ cdef void release_preparer(Preparer* preparer) noexcept nogil:
     cdef size_t i
     for i in range(4 + 2 * MAX_PRESPLITS):
         release_text_buffer(&preparer.buffers[i])
-    for i in range(MAX_PRESPLITS):
+    for i in range(MAX_PRESPLITS + 1):
         release_split_memory(&preparer.split_memory[i])
     release_text_buffer(&preparer.out)
     release(&preparer.found)

@@ -18,6 +18,8 @@ cdef struct StepContext:
     bint opens_document  # the text that the segment is in starts its document
     bint aligns_exactly  # origins are as in tokenizers, where they need not cover all that a character came from
     Buffer* scratch
+    SplitMemory* split_memory
+    Fault* fault  # a step that fails sets it, unless memory ran out
     InterruptCheck* interrupt  # or NULL
 
 
@@ -36,7 +38,7 @@ cdef class NormalizerStep:
     """The base of the steps that Python can make. Each subclass fills in `functions`."""
 
     cdef StepFunctions functions
-    cdef bint needs_origins
+    cdef bint needs_origins, backtracks
 
 
 @cython.final
@@ -46,7 +48,7 @@ cdef class PresplitStep(NormalizerStep):
     def __cinit__(self, GeneralSplitter splitter not None):
         if splitter.functions.by_byte:
             raise ValueError("A normalizer step cannot follow a split of bytes.")
-        self.splitter = splitter
+        self.splitter, self.backtracks = splitter, splitter.functions.backtracks
         self.functions = StepFunctions(NULL, NULL, NULL, not splitter.functions.drops, &splitter.functions)
 
 
@@ -111,11 +113,11 @@ cdef class Normalizer:
         for step in self.steps:
             if step.functions.presplit != NULL:
                 self.normalization.presplits += 1
-                self.backtracks |= step.functions.presplit.backtracks
                 if step in early or self.normalization.presplits > MAX_PRESPLITS:
                     raise ValueError(f"A normalizer has up to {MAX_PRESPLITS} splits, all among its late steps.")
             elif step.functions.run == NULL:
                 raise TypeError("NormalizerStep is only a base class.")
+            self.backtracks |= step.backtracks
             self.normalization.needs_origins |= step.needs_origins
             self.normalization.steps[self.normalization.count] = step.functions
             self.normalization.count += 1
@@ -128,13 +130,19 @@ cdef class Normalizer:
         cdef bytes data = text.encode()
         cdef Block copy = padded_copy(data), scratch = new_block(0)
         cdef TracedText result = TracedText(copy.buffer.data, len(data), NULL)
-        cdef StepContext context = StepContext(True, False, True, False, &scratch.buffer, NULL)
+        cdef SplitMemory memory
+        cdef Fault fault = Fault(NO_MEMORY, 0, 0)
+        cdef StepContext context = StepContext(True, False, True, False, &scratch.buffer, &memory, &fault, NULL)
         cdef TextBuffer pair[2]
         memset(pair, 0, sizeof(pair))
+        memset(&memory, 0, sizeof(SplitMemory))
         try:
             if not run_steps(self.normalization.steps, self.normalization.early_count, &result, pair, &context):
+                if fault.kind == TOO_MANY_STEPS:
+                    raise_too_many_steps(fault, "")
                 raise MemoryError("Could not allocate memory to normalize the text.")
             return PyUnicode_DecodeUTF8(<const char*>result.text, result.length, NULL)
         finally:
             release_text_buffer(&pair[0])
             release_text_buffer(&pair[1])
+            release_split_memory(&memory)

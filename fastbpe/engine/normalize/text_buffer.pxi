@@ -53,12 +53,12 @@ cdef inline bint append(TextBuffer* out, TracedText source) noexcept nogil:
     return True
 
 
-cdef bint append_instead(TextBuffer* out, TracedText source, const uint8_t* text, size_t size) noexcept nogil:
+cdef inline bint append_instead(TextBuffer* out, TracedText source, const uint8_t* text, size_t size) noexcept nogil:
     """Appends text that stands for all of `source`."""
     cdef size_t at
     if not extend(out, text, size, source.origins != NULL):
         return False
-    if source.origins:
+    if source.origins != NULL:
         for at in range(out.size - size, out.size):
             (<Origin*>out.origins.data)[at] = origin_of(source)
     return True

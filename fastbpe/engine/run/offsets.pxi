@@ -125,6 +125,8 @@ def encode_with_spans(Engine engine not None, string, allowed_special, bint cont
 
     `continues` if the string was divided from a longer text.
     """
+    if engine.piece_model is not None:
+        return piecewise_spans(engine.make_exact() if engine.make_exact else engine, string, allowed_special, continues)
     cdef Policy policy = engine.specials.lenient(allowed_special)
     cdef Request request = engine.request_for(policy)
     cdef Text text

@@ -91,7 +91,7 @@ cdef bint flush(Worker* worker) noexcept nogil:
     """Turns the batch into ids. Here and below, False means that the batch's fault is set."""
     cdef Batch* batch = &worker.batch
     cdef size_t i, piece = 0
-    cdef size_t most = worker.id_count + (batch.bounds[batch.count] - batch.bounds[0]) + worker.preset_count + 8
+    cdef size_t most = worker.id_count + (batch.bounds[batch.count] - batch.bounds[0]) + batch.count + 8
     if not reserve(&worker.ids, most * sizeof(uint32_t)):
         return fail(worker, NO_MEMORY, 0)
     if batch.interrupt != NULL and should_stop(batch.interrupt):
@@ -284,7 +284,7 @@ cdef bint encode_sections(Worker* worker, const Request* request, Section* secti
     if unlikely(worker.batch.fault.kind):
         worker.batch.fault.kind = 0
         clear_batch(worker)
-    worker.request = request
+    worker.request, worker.batch.actions = request, request.actions
     worker.sections = sections
     worker.sections_written = 0
     for i in range(count):

@@ -11,11 +11,15 @@ cdef enum:
     CHECK_BYTES = 1 << 20
 
 
+cdef struct Transition:
+    uint32_t row  # of the next state, as an offset in bytes
+    uint32_t output
+
+
 cdef struct AutomatonTables:
     uint8_t* classes  # by point
-    # An entry has the position of the next state's row, above a byte for the output.
-    const uint32_t* backward
-    const uint32_t* forward
+    const Transition* backward
+    const Transition* forward
     const uint8_t* divisions  # by pair of classes
     size_t class_count
     bint divides  # some pair does
@@ -65,21 +69,21 @@ cdef inline void classify(const uint8_t* classes, const uint8_t* text, size_t si
         at += 8
 
 
-cdef inline uint32_t take_step(const uint32_t* table, uint32_t entry, uint8_t* value) noexcept nogil:
-    entry = table[(entry >> 8) + value[0]]
-    value[0] = <uint8_t>entry
-    return entry
+cdef inline size_t take_step(const Transition* table, size_t row, uint8_t* value) noexcept nogil:
+    cdef Transition found = (<const Transition*>(<const uint8_t*>(table + value[0]) + row))[0]
+    value[0] = found.output
+    return found.row
 
 
 cdef inline bint finish_lane(
-    const uint32_t* table, uint32_t entry, uint8_t* value, Py_ssize_t stride, size_t count, InterruptCheck* interrupt
+    const Transition* table, size_t row, uint8_t* value, Py_ssize_t stride, size_t count, InterruptCheck* interrupt
 ) noexcept nogil:
     cdef size_t steps
     while count:
         steps = min(count, <size_t>CHECK_BYTES)
         count -= steps
         for _ in range(steps):
-            entry = take_step(table, entry, value)
+            row = take_step(table, row, value)
             value += stride
         if unlikely(count != 0) and should_stop(interrupt):
             return False
@@ -87,23 +91,23 @@ cdef inline bint finish_lane(
 
 
 cdef inline bint run_lanes(
-    const uint32_t* table, uint8_t* values, const size_t* cuts, Py_ssize_t stride, InterruptCheck* interrupt
+    const Transition* table, uint8_t* values, const size_t* cuts, Py_ssize_t stride, InterruptCheck* interrupt
 ) noexcept nogil:
     """Runs over each part between two cuts, forwards if `stride` is 1 and backwards if it is -1."""
     cdef uint8_t* starts[SPLIT_LANES]
-    cdef uint32_t entries[SPLIT_LANES]
+    cdef size_t rows[SPLIT_LANES]
     cdef size_t lane, shortest = cuts[SPLIT_LANES]
     cdef Py_ssize_t offset = 0
     for lane in range(SPLIT_LANES):
-        starts[lane], entries[lane] = values + (cuts[lane] if stride > 0 else cuts[lane + 1] - 1), 0
+        starts[lane], rows[lane] = values + (cuts[lane] if stride > 0 else cuts[lane + 1] - 1), 0
         shortest = min(shortest, cuts[lane + 1] - cuts[lane])
     for _ in range(shortest):
         for lane in range(SPLIT_LANES):
-            entries[lane] = take_step(table, entries[lane], starts[lane] + offset)
+            rows[lane] = take_step(table, rows[lane], starts[lane] + offset)
         offset += stride
     for lane in range(SPLIT_LANES):
         if not finish_lane(
-            table, entries[lane], starts[lane] + offset, stride, cuts[lane + 1] - cuts[lane] - shortest, interrupt
+            table, rows[lane], starts[lane] + offset, stride, cuts[lane + 1] - cuts[lane] - shortest, interrupt
         ):
             return False
     return True
@@ -133,12 +137,17 @@ cdef bint mark_by_automaton(
     return done or fail_split(cursor, RAISED, 0)
 
 
-cdef bint is_sound(const uint32_t* table, size_t size, size_t width, size_t outputs) noexcept:
-    cdef size_t i
+cdef Block transitions(bytes entries, size_t width, size_t outputs):
+    """An entry has the index of the next state's row, above a byte for the output. None if one is out of range."""
+    cdef size_t i, size = len(entries) // 4
+    cdef Block block = new_block(size * sizeof(Transition))
+    cdef uint32_t entry
     for i in range(size):
-        if (table[i] >> 8) + width > size or table[i] & 0xFF >= outputs:
-            return False
-    return 0 < width <= size
+        entry = load32(<const uint8_t*>entries + 4 * i)
+        if (entry >> 8) + width > size or entry & 0xFF >= outputs:
+            return None
+        (<Transition*>block.buffer.data)[i] = Transition((entry >> 8) * sizeof(Transition), entry & 0xFF)
+    return block if 0 < width <= size else None
 
 
 @cython.final
@@ -153,19 +162,16 @@ cdef class Automaton(Pass):
         size_t symbol_count, bytes divisions not None, bint by_byte,
     ):
         cdef size_t i, start, end, count = len(classes), class_count = max(classes) + 1
-        self.backward, self.forward, self.divisions = padded_copy(backward), padded_copy(forward), padded_copy(divisions)
+        self.backward = transitions(backward, class_count, symbol_count)
+        self.forward, self.divisions = transitions(forward, symbol_count, STARTS_GAP + 1), padded_copy(divisions)
+        if None in (self.backward, self.forward) or len(starts) != 4 * count or len(divisions) != class_count * class_count:
+            raise ValueError("The automaton's tables do not fit together.")
         self.tables = AutomatonTables(
-            <uint8_t*>map_memory(POINTS), <uint32_t*>self.backward.buffer.data, <uint32_t*>self.forward.buffer.data,
+            <uint8_t*>map_memory(POINTS), <Transition*>self.backward.buffer.data, <Transition*>self.forward.buffer.data,
             self.divisions.buffer.data, class_count, 1 in divisions, by_byte,
         )
         if self.tables.classes == NULL:
             raise MemoryError("Could not allocate memory for the split pattern.")
-        if not (
-            len(starts) == 4 * count and len(divisions) == class_count * class_count and symbol_count <= 256
-            and is_sound(self.tables.backward, len(backward) // 4, class_count, symbol_count)
-            and is_sound(self.tables.forward, len(forward) // 4, symbol_count, STARTS_GAP + 1)
-        ):
-            raise ValueError("The automaton's tables do not fit together.")
         for i in range(count):
             start = load32(<const uint8_t*>starts + 4 * i)
             end = load32(<const uint8_t*>starts + 4 * i + 4) if i + 1 < count else POINTS

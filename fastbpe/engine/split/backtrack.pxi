@@ -71,7 +71,7 @@ cdef inline size_t member_size(const Program* program, size_t number, const uint
     if known < 2:
         return known
     first = program.edge_starts[number]
-    if count_below(program.edges + first, program.edge_starts[number + 1] - first, decode_character(text) + 1) & 1:
+    if is_member(program.edges + first, program.edge_starts[number + 1] - first, decode_character(text)):
         return character_size(text[0])
     return 0
 

@@ -11,6 +11,31 @@ cdef struct General:
     bint drops, by_byte
 
 
+# For each set of eight bits: the positions of those that are 1, and their number.
+cdef uint32_t bit_positions[256][8]
+cdef uint8_t bit_counts[256]
+
+
+cdef void list_bits() noexcept:
+    cdef size_t bits, position
+    for bits in range(256):
+        for position in range(8):
+            bit_positions[bits][bit_counts[bits]] = position
+            bit_counts[bits] += bits >> position & 1
+
+
+list_bits()
+
+
+cdef inline size_t write_positions(uint32_t* out, size_t bits, uint32_t base) noexcept nogil:
+    cdef uint32_t positions[8]
+    cdef size_t i
+    for i in range(8):
+        positions[i] = bit_positions[bits][i] + base
+    memcpy(out, positions, sizeof(positions))
+    return bit_counts[bits]
+
+
 cdef inline size_t next_marked(const uint8_t* marks, size_t at) noexcept nogil:
     while marks[at] == CONTINUES:
         at += 8 if load64(marks + at) == 0 else 1
@@ -22,10 +47,11 @@ cdef bint mark_block(const General* general, SplitCursor* cursor) noexcept nogil
     cdef PassFunctions one
     if general.divider != NULL:
         end = next_automaton_division(general.divider, cursor.text, start + BLOCK_BYTES, end, cursor.interrupt)
-    if not reserve(&cursor.memory.marks, end - start + 8):
+    if not reserve(&cursor.memory.marks, end - start + 24):
         return fail_split(cursor, NO_MEMORY, 0)
     cdef uint8_t* marks = cursor.memory.marks.data
-    memset(marks + end - start, STARTS_PIECE, 8)
+    memset(marks + end - start, CONTINUES, 24)
+    marks[end - start] = STARTS_PIECE
     if not general.passes[0].mark(general.passes[0].data, cursor, start, end, marks):
         return False
     for i in range(1, general.count):
@@ -57,9 +83,11 @@ cdef size_t split_general(const void* data, SplitCursor* cursor, uint32_t* ends)
     cdef size_t start = cursor.at, size = min(<size_t>SPLIT_BYTES, cursor.marked_until - start), count = 0, i, at = 0
     cdef const uint8_t* marks = cursor.memory.marks.data + (start - cursor.marked_from)
     cdef bint is_gap
-    for i in range(1, size + 1):
-        ends[count] = start + i
-        count += marks[i] != CONTINUES
+    cdef uint32_t bits
+    for i in range(1, size + 1, 16):
+        bits = nonzero_bits(marks + i)
+        count += write_positions(ends + count, bits & 0xFF, start + i)
+        count += write_positions(ends + count, bits >> 8, start + i + 8)
     if not count:
         ends[0], count = start + next_marked(marks, size), 1
     cursor.at = ends[count - 1]

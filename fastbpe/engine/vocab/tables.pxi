@@ -148,6 +148,11 @@ cdef inline size_t count_below(const uint32_t* values, size_t count, uint32_t va
     return low
 
 
+cdef inline bint is_member(const uint32_t* edges, size_t count, uint32_t point) noexcept nogil:
+    """For a set that is given as the points at which membership changes."""
+    return count_below(edges, count, point + 1) & 1
+
+
 cdef inline Py_ssize_t find_sorted(const uint32_t* values, size_t count, uint32_t value) noexcept nogil:
     cdef size_t at = count_below(values, count, value)
     return <Py_ssize_t>at if at < count and values[at] == value else -1

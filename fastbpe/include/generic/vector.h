@@ -67,6 +67,30 @@ FB_INLINE size_t fb_copy_json_text(uint8_t *out, const uint8_t *text, const uint
     return at;
 }
 
+/* A bit for each of 16 bytes that is not 0. */
+FB_INLINE uint32_t fb_nonzero_bits(const void *bytes) {
+    fb_u8x16 found = (fb_u8x16)(*(const fb_u8x16 *)bytes != 0);
+#ifdef __SSE2__
+    return _mm_movemask_epi8((__m128i)found);
+#else
+    found &= (fb_u8x16){1, 2, 4, 8, 16, 32, 64, 128, 1, 2, 4, 8, 16, 32, 64, 128};
+    uint64_t ones = 0x0101010101010101, low = fb_load64(&found), high = fb_load64((const char *)&found + 8);
+    return low * ones >> 56 | high * ones >> 56 << 8;
+#endif
+}
+
+/* Copies 16 bytes, perhaps in lower case and with spaces for tabs and newlines. Returns how many of the first
+ * are printable ASCII, tabs or newlines, and have ASCII after them. */
+FB_INLINE size_t fb_map_ascii(uint8_t *out, const uint8_t *text, int lowers, int blanks) {
+    fb_u8x16 bytes = *(const fb_u8x16 *)text, next = *(const fb_u8x16 *)(text + 1);
+    fb_u8x16 breaks = (fb_u8x16)((fb_u8x16)(bytes - 9) < 2), upper = (fb_u8x16)((fb_u8x16)(bytes - 'A') < 26);
+    fb_u8x16 others = ((fb_u8x16)((fb_u8x16)(bytes - ' ') > 0x5E) & ~breaks) | (next & 0x80);
+    breaks &= (uint8_t)-blanks;
+    *(fb_u8x16 *)out = ((bytes | (upper & (uint8_t)(lowers << 5))) & ~breaks) | (breaks & ' ');
+    uint32_t stops = fb_nonzero_bits(&others);
+    return fb_unlikely(stops) ? __builtin_ctz(stops) : 16;
+}
+
 #define FB_KEY_WEIGHTS 30637, -24611, 19451, 27449, -31729, 22853, -17981, 25919
 #define FB_KEY_MIXER 0x9E3779B1
 

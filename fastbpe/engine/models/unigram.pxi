@@ -1,0 +1,146 @@
+# Unigram: the sequence of tokens with the highest sum of scores, by the Viterbi algorithm.
+#
+# Near ties are settled by rounding, so the sums are made in the reference's own order and precision.
+
+cdef enum:
+    SCORE_RESET = 100_000  # sentencepiece brings its sums back to zero when they pass this
+
+
+cdef struct BestPath:
+    # The best way found so far to a position in the text.
+    double score
+    uint32_t start  # of its last token
+    uint32_t node  # of that token in the trie; 0 for an unknown character
+
+
+cdef struct UnigramTables:
+    # A unit's score is NaN where no token ends, and infinite if `scores` and the guards must be asked.
+    const Unit* units
+    const uint32_t* values
+    const double* scores  # by id
+    double unknown_score
+    uint32_t unknown
+    size_t longest
+    bint as_sentencepiece
+    bint by_byte
+    uint32_t byte_ids[256]
+
+
+cdef inline void find_best_paths(
+    const UnigramTables* tables, PieceCall* call, BestPath* paths, bint in_floats
+) noexcept nogil:
+    cdef const Unit* units = tables.units
+    cdef const uint8_t* text = call.text
+    cdef size_t start = 0, at, single, length = call.length, step = 0
+    cdef uint32_t node, link
+    cdef double so_far, score
+    cdef bint has_single
+    for at in range(length + 1):
+        paths[at].score = -INFINITY if at else 0
+    while start < length and not is_stopped(call, step):
+        so_far, link, has_single = paths[start].score, units[0].link, False
+        single = start + (1 if tables.by_byte else character_size(text[start]))
+        if in_floats and not -SCORE_RESET <= so_far <= SCORE_RESET:
+            for at in range(start, min(start + tables.longest + 4, length) + 1):
+                paths[at].score = <float>(paths[at].score - so_far)
+            so_far = 0
+        for at in range(start + 1, length + 1):
+            node = (link >> 8) + text[at - 1]
+            link, score = units[node].link, units[node].score
+            if <uint8_t>link != text[at - 1]:
+                break
+            if unlikely(score == INFINITY):
+                score = tables.scores[tables.values[node]] if may_give(call, tables.values[node]) else NAN
+            has_single |= (at == single) & (score == score)
+            score = <float>(score + so_far) if in_floats else score + so_far
+            if score > paths[at].score:
+                paths[at] = BestPath(score, start, node)
+        if unlikely(not has_single):
+            score = <float>(tables.unknown_score + so_far) if in_floats else tables.unknown_score + so_far
+            if score > paths[single].score:
+                paths[single] = BestPath(score, start, 0)
+                call.fault = NO_UNKNOWN_TOKEN if tables.unknown == NO_ID else 0
+        start, step = single, step + 1
+
+
+cdef void add_unknown(const UnigramTables* tables, PieceCall* call, size_t start, size_t end) noexcept nogil:
+    """For a run of unknown characters. tokenizers first looks the whole run up."""
+    cdef uint32_t token = tables.values[descend(tables.units, 0, call.text + start, end - start)]
+    cdef size_t at
+    if token != NO_ID and not tables.as_sentencepiece and may_give(call, token):
+        add_id(call, token, start, end)
+    elif has_fallback(tables.byte_ids, call.text + start, end - start):
+        for at in range(start, end):
+            if tables.as_sentencepiece:
+                add_id(call, tables.byte_ids[call.text[at]], at, at + 1)
+            else:
+                add_id(call, tables.byte_ids[call.text[at]], start, end)
+    else:
+        add_id(call, tables.unknown, start, end)
+
+
+cdef void unigram_encode(const void* data, PieceCall* call) noexcept nogil:
+    cdef const UnigramTables* tables = <const UnigramTables*>data
+    cdef BestPath* paths = <BestPath*>scratch_for(call, (call.length + 1) * sizeof(BestPath))
+    cdef size_t start, end = call.length, following = 0, known_until = 0
+    cdef uint32_t token
+    if paths == NULL:
+        return
+    if tables.as_sentencepiece:
+        find_best_paths(tables, call, paths, True)
+    else:
+        find_best_paths(tables, call, paths, False)
+    if call.fault:
+        return
+    # Turn the links around, so that `start` leads to the end of the next token.
+    while end:
+        start, paths[end].start = paths[end].start, following
+        following, end = end, start
+    start, end = 0, following
+    while end:
+        token = tables.values[paths[end].node]
+        if token != NO_ID and token != tables.unknown:
+            if known_until < start:
+                add_unknown(tables, call, known_until, start)
+            add_id(call, token, start, end)
+            known_until = end
+        start, end = end, paths[end].start
+    if known_until < call.length:
+        add_unknown(tables, call, known_until, call.length)
+
+
+@cython.final
+cdef class UnigramModel(PieceModel):
+    """`scores` has a double for each id, and `byte_ids` an id or None for each byte."""
+
+    cdef UnigramTables tables
+    cdef ByteTrie trie
+    cdef Block scores
+
+    def __cinit__(
+        self, dict tokens not None, bytes scores not None, unknown, double unknown_score, list byte_ids not None,
+        bint as_sentencepiece, dict guards not None, bint by_byte,
+    ):
+        cdef UnigramTables* tables = &self.tables
+        cdef size_t i
+        cdef uint32_t token
+        self.set_up(len(scores) // sizeof(double), guards, by_byte)
+        self.checked(max(tokens.values(), default=None))
+        self.trie, self.scores = ByteTrie(tokens), padded_copy(scores)
+        tables.units, tables.values, tables.longest = self.trie.units, self.trie.values, self.trie.longest
+        tables.scores, tables.unknown_score = <double*>self.scores.buffer.data, unknown_score
+        tables.unknown, tables.as_sentencepiece, tables.by_byte = self.checked(unknown), as_sentencepiece, by_byte
+        for i in range(256):
+            tables.byte_ids[i] = self.checked(byte_ids[i] if i < <size_t>len(byte_ids) else None)
+        for i in range(self.id_limit + 1):
+            if not -1e30 <= (tables.scores[i] if i < self.id_limit else unknown_score) <= 1e30:
+                raise ValueError("The model is damaged: a score is not a number of a usable size.")
+        for i in range(self.trie.size):
+            token = self.trie.values[i]
+            if token == NO_ID:
+                self.trie.units[i].score = NAN
+            elif <float>tables.scores[token] == tables.scores[token] and (<int32_t*>self.guards.buffer.data)[token] < 0:
+                self.trie.units[i].score = tables.scores[token]
+            else:
+                self.trie.units[i].score = INFINITY
+        self.functions = PieceFunctions(tables, unigram_encode)
