@@ -119,5 +119,22 @@ def splintr(name: str, cores: int) -> Calls:
     return Calls(enc.encode_ordinary, enc.decode, enc.encode_batch_flat, _first_buffer)
 
 
+def nanotoken(name: str, cores: int) -> Calls:
+    import nanotoken
+
+    enc = nanotoken.Tokenizer(str(FILES / f"{name}.json"))
+    return Calls(
+        lambda text: enc.encode(text).tolist(), enc.decode, enc.encode_batch, lambda batch: _chain(batch.to_list())
+    )
+
+
+def tokie(name: str, cores: int) -> Calls:
+    import tokie
+
+    enc = tokie.Tokenizer.from_json(str(FILES / f"{name}.json"))
+    return Calls(lambda text: enc.encode(text).ids, enc.decode, enc.encode_batch_flat, lambda pair: pair[0])
+
+
 # The references come first: the first that finishes a job gives the ids that the others must match.
 LIBRARIES = {load.__name__: load for load in (tiktoken, tokenizers, fastbpe, fastokens, gigatoken, quicktok, splintr)}
+FOR_ENCODERS = {load.__name__: load for load in (nanotoken, tokie)}

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from libraries import LIBRARIES
+from libraries import FOR_ENCODERS, LIBRARIES
 
 WARM_UP = "Warm up."
 
@@ -27,7 +27,7 @@ def measure(library: str, encoding: str, job: str, cores: int, inputs: list[Any]
     Path("/proc/self/clear_refs").write_text("5")  # forgets the peak so far
     before = megabytes("VmRSS")
     start = time.perf_counter()
-    calls = LIBRARIES[library](encoding, cores)
+    calls = (LIBRARIES | FOR_ENCODERS)[library](encoding, cores)
     result = calls.encode(WARM_UP)
     each = calls.decode if job == "decode" else calls.encode
 

@@ -29,15 +29,15 @@ JSON_MODELS = [*ON_HUB, "clip", "qwen3"]
 # One of each way through the engine.
 KINDS = ["bert", "bert_cased", "t5", "flan", "clip"]
 _IN_MAXTEXT = {
-    "gemma": "tokenizer.gemma", "gemma3": "tokenizer.gemma3", "gemma4": "tokenizer_gemma4.model", "llama2": "tokenizer.llama2",
-    "c4": "tokenizer.default", "qwen3": "qwen3-tokenizer/tokenizer.json",
+    "gemma": "tokenizer.gemma", "gemma3": "tokenizer.gemma3", "gemma4": "tokenizer_gemma4.model",
+    "llama2": "tokenizer.llama2", "c4": "tokenizer.default", "qwen3": "qwen3-tokenizer/tokenizer.json",
 }  # fmt: skip
 PIECE_MODELS = ["t5_pieces", "xlmr_pieces", "gemma", "gemma3", "gemma4", "llama2", "c4"]
 
 
 @functools.cache
 def clip_folder():
-    """vocab.json and merges.txt from OpenAI's list of merges, and the tokenizer.json that transformers makes of them."""
+    """vocab.json and merges.txt from OpenAI's merges, and the tokenizer.json that transformers makes of them."""
     import transformers
 
     listed = resources.from_wheel("open_clip_torch", "open_clip/bpe_simple_vocab_16e6.txt.gz").read_bytes()

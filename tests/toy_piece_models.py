@@ -56,7 +56,8 @@ def random_normalizer(rng):
     return rng.choice([
         {"type": rng.choice(["NFC", "NFD", "NFKC", "NFKD"])},
         {"type": rng.choice(["Lowercase", "Lowercase", "Nmt", "StripAccents", "StripAccents", "ByteLevel"])},
-        {"type": "BertNormalizer", "strip_accents": rng.choice([None, True, False])} | flags("clean_text", "handle_chinese_chars", "lowercase"),
+        {"type": "BertNormalizer", "strip_accents": rng.choice([None, True, False])}
+        | flags("clean_text", "handle_chinese_chars", "lowercase"),
         {"type": "Strip"} | flags("strip_left", "strip_right"),
         {"type": "Prepend", "prepend": rng.choice([MARK, " ", "ab"])},
         {"type": "Replace", "pattern": pattern, "content": rng.choice(["", " ", MARK, "c", "bé"])},
@@ -113,8 +114,8 @@ def _bpe(rng, words, byte_level):
     tokens = dict.fromkeys(["[UNK]", *tokens, *list(spelling.FALLBACK_BYTES)[: 200 * fallback]])
     return {
         "type": "BPE", "vocab": {token: id for id, token in enumerate(tokens)}, "merges": merges, "unk_token": "[UNK]",
-        "continuing_subword_prefix": prefix or None, "end_of_word_suffix": suffix or None, "fuse_unk": rng.random() < 0.5,
-        "byte_fallback": fallback, "ignore_merges": rng.random() < 0.3,
+        "continuing_subword_prefix": prefix or None, "end_of_word_suffix": suffix or None,
+        "fuse_unk": rng.random() < 0.5, "byte_fallback": fallback, "ignore_merges": rng.random() < 0.3,
     }  # fmt: skip
 
 

@@ -6,13 +6,16 @@ The `regex` package supplies the names. It also supplies the sets that tiktoken 
 from __future__ import annotations
 
 import collections
+import io
 import itertools
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import regex
+import sentencepiece
 import tiktoken
 from regex import _regex_core
+from sentencepiece.sentencepiece_model_pb2 import ModelProto
 from tokenizers import normalizers, pre_tokenizers
 
 from fastbpe._compile import character_maps
@@ -112,14 +115,24 @@ def normalizer_sets() -> Iterator[tuple[list[str], CharSet]]:
 
 def grapheme_sets() -> Iterator[tuple[list[str], CharSet]]:
     atoms = {
-        "Pictograph": r"\p{Extended_Pictographic}",
         "Consonant": r"\p{InCB=Consonant}",
         "Linker": r"(?:(?=\p{GCB=Extend})\p{InCB=Linker})",
         "ConjunctExtend": r"(?:(?=\p{GCB=Extend})\p{InCB=Extend})",
         "Extend": r"(?:(?=\p{InCB=None})\p{GCB=Extend})",
     }
-    for name in character_maps.GRAPHEME_KINDS:
-        yield [f"grapheme={name}"], by_regex(atoms.get(name, rf"\p{{GCB={name}}}"))
+    # The `regex` package knows a later Unicode. A character that joins a letter is lost when a rule replaces that.
+    model = io.BytesIO()
+    options = {"vocab_size": 7, "hard_vocab_limit": False, "normalization_rule_name": "nmt_nfkc_cf", "minloglevel": 2}
+    sentencepiece.SentencePieceTrainer.train(sentence_iterator=iter(["ab ba"]), model_writer=model, **options)
+    folding = normalizers.Precompiled(ModelProto.FromString(model.getvalue()).normalizer_spec.precompiled_charsmap)
+    joining = CharSet.of("".join(character for character in SCALARS if folding.normalize_str(f"A{character}") == "a"))
+    # After a pictograph and a joiner, the trade mark sign starts no cluster, so it does not take its accent with it.
+    kept = (one for one in SCALARS if folding.normalize_str(f"{one}\u200d\u2122\u0301").endswith("\u0301"))
+    pictographs = CharSet.of("".join(kept))
+    first_joining = character_maps.GRAPHEME_KINDS.index("SpacingMark")
+    for index, name in enumerate(character_maps.GRAPHEME_KINDS):
+        members = pictographs if name == "Pictograph" else by_regex(atoms.get(name, rf"\p{{GCB={name}}}"))
+        yield [f"grapheme={name}"], members & joining if index >= first_joining else members
 
 
 def lower_case() -> str:

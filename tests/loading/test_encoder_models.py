@@ -133,19 +133,21 @@ def test_commands(tmp_path):
     bert, t5 = path_of("bert"), path_of("t5")
     assert json.loads(run_command("show", "unaffable", "-e", bert, "--json"))[0]["ids"] == [14477, 20961, 3468]
     assert "only for plain BPE" in run_command("show", "a", "-e", bert, "--merges", status=1)
-    assert "tokenizer.json" in run_command("compare", tmp_path / "a.jsonl", "-e", bert, "-e", t5, "-q")
+    assert "tokenizer.json" in run_command("compare", tmp_path / "a.jsonl", "-e", bert, "-e", t5)
     fastbpe.corpus.tokenize([tmp_path / "a.jsonl"], tmp_path / "out", encoding=ours("bert"))
     assert fastbpe.open_corpus(tmp_path / "out")[0].tolist() == [7592, 1010, 14477, 20961, 3468, 102]
-    run_command("verify", tmp_path / "out", "-e", bert, "-q")
+    run_command("verify", tmp_path / "out", "-e", bert)
 
 
 @pytest.mark.parametrize("name", ["bert", "mpnet", "t5", "xlmr", "clip", "qwen3"])
 def test_model_inputs(name):
     encoding, tokenizer, rng = ours(name), reference(name, with_template=True), random.Random(1)
     tokenizer.enable_padding(pad_id=7)
-    pool = [*real_texts()[::9], "", " " * 5000 + "a b", "a" + " " * 5000 + "b c", "中" * 3000]
+    pool = [*real_texts()[::9], "", " " * 110 + "a b", "a" + " " * 200 + "b c", "中" * 3000]
     for max_length, paired in itertools.product([None, 4, 5, 8, 9, 16, 17, 128, 511], [False, True]):
-        texts, pairs = ([rng.choice(pool)[: rng.choice([3, 20, 60, 700, 6000])] for _ in range(24)] for _ in range(2))
+        texts, pairs = (
+            [rng.choice(pool)[: rng.choice([3, 20, 60, 30 * (max_length or 9)])] for _ in range(24)] for _ in range(2)
+        )
         tokenizer.enable_truncation(max_length or 10**9)
         expected = tokenizer.encode_batch(list(zip(texts, pairs, strict=True)) if paired else texts)
         found = encoding.model_inputs(

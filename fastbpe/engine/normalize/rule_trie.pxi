@@ -51,7 +51,7 @@ cdef class CompiledRules:
     def __cinit__(self, bytes data not None):
         data = data or b"\4" + bytes(7)
         cdef size_t size = int.from_bytes(data[:4], "little")
-        if size % 4 or not 4 <= size <= len(data) - 4 or not is_utf8_bytes(data[4 + size:]):
+        if size % 4 or not size or size + 4 > <size_t>len(data) or not is_utf8_bytes(data[4 + size:]):
             raise ValueError("Its precompiled_charsmap is damaged or truncated. Download the file again.")
         if max([len(text) for text in data[4 + size:].split(b"\0")]) > MAX_REPLACEMENT:
             raise ValueError("Its precompiled_charsmap has a replacement of over 255 bytes, which is the limit.")
