@@ -5,17 +5,17 @@ SOURCES := pyproject.toml $(NATIVE) $(shell find fastbpe -name '*.py')
 PYTEST := $(BIN)/pytest -q -p no:benchmark
 
 # The engine's tests, less those that take long or cap the address space, of which a sanitizer needs terabytes.
-ASAN_TESTS := engine/test_native_safety.py project/test_fuzz_targets.py api/test_cases.py engine/test_split.py engine/test_merge.py compile/test_splitters.py encoding/test_batches.py \
+ASAN_TESTS := engine/test_native_safety.py project/test_fuzz_targets.py api/test_cases.py engine/test_split.py engine/test_merge.py compile/test_splitters.py engine/test_piece_models.py encoding/test_batches.py \
 	encoding/test_arrays.py engine/test_stream.py compile/test_table_cache.py engine/test_model_rules.py training/test_training.py \
 	-k "not every_code_point and not generator and not memory and not rustbpe and not open_model and not naive \
-	and not every_character and not scalar_scanner_splits and not classes_hold"
+	and not every_character and not scalar_scanner_splits and not classes_hold and not grapheme"
 TSAN_TESTS := api/test_processes.py encoding/test_batches.py compile/test_table_cache.py training/test_training.py corpus/test_corpus_jobs.py engine/test_native_safety.py \
 	-k "test_batches or table_cache or shared_by_threads or change_nothing or list_of or asked_for"
 # A sanitizer's runtime must be loaded first, and needs the C++ library there for other extensions' exceptions.
 sanitized = FASTBPE_SANITIZE=$(1) PYTHONPATH=$(CURDIR)/build/$(1)/site \
 	LD_PRELOAD="$$($(CC) -print-file-name=lib$(2).so) $$($(CC) -print-file-name=libstdc++.so.6)"
 
-.PHONY: demo test test-asan test-tsan test-arm test-packages test-large lint fuzz
+.PHONY: demo test test-asan test-tsan test-arm test-packages test-large test-gguf lint fuzz
 .PHONY: bench bench-files bench-models bench-training bench-stages soak clean
 
 demo: .venv/built
@@ -46,7 +46,12 @@ test-packages: .venv/dev
 # Against torch, vLLM and Megatron, which are too large for CI; and a text over 4 GiB.
 test-large: .venv-large/references
 	.venv-large/bin/pip install -q -e .
-	.venv-large/bin/pytest -q tests/large
+	.venv-large/bin/pytest -q tests/large --ignore tests/large/test_llama_cpp.py
+
+# Needs micromamba.
+test-gguf: .venv/built .venv/dev
+	test -e .data/llama.cpp || micromamba create -q -y -p $(CURDIR)/.data/llama.cpp -c conda-forge 'llama.cpp=9222=cpu*'
+	$(PYTEST) tests/large/test_llama_cpp.py
 
 lint: .venv/built .venv/dev
 	$(BIN)/ruff check .

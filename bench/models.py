@@ -1,11 +1,14 @@
-"""Measures split patterns that are not built in. `make bench-models` runs this."""
+"""Measures split patterns that are not built in, WordPiece and Unigram, and first loads. `make bench-models` runs this."""
 
 from __future__ import annotations
 
 import argparse
 import json
+import os
+import statistics
 import subprocess
 import sys
+import tempfile
 from typing import Any
 
 import report
@@ -40,10 +43,24 @@ CHAINS = {
         _split(r" ?\p{Lu}+(?!\p{Ll})| ?\p{Lu}?\p{Ll}+| ?\d{1,2}|(?<=\n)[ \t]+|\s+(?!\S)| ?\W|."),
         _byte_level(),
     ],
-    "words and symbols": [_split(r" ?\w+| ?[[:punct:]]{1,3}+|\s"), _byte_level()],
+    "words and symbols": [_split(r" ?\w+| ?[^\w\s]{1,3}|\s"), _byte_level()],
     "repeated symbols, by backtracking": [_split(r"([^\w\s])\1+|" + patterns.GPT2_ORIGINAL), _byte_level()],
 }
 PEERS = ["tokenizers", "fastbpe", "fastokens"]
+ENCODERS = [
+    ("bert", "BERT", "google-bert/bert-base-uncased", "english"),
+    ("t5", "T5", "google-t5/t5-small", "english"),
+    ("xlmr", "XLM-R", "FacebookAI/xlm-roberta-base", "alphabets"),
+]
+ENCODER_PEERS = ["fastbpe", "nanotoken", "splintr", "tokie", "tokenizers"]
+IN_MAXTEXT = "maxtext/assets/tokenizers/"
+LOAD = """
+import sys, time
+from fastbpe import from_file
+start = time.perf_counter()
+from_file(sys.argv[1])
+print(time.perf_counter() - start)
+"""
 COMPILE = """
 import json, sys, time
 from fastbpe._compile.splitting import compiler
@@ -87,7 +104,34 @@ def pattern_table(rounds: int) -> str:
     return report.table(header, lines)
 
 
-TABLES = {"patterns": pattern_table}
+def encoder_table(rounds: int) -> str:
+    rows, lines = all_rows(None), []
+    for name, title, repository, corpus in ENCODERS:
+        content = json.loads(run.resources.from_hub(repository, "tokenizer.json").read_text())
+        (FILES / f"{name}.json").write_text(json.dumps(content | {"post_processor": None}))
+        peers = [peer for peer in ENCODER_PEERS if name == "bert" or peer != "nanotoken"]
+        result = run.run_row(name, rows[corpus], ["tokenizers", *peers[:-1]], rounds)
+        cells = [result.cell(peer, result.figures) for peer in ENCODER_PEERS]
+        lines.append([f"{title}, {rows[corpus].title.partition(': ')[2]}", result.lead(), *cells])
+        print(*lines[-1], sep=" | ", file=sys.stderr)
+    return report.table(["batch, one core (MB/s)", "lead", *ENCODER_PEERS], lines)
+
+
+def loading_table(rounds: int) -> str:
+    """The first load has an empty table cache, and the later one a warm cache. Neither includes the import."""
+    lines = []
+    for title, file in (("Gemma 1", "tokenizer.gemma"), ("Gemma 3", "tokenizer.gemma3")):
+        command = [*run.pinned(1), sys.executable, "-c", LOAD, run.resources.from_wheel("maxtext", IN_MAXTEXT + file)]
+        times = []
+        for _ in range(rounds):
+            with tempfile.TemporaryDirectory() as cache:
+                variables = os.environ | {"XDG_CACHE_HOME": cache}
+                times.append([float(subprocess.check_output(command, env=variables)) for _ in range(2)])
+        lines.append([title, *(f"{statistics.median(column) * 1e3:.0f}" for column in zip(*times, strict=True))])
+    return report.table(["loading a SentencePiece model (ms)", "first", "later"], lines)
+
+
+TABLES = {"patterns": pattern_table, "encoders": encoder_table, "loading": loading_table}
 
 
 def main() -> None:
@@ -97,7 +141,13 @@ def main() -> None:
     arguments = parser.parse_args()
     run.start()
     figures = "\n\n".join(TABLES[name](arguments.rounds) for name in arguments.tables)
-    report.publish("make bench-models", figures, arguments.rounds, PEERS, to_docs=arguments == parser.parse_args([]))
+    report.publish(
+        "make bench-models",
+        figures,
+        arguments.rounds,
+        [*ENCODER_PEERS, "fastokens"],
+        to_docs=arguments == parser.parse_args([]),
+    )
 
 
 if __name__ == "__main__":

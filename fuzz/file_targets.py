@@ -22,8 +22,10 @@ import tempfile
 from pathlib import Path
 from unittest import mock
 
+import gguf_files
 import resources
 import toy_models
+import toy_piece_models
 from engine_targets import toy_spec
 from support import BYTES, custom
 
@@ -31,10 +33,25 @@ import fastbpe
 from fastbpe import _core, corpus
 from fastbpe._compile import table_cache
 from fastbpe._formats import byte_level, rank_file
-from fastbpe._spec import Spec, patterns
+from fastbpe._formats import tokenizer_json as json_format
+from fastbpe._spec import Normalization, Precompiled, SentencePieceRules, Spec, patterns
 
 TEXT = "ab aab  ba\n1.<s>a é e\u0301中文中文中文ﬁ\u2581 🦊" + "ab" * 40
 _FALLBACK = [f"<0x{byte:02X}>" for byte in range(256)]
+_VERSION_2 = {
+    "version": "2.0",
+    "added_tokens": [{"id": 3, "content": "<s>", "special": True, "control": False}],
+    "normalizer": {"type": "Replace", "pattern": {"Regex": {"pattern": " +", "syntax": "oniguruma"}}, "content": " "},
+    "piece_normalizer": {
+        "type": "Metaspace",
+        "replacement": "▁",
+        "prepend": "always",
+        "whitespace_match": "only_space",
+    },
+    "pre_tokenizer": {"type": "Split", "pattern": {"String": "▁"}, "behavior": "MergedWithNext", "invert": False},
+    "post_processor": {"type": "TemplateProcessing", "single": [{"seq": "A"}, {"ids": [3]}], "pair": []},
+    "model": {"type": "Unigram", "unk_id": 0, "vocab": [["?", 0], ["▁a", -1.5], ["b", -2]]},
+}
 _MARKERS = {
     b'"@bytes": 0': json.dumps({name: token for token, name in enumerate(byte_level.BYTE_OF_CHARACTER)})[1:-1].encode(),
     b'"@fallback": 0': json.dumps({name: token for token, name in enumerate(_FALLBACK)})[1:-1].encode(),
@@ -70,6 +87,8 @@ def _use(encoding: fastbpe.Encoding) -> None:
     assert same == ids and ((spans >= 0) & (spans <= len(text))).all()
     stream = encoding.stream_decoder()
     assert stream.step(ids) + stream.flush() == encoding.decode(ids)
+    with contextlib.suppress(ValueError):
+        encoding.model_inputs([text, "a"], ["b", text], max_length=9, pad_id=0)
     if sum(ids) % 8 == 0:  # these take longer than all the rest
         assert pickle.loads(pickle.dumps(encoding)).encode(text, allowed_special="all") == ids
         with contextlib.suppress(ValueError):
@@ -111,6 +130,52 @@ _BYTE_PIECES = b"".join(_piece(text, 6) for text in _FALLBACK)
 
 def sentencepiece(data: bytes) -> None:
     _load(_write("model", _BYTE_PIECES + data))
+
+
+def gguf(data: bytes) -> None:
+    _load(_write("model.gguf", b"GGUF\3\0\0\0" + data))
+
+
+def vocab_txt(data: bytes) -> None:
+    _load(_write("wordpiece/vocab.txt", data))
+
+
+def compiled_rules(data: bytes) -> None:
+    """A precompiled_charsmap, as tokenizers and as sentencepiece apply it."""
+    for step in (Precompiled(data), SentencePieceRules(data, ("ab",), True, False, True, True)):
+        try:
+            encoding = fastbpe.core.from_spec(custom()._to_spec()._replace(normalization=Normalization((step,))))
+        except ValueError:
+            return
+        _use(encoding)
+
+
+@functools.cache
+def _small_rules() -> bytes:
+    (_scratch() / "rules.tsv").write_text("61\t62 63\n65 301\tE9\n20 20\t\nFB01\t66 69\n")
+    return toy_piece_models.compiled_rules(normalization_rule_tsv=str(_scratch() / "rules.tsv"))
+
+
+def _piece_json(seed: int) -> dict[str, object]:
+    with mock.patch.object(toy_piece_models, "charsmaps", lambda: [_small_rules()]):
+        return toy_piece_models.random_piece_tokenizer(random.Random(seed))
+
+
+def _gguf_seeds() -> list[bytes]:
+    pieces = {"tokens": ["<unk>", "<s>", "▁", "a", "b", "ab"], "scores": [0.0] * 6, "token_type": [2, 3, 1, 1, 4, 1]}
+    contents = [
+        {"model": "llama", "bos_token_id": 1, **pieces},
+        {"model": "t5", "precompiled_charsmap": _small_rules(), "remove_extra_whitespaces": True, **pieces},
+        {
+            "model": "gpt2",
+            "pre": "qwen2",
+            "tokens": ["a", "b", "ab", "<s>"],
+            "token_type": [1, 1, 1, 3],
+            "merges": ["a b"],
+        },
+        {"model": "bert", "tokens": ["[UNK]", "[CLS]", "[SEP]", "▁a", "b"], "token_type": [3, 3, 3, 1, 1]},
+    ]
+    return [gguf_files.write(_scratch() / "seed.gguf", **content).read_bytes()[8:] for content in contents]
 
 
 def vocab_and_merges(data: bytes) -> None:
@@ -194,8 +259,9 @@ def tables(data: bytes) -> None:
 def pickled(data: bytes) -> None:
     """An Encoding's state, under a right checksum."""
     encoding = fastbpe.Encoding.__new__(fastbpe.Encoding)
+    version = 2 if data.startswith(b'{"spec"') else 1
     try:
-        encoding.__setstate__({"fastbpe_format": 1, "data": data, "sha256": hashlib.sha256(data).hexdigest()})
+        encoding.__setstate__({"fastbpe_format": version, "data": data, "sha256": hashlib.sha256(data).hexdigest()})
     except ValueError:
         return
     with contextlib.suppress(ValueError, KeyError):
@@ -260,7 +326,14 @@ def seeds(name: str) -> list[bytes]:
             _piece("b1", 4),
             *(_piece(text, 1, -len(text)) for text in ["a", "b", "▁", "é", "ab", "ba", "▁a", "aab", "éa"]),
         ]
-        return [b"".join(pieces) + _field(2, b"\x18\x02\x98\x02\x01") + _field(3, b"\x18\x01\x20\x00")]
+        options = itertools.product((b"\x18\x02", b"\x18\x01"), (b"\x98\x02\x01", b""), (b"\x18\x01\x20\x00", b""))
+        return [b"".join(pieces) + _field(2, kind + fallback) + _field(3, spaces) for kind, fallback, spaces in options]
+    if name == "gguf":
+        return _gguf_seeds()
+    if name == "vocab_txt":
+        return ["[PAD]\n[UNK]\r\n[CLS]\n[SEP]\na\n##b\n##ab\né\n中\n.\n".encode()]
+    if name == "compiled_rules":
+        return [_small_rules()]
     if name == "pattern":
         sources = r"(?<a>.)\k<a> (?=b)a{2,}?|(?i:'s|k) [[:alpha:]--\x{61}]+ (?x)^a$#b"
         sources += r" \s+(?!\S)|\s++ [^\r\na-c&&[^b]]?\p{Zs} (?<!a)\b.|\u0061{,3}"
@@ -268,7 +341,11 @@ def seeds(name: str) -> list[bytes]:
     if name == "tables":
         return [bytes([number, way, 200, 1, 7]) for number in range(8) for way in (0, 129)]
     if name == "pickled":
-        return [fastbpe.core.from_spec(_small_spec(number)).__getstate__()["data"] for number in range(8)]
+        specs = [
+            *map(_small_spec, range(8)),
+            *(json_format.to_spec("toy", _piece_json(seed), b"") for seed in range(8)),
+        ]
+        return [fastbpe.core.from_spec(spec).__getstate__()["data"] for spec in specs]
     if name == "documents":
         text = b'{"text": "a\\u00e9"}\n--\n{"text": "b"}\r\n'
         zstd = b"\x28\xb5\x2f\xfd\x20" + bytes([len(text)]) + (len(text) << 3 | 1).to_bytes(3, "little") + text
@@ -289,7 +366,7 @@ def seeds(name: str) -> list[bytes]:
     }
     vocab = {"@bytes": 0, "ab": 256, "aab": 257, "<s>": 258}
     contents = {
-        "tokenizer_json": list(map(_toy_json, range(24))),
+        "tokenizer_json": [*map(_toy_json, range(24)), *map(_piece_json, range(24)), _VERSION_2],
         "tekken": [
             {"config": config, "vocab": ["@tekken", {"rank": 256, "token_bytes": "YWI="}], "special_tokens": specials}
         ],
@@ -314,6 +391,9 @@ TARGETS = {
         pickled,
         tokenizer_json,
         sentencepiece,
+        gguf,
+        vocab_txt,
+        compiled_rules,
         pattern,
         documents,
         json_line,

@@ -57,6 +57,17 @@ def wheel(name):
     return zipfile.ZipFile(next(folder.glob("*.whl")))
 
 
+def installed_apart(*requirements):
+    """A folder for PYTHONPATH, with versions that cannot be installed beside the others."""
+    site = DATA / f"{requirements[0].replace('==', '-')}-{sys.implementation.cache_tag}"
+    if not site.exists():
+        with tempfile.TemporaryDirectory(dir=DATA) as temporary:
+            install = ["install", "-q", "--no-deps", "--target", f"{temporary}/site", *requirements]
+            subprocess.run([sys.executable, "-m", "pip", *install], check=True, capture_output=True)
+            os.rename(f"{temporary}/site", site)
+    return site
+
+
 def stored(path, produce):
     if not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -3,9 +3,7 @@
 import base64
 import functools
 import io
-import json
 
-import encoder_models
 import sentencepiece
 from real_models import MARK
 from sentencepiece.sentencepiece_model_pb2 import ModelProto
@@ -37,14 +35,17 @@ LETTERS = [
 ]
 
 
+def compiled_rules(**choice):
+    """Only training compiles them."""
+    model, options = io.BytesIO(), {"vocab_size": 7, "hard_vocab_limit": False, "minloglevel": 2}
+    sentencepiece.SentencePieceTrainer.train(sentence_iterator=iter(["bc cb"]), model_writer=model, **options, **choice)
+    return ModelProto.FromString(model.getvalue()).normalizer_spec.precompiled_charsmap
+
+
 @functools.cache
 def charsmaps():
-    """T5's, and one whose rules start with letters."""
-    model = io.BytesIO()
-    options = {"vocab_size": 7, "hard_vocab_limit": False, "normalization_rule_name": "nmt_nfkc_cf", "minloglevel": 2}
-    sentencepiece.SentencePieceTrainer.train(sentence_iterator=iter(["ab ba"]), model_writer=model, **options)
-    of_t5 = json.loads(encoder_models.path_of("t5").read_text("utf-8"))["normalizer"]["precompiled_charsmap"]
-    return [base64.b64decode(of_t5), ModelProto.FromString(model.getvalue()).normalizer_spec.precompiled_charsmap]
+    """The usual rules, and those that also fold case, some of which start with a letter."""
+    return [compiled_rules(normalization_rule_name=name) for name in ("nmt_nfkc", "nmt_nfkc_cf")]
 
 
 def random_normalizer(rng):

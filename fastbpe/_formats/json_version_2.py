@@ -30,10 +30,13 @@ def _regex(regex: dict[str, Any]) -> str:
 
 
 def _with_plain_regexes(step: Any) -> Any:
+    """And with the options of a Split that this version may leave out."""
     if isinstance(step, list):
         return list(map(_with_plain_regexes, step))
     if not isinstance(step, dict):
         return step
+    if step.get("type") == "Split":
+        step = {"behavior": "Isolated", "invert": False} | step
     return {
         key: _regex(value) if key == "Regex" and isinstance(value, dict) else _with_plain_regexes(value)
         for key, value in step.items()

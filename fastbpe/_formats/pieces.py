@@ -11,6 +11,7 @@ from array import array
 from collections.abc import Collection
 from typing import NamedTuple
 
+from fastbpe import _core
 from fastbpe._formats import added_tokens, json_models, merges
 from fastbpe._formats.byte_level import FALLBACK_BYTES
 from fastbpe._formats.fields import damaged, unsupported
@@ -59,12 +60,17 @@ class Pieces(NamedTuple):
     bos: str = "<s>"
     eos: str = "</s>"
 
+    def _are(self, kinds: Collection[int]) -> bytes:
+        return self.kinds.translate(bytes(kind in kinds for kind in range(256)))
+
     def of_kind(self, *kinds: int) -> list[int]:
-        wanted = self.kinds.translate(bytes(kind in kinds for kind in range(256)))
-        return list(itertools.compress(range(len(wanted)), wanted))
+        return [match.start() for match in re.finditer(b"\1", self._are(kinds))]
 
     def texts_of(self, *kinds: int) -> list[str]:
-        return list(map(self.texts.__getitem__, self.of_kind(*kinds)))
+        return list(itertools.compress(self.texts, self._are(kinds)))
+
+    def characters(self, *kinds: int) -> list[str]:
+        return [text for text in itertools.compress(self.texts, self._are(kinds)) if len(text) == 1]
 
     def priorities(self) -> list[int]:
         """Low for a high score. In the bits of a float, -0.0 is below 0.0."""
@@ -79,17 +85,16 @@ def _check(pieces: Pieces) -> None:
     texts = pieces.texts
     if len(set(texts)) < len(texts) or pieces.kinds.count(UNKNOWN) != 1:
         damaged("a piece is listed twice, or there is not exactly one unknown piece")
-    for text in set(pieces.texts_of(BYTE)) - FALLBACK_BYTES.keys():
+    for text in set(map(texts.__getitem__, pieces.of_kind(BYTE))) - FALLBACK_BYTES.keys():
         damaged(f"the byte piece {text!r:.60} does not name a byte")
     if pieces.is_unigram:
         return
     normal = pieces.texts_of(NORMAL)
-    characters = {text for text in normal + pieces.texts_of(USER_DEFINED) if len(text) == 1}
-    for character in sorted(set("".join(normal)) - characters):
+    for character in _core.characters_not_in("".join(normal), "".join(pieces.characters(NORMAL, USER_DEFINED))):
         if not (character.isascii() and pieces.is_plain_bpe):
             text = next(text for text in normal if character in text)
             unsupported(f"the piece {text!r:.60}, which contains a character that is not a piece,")
-    unused = pieces.texts_of(UNUSED)
+    unused = list(map(texts.__getitem__, pieces.of_kind(UNUSED)))
     mergeable = {*normal, *unused} if unused else set()
     for text in unused:
         halves = ((text[:at], text[at:]) for at in range(1, min(len(text), 8000)))
@@ -99,29 +104,15 @@ def _check(pieces: Pieces) -> None:
 
 def _pack(pieces: Pieces, renamed: Collection[int], added: Collection[int]) -> PackedTokens:
     texts, kinds = pieces.texts, pieces.kinds
-    spelled = dict(enumerate([text.replace(SPACE_MARK, " ").encode() for text in texts]))
-    uses = bytearray(
-        kinds.translate(bytes({NORMAL: ORDINARY, BYTE: FALLBACK}.get(kind, DECODE_ONLY) for kind in range(256)))
-    )
-    # No text has a space left in it by the time it is merged.
-    for token in (token for token, text in enumerate(texts) if " " in text) if " " in "".join(texts) else ():
-        uses[token] = DECODE_ONLY
-    spelled |= {token: bytes([FALLBACK_BYTES[texts[token]]]) for token in pieces.of_kind(BYTE)}
-    spelled[kinds.index(UNKNOWN)] = pieces.unknown_text.encode()
-    merges.check_fallback([(text, uses[token]) for token, text in spelled.items() if len(text) == 1], marks_spaces=True)
+    fallback = {token: bytes([FALLBACK_BYTES[texts[token]]]) for token in pieces.of_kind(BYTE)}
+    single = [merges.from_characters(text, marks_spaces=True) for text in pieces.characters(NORMAL)]
+    merges.check_fallback(single + [(text, FALLBACK) for text in fallback.values()], marks_spaces=True)
     # Text with a byte whose piece was renamed is then an error, and never that special token.
-    for token in added:
-        if token in renamed or (0 <= token < len(kinds) and kinds[token] in (CONTROL, USER_DEFINED)):
-            del spelled[token]
-
-    priorities = pieces.priorities()
-    ordered = [token for token in spelled if uses[token] == ORDINARY and len(texts[token]) > 1]
-    ordered.sort(key=priorities.__getitem__)
-    listed = array("I", bytes(12 * len(ordered)))
-    listed[::3], listed[2::3] = array("I", ordered), array("I", map(priorities.__getitem__, ordered))
-    return PackedTokens.from_tokens(
-        spelled, MergeList(listed.tobytes(), bytes(map(uses.__getitem__, spelled)), True, False)
-    )
+    dropped = [t for t in added if t in renamed or (0 <= t < len(kinds) and kinds[t] in (CONTROL, USER_DEFINED))]
+    others = {**fallback, kinds.index(UNKNOWN): pieces.unknown_text.encode(), **dict.fromkeys(dropped)}
+    uses = kinds.translate(bytes({NORMAL: ORDINARY, BYTE: FALLBACK}.get(kind, DECODE_ONLY) for kind in range(256)))
+    text, lengths, ids, listed, uses = _core.pack_pieces(texts, pieces.scores, uses, others)
+    return PackedTokens(text, lengths, ids, MergeList(listed, uses, by_character=True, whole_pieces=False))
 
 
 def _piece_model(pieces: Pieces, renamed: Collection[int]) -> PieceModel:
@@ -244,7 +235,8 @@ def to_spec(name: str, pieces: Pieces, data: bytes, settings: Settings) -> Spec:
         if not (pieces.escapes and " " in texts[token])
     )
     # Only a space that is written as the mark is stripped.
-    spaces = [token for token, text in enumerate(texts) if text[0] == " " or text == "<0x20>"]
+    spaces = [token for token in pieces.of_kind(BYTE) if texts[token] == "<0x20>"]
+    spaces += [token for token, text in enumerate(texts) if text[0] == " "] if " " in "".join(texts) else []
     normalization, prefixes = _normalization(pieces, settings)
     decoding = Decoding(prefixes or pieces.collapses, tuple(sorted({unknown, *spaces})), True, pieces.collapses)
     spec = Spec(name, (), PackedTokens(b"", b"", b""), controls, defined, normalization, decoding)

@@ -7,7 +7,6 @@ import os
 import pathlib
 import random
 import subprocess
-import sys
 
 import pytest
 import resources
@@ -290,11 +289,7 @@ def test_the_json_scanner_agrees_with_the_json_module(text, other, escaped, rng)
 
 def test_the_oldest_pyarrow_that_is_allowed(here):
     oldest = (resources.ROOT / "pyproject.toml").read_text().split('arrow = ["pyarrow>=')[1].split('"')[0]
-    site = resources.DATA / f"pyarrow-{oldest}-{sys.implementation.cache_tag}"
-    if not site.exists():
-        install = ["install", "-q", "--target", f"{site}.part", "--upgrade", f"pyarrow=={oldest}.0.0", "numpy==1.26.*"]
-        subprocess.run([sys.executable, "-m", "pip", *install], check=True, capture_output=True)
-        os.rename(f"{site}.part", site)
+    site = resources.installed_apart(f"pyarrow=={oldest}.0.0", "numpy==1.26.*")
     (here / "pandas.py").write_text("raise ImportError")  # the one that is installed needs a newer NumPy
     code = """
         import fastbpe, pyarrow, pyarrow.parquet

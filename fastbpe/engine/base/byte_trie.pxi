@@ -35,6 +35,8 @@ cdef class ByteTrie:
         cdef list keys = sorted([key for key in entries if key and NO_LABEL not in <bytes?>key])
         cdef Block stack = new_block(sizeof(KeyRange))
         cdef size_t waiting = 1
+        if max([len(key) for key in keys], default=0) >= MAX_TOKEN_BYTES:
+            raise ValueError(f"A token must have under {MAX_TOKEN_BYTES:,} bytes.")
         self.grow(512)
         self.first_free = 256
         (<KeyRange*>stack.buffer.data)[0] = KeyRange(0, 0, len(keys), 0)

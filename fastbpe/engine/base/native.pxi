@@ -80,6 +80,7 @@ cdef extern from "platform.h" nogil:
     size_t atomic_increment "fb_atomic_increment" (size_t*)
     void* atomic_take "fb_atomic_take" (void**)
     bint atomic_put_if_empty "fb_atomic_put_if_empty" (void**, void*)
+    size_t trailing_zeros "__builtin_ctzll" (uint64_t)
     uint16_t load16 "fb_load16" (const void*)
     uint32_t load32 "fb_load32" (const void*)
     uint64_t load64 "fb_load64" (const void*)

@@ -69,32 +69,12 @@ cdef size_t first_symbols(const SymbolTables* tables, PieceCall* call, Symbol* s
     return add_symbol(symbols, count, NO_ID, 0) - 1
 
 
-cdef inline size_t offer_pair(
-    const SymbolTables* tables, const Symbol* symbols, uint32_t left, uint64_t* heap, size_t size
-) noexcept nogil:
-    """Adds the merge of a symbol with the next, if there is one, to a binary heap. Returns its new size."""
+cdef inline void offer_pair(const SymbolTables* tables, const Symbol* symbols, uint32_t left, Heap* heap) noexcept nogil:
+    """Adds the merge of a symbol with the next, if there is one."""
     cdef const PairEntry* entry = pair_entry(tables, symbols[left].token, symbols[symbols[left].next].token)
-    cdef uint64_t key = <uint64_t>entry.priority << 32 | left
-    cdef size_t at = size
-    if entry.merged == NO_ID:
-        return size
-    while at and heap[(at - 1) // 2] > key:
-        heap[at] = heap[(at - 1) // 2]
-        at = (at - 1) // 2
-    heap[at] = key
-    return size + 1
-
-
-cdef inline uint64_t take_least(uint64_t* heap, size_t size_after) noexcept nogil:
-    cdef uint64_t least = heap[0], moved = heap[size_after]
-    cdef size_t at = 0, child = 1
-    while child < size_after:
-        child += heap[child + 1] < heap[child]
-        if moved <= heap[child]:
-            break
-        heap[at], at, child = heap[child], child, 2 * child + 1
-    heap[at] = moved
-    return least
+    if entry.merged != NO_ID:
+        sift_up(heap.entries, heap.size, <uint64_t>entry.priority << 32 | left)
+        heap.size += 1
 
 
 cdef void symbol_bpe_encode(const void* data, PieceCall* call) noexcept nogil:
@@ -107,23 +87,22 @@ cdef void symbol_bpe_encode(const void* data, PieceCall* call) noexcept nogil:
     cdef Symbol* symbols = <Symbol*>scratch_for(call, (call.length + 2) * (sizeof(Symbol) + 2 * sizeof(uint64_t)))
     if symbols == NULL:
         return
-    cdef uint64_t* heap = <uint64_t*>(symbols + call.length + 2)
-    cdef size_t last = first_symbols(tables, call, symbols), size = 0, step = 0, at = 0
+    cdef Heap heap = Heap(<uint64_t*>(symbols + call.length + 2), 0)
+    cdef size_t last = first_symbols(tables, call, symbols), step = 0, at = 0
     cdef const PairEntry* entry
     cdef uint64_t key
     for left in range(1, last):
-        size = offer_pair(tables, symbols, left, heap, size)
-    while size and not is_stopped(call, step):
-        size, step = size - 1, step + 1
-        key = take_least(heap, size)
+        offer_pair(tables, symbols, left, &heap)
+    while heap.size and not is_stopped(call, step):
+        key, step = pop(&heap), step + 1
         left, right = <uint32_t>key, symbols[<uint32_t>key].next
         entry = pair_entry(tables, symbols[left].token, symbols[right].token)
         if entry.merged != NO_ID and entry.priority == key >> 32:
             symbols[left].token, symbols[right].token = entry.merged, NO_ID
             symbols[left].size += symbols[right].size
             symbols[left].next, symbols[symbols[right].next].previous = symbols[right].next, left
-            size = offer_pair(tables, symbols, symbols[left].previous, heap, size)
-            size = offer_pair(tables, symbols, left, heap, size)
+            offer_pair(tables, symbols, symbols[left].previous, &heap)
+            offer_pair(tables, symbols, left, &heap)
     left = 1
     while left != last:
         add_id(call, symbols[left].token, at, at + symbols[left].size)

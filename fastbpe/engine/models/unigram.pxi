@@ -55,11 +55,12 @@ cdef inline void find_best_paths(
             score = <float>(score + so_far) if in_floats else score + so_far
             if score > paths[at].score:
                 paths[at] = BestPath(score, start, node)
+                prefetch(tables.values + node)
         if unlikely(not has_single):
             score = <float>(tables.unknown_score + so_far) if in_floats else tables.unknown_score + so_far
             if score > paths[single].score:
                 paths[single] = BestPath(score, start, 0)
-                call.fault = NO_UNKNOWN_TOKEN if tables.unknown == NO_ID else 0
+                call.fault = NO_UNKNOWN_TOKEN if tables.unknown == NO_ID else call.fault
         start, step = single, step + 1
 
 

@@ -11,6 +11,7 @@ cdef enum:
 
 cdef struct CharacterMap:
     uint16_t* entries  # by code point
+    uint8_t* doubtful  # by two bytes: whether a character that starts with them may have an entry
     const uint32_t* starts  # of each replacement in the pool, and then the end of the last
     const uint8_t* pool
     # If the map does no more than this to printable ASCII, tabs and newlines, they go 16 at a time.
@@ -51,20 +52,13 @@ cdef inline size_t write_mapped(
 cdef inline size_t next_mapped(const CharacterMap* map, TracedText source, size_t at, size_t stop) noexcept nogil:
     """The first character from `at` on that has an entry, or else the first at or after `stop`."""
     cdef const uint8_t* text = source.text
-    while at < stop:
-        if text[at] < 0x80:
-            if map.entries[text[at]]:
-                break
-            at += 1
-        elif text[at] < 0xE0:
-            if map.entries[(text[at] & 0x1F) << 6 | text[at + 1] & 0x3F]:
-                break
-            at += 2
-        elif map.entries[decode_character(text + at)]:
-            break
-        else:
-            at += character_size(text[at])
-    return at
+    cdef const uint8_t* doubtful = map.doubtful
+    for at in range(at, stop):
+        if unlikely(doubtful[load16(text + at)]) and map.entries[decode_character(text + at)]:
+            return at
+    while stop < source.length and is_continuation(text[stop]):
+        stop += 1
+    return stop
 
 
 cdef inline bint copy_unmapped(
@@ -81,7 +75,7 @@ cdef inline bint copy_unmapped(
             out.size += at[0] - start
             if at[0] > start + CHECK_STEPS and should_stop(interrupt):
                 return False
-        start, stop = at[0], min(at[0] + (8 if source.text[at[0]] < 0x80 else 48), source.length)
+        start, stop = at[0], min(at[0] + (8 if at[0] > start + 32 else 96), source.length)
         at[0] = next_mapped(map, source, start, stop)
         if not append(out, part_of(source, start, at[0])):
             return False
@@ -127,7 +121,7 @@ cdef class CharacterMapStep(NormalizerStep):
     """`removed` and `spaced` are the edges of sets, as in `CharSet`. `replaced` overrides them."""
 
     cdef CharacterMap map
-    cdef Block starts, pool
+    cdef Block starts, pool, doubtful
 
     def __cinit__(self, dict replaced not None, removed, spaced, *more):
         cdef CharacterMap* map = &self.map
@@ -142,10 +136,12 @@ cdef class CharacterMapStep(NormalizerStep):
         map.starts, map.pool = <uint32_t*>self.starts.buffer.data, self.pool.buffer.data
         if map.entries == NULL:
             raise MemoryError("Could not allocate memory for the normalizer.")
+        self.doubtful = zeroed_block(1 << 16)
+        map.doubtful = self.doubtful.buffer.data
         self.fill(spaced, SPACED, 0)
         self.fill(removed, FIRST_REPLACEMENT, 0)
         for character, text in replaced.items():
-            map.entries[ord(character)] = FIRST_REPLACEMENT + numbers[text]
+            self.set_entry(ord(character), FIRST_REPLACEMENT + numbers[text])
         map.lowers_ascii, map.blanks_ascii = "A" in replaced, "\n" in replaced
         map.has_plain_ascii = True
         for point in (9, 10, *range(0x20, 0x7F)):
@@ -161,5 +157,15 @@ cdef class CharacterMapStep(NormalizerStep):
         cdef size_t point
         for start, end in zip(edges[::2], edges[1::2]):
             for point in range(<size_t>start, min(<size_t>end, <size_t>FIRST_CONTINUATION)):
-                self.map.entries[point] = self.map.entries[point] & kept_bits | value
+                self.set_entry(point, self.map.entries[point] & kept_bits | value)
         return 0
+
+    cdef void set_entry(self, uint32_t point, uint16_t entry) noexcept:
+        cdef uint8_t text[4]
+        cdef size_t second
+        self.map.entries[point] = entry
+        if write_character(text, point) - text > 1:
+            self.map.doubtful[load16(text)] = True
+            return
+        for second in range(256):
+            self.map.doubtful[second << 8 | point] = True

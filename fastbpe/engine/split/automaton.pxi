@@ -18,6 +18,7 @@ cdef struct Transition:
 
 cdef struct AutomatonTables:
     uint8_t* classes  # by point
+    const uint8_t* pair_classes  # by a byte and the next, unless it starts a character of three or four
     const Transition* backward
     const Transition* forward
     const uint8_t* divisions  # by pair of classes
@@ -50,23 +51,37 @@ cdef size_t next_automaton_division(
     return stop
 
 
-cdef inline void classify(const uint8_t* classes, const uint8_t* text, size_t size, uint8_t* out) noexcept nogil:
+cdef inline void classify(const AutomatonTables* tables, const uint8_t* text, size_t size, uint8_t* out) noexcept nogil:
+    """Reads one byte past the text."""
+    cdef const uint8_t* classes = tables.classes
+    cdef const uint8_t* pair_classes = tables.pair_classes
     cdef size_t at = 0, i
     cdef uint64_t word
-    while at < size:
-        if at + 8 <= size and not load64(text + at) & 0x8080_8080_8080_8080ULL:
-            word = 0
+    while at + 8 <= size:
+        word = load64(text + at)
+        if not word & 0x8080_8080_8080_8080ULL:
             for i in range(8):
-                word |= <uint64_t>classes[text[at + i]] << 8 * i
-            memcpy(out + at, &word, 8)
-            at += 8
-            continue
-        for i in range(at, min(at + 8, size)):
-            if is_continuation(text[i]):
-                out[i] = classes[FIRST_CONTINUATION + (text[i] & 0x3F)]
-            else:
+                out[at + i] = classes[text[at + i]]
+        else:
+            for i in range(8):
+                out[at + i] = pair_classes[load16(text + at + i)]
+            word &= word << 1 & word << 2 & 0x8080_8080_8080_8080ULL
+            while word:
+                i, word = at + trailing_zeros(word) // 8, word & word - 1
                 out[i] = classes[decode_character(text + i)]
         at += 8
+    for i in range(at, size):
+        out[i] = pair_classes[load16(text + i)] if text[i] < 0xE0 else classes[decode_character(text + i)]
+
+
+cdef Block classes_of_pairs(const uint8_t* classes):
+    cdef Block block = zeroed_block(1 << 16)
+    cdef size_t first, second, point
+    for second in range(256):
+        for first in range(0xE0):
+            point = first if first < 0x80 else FIRST_CONTINUATION + first - 0x80
+            block.buffer.data[second << 8 | first] = classes[(first & 0x1F) << 6 | second & 0x3F if first >= 0xC0 else point]
+    return block
 
 
 cdef inline size_t take_step(const Transition* table, size_t row, uint8_t* value) noexcept nogil:
@@ -121,7 +136,7 @@ cdef bint mark_by_automaton(
     cdef size_t size = end - start, at = 0, lane, share = min(size, <size_t>BLOCK_BYTES) // SPLIT_LANES
     cdef bint done
     while at < size:
-        classify(tables.classes, cursor.text + start + at, min(size - at, <size_t>CHECK_BYTES), marks + at)
+        classify(tables, cursor.text + start + at, min(size - at, <size_t>CHECK_BYTES), marks + at)
         at += CHECK_BYTES
         if unlikely(at < size) and should_stop(cursor.interrupt):
             return fail_split(cursor, RAISED, 0)
@@ -155,7 +170,7 @@ cdef class Automaton(Pass):
     """Made from a plan of `_compile.splitting.compiler`."""
 
     cdef AutomatonTables tables
-    cdef Block backward, forward, divisions
+    cdef Block backward, forward, divisions, pair_classes
 
     def __cinit__(
         self, bytes starts not None, bytes classes not None, bytes backward not None, bytes forward not None,
@@ -167,7 +182,7 @@ cdef class Automaton(Pass):
         if None in (self.backward, self.forward) or len(starts) != 4 * count or len(divisions) != class_count * class_count:
             raise ValueError("The automaton's tables do not fit together.")
         self.tables = AutomatonTables(
-            <uint8_t*>map_memory(POINTS), <Transition*>self.backward.buffer.data, <Transition*>self.forward.buffer.data,
+            <uint8_t*>map_memory(POINTS), NULL, <Transition*>self.backward.buffer.data, <Transition*>self.forward.buffer.data,
             self.divisions.buffer.data, class_count, 1 in divisions, by_byte,
         )
         if self.tables.classes == NULL:
@@ -178,6 +193,8 @@ cdef class Automaton(Pass):
             # Fresh pages hold zeros, and cost nothing until they are touched.
             if classes[i] and start < end <= POINTS:
                 memset(self.tables.classes + start, classes[i], end - start)
+        self.pair_classes = classes_of_pairs(self.tables.classes)
+        self.tables.pair_classes = self.pair_classes.buffer.data
         self.functions = PassFunctions(&self.tables, mark_by_automaton)
         self.drops, self.by_byte = STARTS_GAP in forward[::4], by_byte
         self.description = "automaton"

@@ -142,7 +142,7 @@ cdef uint32_t symbol_for(const Listing* listing, size_t row, size_t split) noexc
 cdef int find_pairs(Tables* tables, const Listing* listing) except -1:
     """Fills a draft table. Shortest first, a token's bytes merge to two symbols, its pair, or it has none."""
     cdef Block scratch = new_block(0), order = rows_by_length(tables)
-    cdef size_t i, row, length, split
+    cdef size_t i, row, length = 0, split
     cdef const uint8_t* text
     cdef const Node* nodes
     cdef uint32_t symbol, left, right
@@ -151,7 +151,13 @@ cdef int find_pairs(Tables* tables, const Listing* listing) except -1:
     for i in range(1 << 16):
         tables.byte_pairs[i] = NO_SYMBOL
     for i in range(order.size // sizeof(uint32_t)):
-        give_way()
+        if i % 64 == 0 or length > LANE_BYTES:
+            give_way()
+        # The tables are far larger than the CPU's caches.
+        row = (<uint32_t*>order.buffer.data)[min(i + 4, order.size // sizeof(uint32_t) - 1)]
+        prefetch(tables.rows + row)
+        if listing.last != NULL:
+            prefetch(listing.last + row)
         row = (<uint32_t*>order.buffer.data)[i]
         text = row_text(tables, row, &length)
         nodes = heap_merge(tables, &scratch.buffer, text, length)
