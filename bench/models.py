@@ -1,4 +1,4 @@
-"""Measures split patterns that are not built in, WordPiece and Unigram, and first loads. `make bench-models` runs this."""
+"""Measures other split patterns, WordPiece and Unigram, and first loads. `make bench-models` runs this."""
 
 from __future__ import annotations
 

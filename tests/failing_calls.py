@@ -19,9 +19,11 @@ from fastbpe._spec import (
     PackedTokens,
     PrefixSpace,
     Presplit,
+    ReplacePattern,
     Spec,
     Split,
     UnicodeForm,
+    Unigram,
     patterns,
 )
 from fastbpe.training import train_on_words
@@ -30,6 +32,14 @@ TEXT = "".join(random_texts(30, 200)) + " a<s>" + "ab" * 1200
 PLAIN = Spec("plain", patterns.O200K, PackedTokens.from_ranks(BYTES | {b"ab": 256, b"ab" * 9: 999_999}), {"<s>": 257})
 SHAPED = engine_targets.toy_spec(3, byte_level=False)
 SHAPED = SHAPED._replace(pattern=(), normalization=Normalization((UnicodeForm("NFKC"),), (MarkSpaces(), PrefixSpace())))
+UNIGRAM = PLAIN._replace(
+    pattern=patterns.BEFORE_BLANKS,
+    tokens=PackedTokens.from_ranks({b"?": 0, b"a": 1, b"ab": 2}),
+    model=Unigram(bytes(24), 0, -10.0),
+    normalization=Normalization(
+        (ReplacePattern("b+", "b"),), (Presplit(patterns.WHITE_SPACE), MarkSpaces(), PrefixSpace())
+    ),
+)
 CHAINED = PLAIN._replace(
     pattern=(Split(r"\d", "Removed"), Split(r"(?:(.)\1)+")),
     normalization=Normalization((), (Presplit((Split(r"\s+"),)), PrefixSpace(first_only=True))),
@@ -91,7 +101,7 @@ def main():
     warnings.filterwarnings("ignore", "The text ran out")
     gc.freeze()
     failures = 0
-    for kind, spec in {"plain": PLAIN, "shaped": SHAPED, "chained": CHAINED}.items():
+    for kind, spec in {"plain": PLAIN, "shaped": SHAPED, "chained": CHAINED, "unigram": UNIGRAM}.items():
         failures += fail_each(f"{kind} load", lambda spec=spec: fastbpe.core.from_spec(spec).n_vocab)
         kept = fastbpe.core.from_spec(spec)  # keeps the tables, so that they are not compiled for each call
         for name, call in CALLS.items():

@@ -43,7 +43,7 @@ class Snapshot:
         data = self._json.encode()
         spec = tokenizer_json.to_spec("wrapped", fields.parse_json(data), data)
         if spec.model is not None:
-            fields.unsupported(f"wrapping a tokenizer whose model is {type(spec.model).__name__}")
+            fields.unsupported(f"the {type(backend.model).__name__} model, which is not plain BPE,")
         self.encoding, self._added_tokens = from_spec(spec), spec.added_tokens
         self._vocabulary = engine_of(self.encoding).vocabulary
         added = {token.content: id for id, token in backend.get_added_tokens_decoder().items()}
@@ -75,7 +75,8 @@ class Snapshot:
         """tokenizers has its own ways with offsets once it has changed or dropped something."""
         if self._rewrites_pieces:
             return False
-        if self._dropped_bytes and (data := text.encode()).translate(None, self._dropped_bytes) != data:
+        # The space stands for any that the model puts before the text.
+        if self._dropped_bytes and (data := b" " + text.encode()).translate(None, self._dropped_bytes) != data:
             return False
         return self._normalize is None or self._normalize(text) == text
 

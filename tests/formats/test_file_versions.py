@@ -29,7 +29,7 @@ def split(**changes):
 @pytest.mark.parametrize(
     ("changes", "named"),
     [
-        ({"version": "2.0", "pre_tokenizer": {"seq": []}}, "version '2.0'"),
+        ({"version": "3.0", "pre_tokenizer": {"seq": []}}, "version '3.0'"),
         ({"piece_normalizer": {"type": "NFC"}}, "piece_normalizer"),
         ({"model": plain_tokenizer()["model"] | {"byte_level": False}}, "byte_level"),
         ({"normalizer": {"type": "NFC", "unicode": 16}}, "unicode"),

@@ -164,20 +164,16 @@ def sequence(*steps):
     [
         (with_model(type="WordLevel"), "WordLevel"),
         (with_model(dropout=0.1), "dropout"),
-        (with_model(end_of_word_suffix="</w>"), "end_of_word_suffix"),
-        (with_model(continuing_subword_prefix="##"), "continuing_subword_prefix"),
-        (with_model(vocab={"a": 0, "?": 1}, unk_token="?"), "unk_token"),
-        (with_model(byte_fallback=True) | {"pre_tokenizer": None, "decoder": None}, "<0x00>"),
+        (with_model(end_of_word_suffix="</w>", byte_fallback=True), "byte_fallback"),
+        (with_model(continuing_subword_prefix="##", merges=[["a", "b"]]), "does not start with '##'"),
         (
             with_model(ignore_merges=True, vocab={"ab": 0})
             | {"added_tokens": [added_token("ab", special=True, single_word=True)]},
             "single_word",
         ),
-        (plain_tokenizer(pre_tokenizer=None), "byte_fallback"),
-        (plain_tokenizer(normalizer={"type": "Lowercase"}), "Lowercase"),
-        (plain_tokenizer(normalizer={"type": "Replace", "pattern": {"String": "a"}, "content": "b"}), "Replace"),
-        (plain_tokenizer(pre_tokenizer=sequence({"type": "Whitespace"}, BYTE_LEVEL)), "Whitespace"),
-        (plain_tokenizer(pre_tokenizer=sequence(BYTE_LEVEL, {"type": "Digits"})), "Digits after ByteLevel"),
+        (plain_tokenizer(normalizer={"type": "Novel"}), "Novel"),
+        (plain_tokenizer(pre_tokenizer=sequence({"type": "Novel"}, BYTE_LEVEL)), "Novel"),
+        (plain_tokenizer(pre_tokenizer=sequence(*[BYTE_LEVEL] * 9)), "over 8 Metaspace and ByteLevel"),
         (plain_tokenizer(post_processor={"type": "Novel"}), "Novel"),
         (plain_tokenizer(decoder={"type": "CTC"}), "CTC"),
     ],
@@ -188,38 +184,32 @@ def test_what_is_unsupported_is_refused_by_name(content, named, tmp_path):
         load(content, tmp_path)
 
 
-@pytest.mark.parametrize(
-    ("repository", "file", "named"),
-    [
-        ("google-bert/bert-base-uncased", "tokenizer.json", "WordPiece"),
-        ("google-t5/t5-small", "tokenizer.json", "Unigram"),
-        ("google-t5/t5-small", "spiece.model", "Unigram"),
-    ],
-)
-def test_real_models_of_other_kinds_are_refused(repository, file, named):
-    with pytest.raises(ValueError, match=f"{file}: the {named} model is not supported"):
-        fastbpe.from_file(resources.from_hub(repository, file))
-
-
 def test_models_that_sentencepiece_trains(tmp_path):
     lines = "\n".join(resources.real_text("english")[:20] + resources.real_text("cyrillic")[:9]).splitlines()
     usable = {"normalization_rule_name": "identity", "remove_extra_whitespaces": False, "byte_fallback": True}
 
     def train(**options):
-        options |= {"model_prefix": str(tmp_path / "m"), "model_type": "bpe", "vocab_size": 1500, "minloglevel": 2}
+        options = {
+            "model_prefix": str(tmp_path / "m"),
+            "model_type": "bpe",
+            "vocab_size": 1500,
+            "minloglevel": 2,
+        } | options
         sentencepiece.SentencePieceTrainer.train(sentence_iterator=iter(lines), **options)
         return fastbpe.from_file(tmp_path / "m.model")
 
-    for change, named in [
-        ({"normalization_rule_name": "nmt_nfkc"}, "nmt_nfkc"),
-        ({"remove_extra_whitespaces": True}, "remove_extra_whitespaces"),
-        ({"byte_fallback": False}, "byte_fallback"),
-        ({"treat_whitespace_as_suffix": True}, "treat_whitespace_as_suffix"),
-    ]:
-        with pytest.raises(ValueError, match=f"{named} is not supported"):
-            train(**usable | change)
-    for options in ({"user_defined_symbols": ["\n", MARK * 2, "the"]}, {"split_by_whitespace": False}):
-        encoding = train(**usable, **options)
+    with pytest.raises(ValueError, match="the Word model is not supported"):
+        train(model_type="word")
+    for options in (
+        {"user_defined_symbols": ["\n", MARK * 2, "the"]},
+        {"split_by_whitespace": False},
+        {"normalization_rule_name": "nmt_nfkc"},
+        {"remove_extra_whitespaces": True},
+        {"byte_fallback": False},
+        {"treat_whitespace_as_suffix": True},
+        {"model_type": "unigram", "user_defined_symbols": ["the"]},
+    ):
+        encoding = train(**usable | options)
         texts = sample_texts(encoding)
         reference = sentencepiece.SentencePieceProcessor(str(tmp_path / "m.model"))
         assert_same(texts, encoding.encode_ordinary_batch(texts), map(reference.encode, texts))

@@ -183,7 +183,10 @@ def test_changes_after_wrapping(name):
     assert untouched.encode(text) == before
     for tokenizer in (stock, fast):
         tokenizer.backend_tokenizer.normalizer = tokenizers.normalizers.Lowercase()
-    with pytest.warns(UserWarning, match="now runs without fastbpe.*Lowercase"):
+    assert fast("HELLO İ", return_offsets_mapping=True) == stock("HELLO İ", return_offsets_mapping=True)
+    for tokenizer in (stock, fast):
+        tokenizer.backend_tokenizer.normalizer = tokenizers.normalizers.Replace(tokenizers.Regex("L*+(?=O)"), "")
+    with pytest.warns(UserWarning, match="now runs without fastbpe.*Replace"):
         assert fast.encode("HELLO") == stock.encode("HELLO")
     assert (
         pickle.loads(pickle.dumps(fast)).encode("HELLO") == copy.deepcopy(fast).encode("HELLO") == stock.encode("HELLO")

@@ -28,7 +28,8 @@ cdef class Starts(Documents):
 
     def __cinit__(self, Documents whole):
         cdef size_t i
-        self.whole, self.count, self.rows, self.results = whole, whole.count, new_block(whole.count * sizeof(Encoded)), []
+        self.whole, self.count, self.results = whole, whole.count, []
+        self.rows = new_block(whole.count * sizeof(Encoded))
         for i in range(self.count):
             self.row(i)[0] = Encoded(NULL, 0, 0, False, True)
 

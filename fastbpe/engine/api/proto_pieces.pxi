@@ -1,6 +1,8 @@
-# The pieces of a SentencePiece model, read quickly. Python reads whatever is not written in the usual way.
+# The loops over all the pieces of a SentencePiece model. Python reads whatever is not written in the usual way.
 
-def usual_pieces(bytes data not None, size_t at, list texts not None, bytearray scores not None, bytearray kinds not None):
+def usual_pieces(
+    bytes data not None, size_t at, list texts not None, bytearray scores not None, bytearray kinds not None
+):
     """Appends the pieces from `at` on that have a short text, a score and perhaps a type. Returns where it stopped."""
     cdef const uint8_t* p
     cdef size_t size = len(data), length, start = len(texts), most = max(<size_t>MAX_ROWS + 1, start) - start, count = 0
@@ -51,13 +53,13 @@ cdef int by_priority(const void* a, const void* b) noexcept nogil:
 def pack_pieces(list texts not None, bytes scores not None, bytes uses not None, dict others not None):
     """For BPE, returns what `compile_vocabulary` takes: the text, lengths, ids, merges and uses.
 
-    A mark becomes a space. `others` has the bytes of the pieces that are not their text, or None for those to leave out.
+    A mark becomes a space. `others` has the bytes of the pieces that are not their text, or None to leave one out.
     """
     cdef size_t token, at, start, count = 0, merged = 0, size = len(texts)
     if len(scores) != 4 * size or len(uses) != size:
         raise ValueError("There must be a score and a use for each piece.")
-    cdef Block text = new_block(0), lengths = new_block(4 * size), ids = new_block(4 * size), kept_uses = new_block(size)
-    cdef Block merges = new_block(sizeof(Merge) * size)
+    cdef Block text = new_block(0), lengths = new_block(4 * size), ids = new_block(4 * size)
+    cdef Block kept_uses = new_block(size), merges = new_block(sizeof(Merge) * size)
     cdef uint32_t bits
     cdef uint8_t use
     cdef bytes data

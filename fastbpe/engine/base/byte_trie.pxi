@@ -91,7 +91,8 @@ cdef class ByteTrie:
         cdef size_t i, base, count = 0
         cdef uint8_t label
         if parent.first < parent.last and PyBytes_GET_SIZE(keys[parent.first]) == parent.depth:
-            self.values[parent.node], self.longest = entries[keys[parent.first]], max(self.longest, <size_t>parent.depth)
+            self.values[parent.node] = entries[keys[parent.first]]
+            self.longest = max(self.longest, <size_t>parent.depth)
             parent.first += 1
         for i in range(parent.first, parent.last):
             label = PyBytes_AS_STRING(keys[i])[parent.depth]

@@ -123,7 +123,8 @@ cdef void piecewise_encode(const void* data, Batch* batch, const Miss* misses, s
     call.ids = <uint32_t*>batch.spill.data
     for i in range(count):
         piece = misses[i].piece
-        call.text, call.length, call.count, call.guarded = piece_text(batch, piece), piece_length(batch, piece), 0, False
+        call.text, call.length = piece_text(batch, piece), piece_length(batch, piece)
+        call.count, call.guarded = 0, False
         if model.pieces == EXACT_PIECES or take_word(&call, model.pieces, &batch.work):
             model.functions.encode(model.functions.data, &call)
         if unlikely(call.fault):

@@ -69,7 +69,9 @@ cdef size_t first_symbols(const SymbolTables* tables, PieceCall* call, Symbol* s
     return add_symbol(symbols, count, NO_ID, 0) - 1
 
 
-cdef inline void offer_pair(const SymbolTables* tables, const Symbol* symbols, uint32_t left, Heap* heap) noexcept nogil:
+cdef inline void offer_pair(
+    const SymbolTables* tables, const Symbol* symbols, uint32_t left, Heap* heap
+) noexcept nogil:
     """Adds the merge of a symbol with the next, if there is one."""
     cdef const PairEntry* entry = pair_entry(tables, symbols[left].token, symbols[symbols[left].next].token)
     if entry.merged != NO_ID:

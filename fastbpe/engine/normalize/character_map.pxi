@@ -86,7 +86,9 @@ cdef inline bint copy_unmapped(
     return True
 
 
-cdef int map_characters(const void* data, TracedText source, TextBuffer* out, const StepContext* context) noexcept nogil:
+cdef int map_characters(
+    const void* data, TracedText source, TextBuffer* out, const StepContext* context
+) noexcept nogil:
     cdef const CharacterMap* map = <const CharacterMap*>data
     cdef uint8_t mapped[MAX_REPLACEMENT + 8]
     cdef size_t at = 0, size, written, step = 0

@@ -8,7 +8,9 @@ cdef struct PatternReplacement:
     size_t readable_count
 
 
-cdef int replace_pattern(const void* data, TracedText source, TextBuffer* out, const StepContext* context) noexcept nogil:
+cdef int replace_pattern(
+    const void* data, TracedText source, TextBuffer* out, const StepContext* context
+) noexcept nogil:
     cdef const PatternReplacement* step = <const PatternReplacement*>data
     cdef SplitCursor cursor = start_split(source.text, 0, source.length, context.split_memory, context.interrupt)
     cdef size_t copied = 0, at, size

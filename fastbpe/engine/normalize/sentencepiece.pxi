@@ -25,7 +25,9 @@ cdef inline Rule next_unit(const SentencePieceOptions* options, const uint8_t* t
 cdef inline size_t last_space_size(const SentencePieceOptions* options, const TextBuffer* out) noexcept nogil:
     if out.size and out.text.data[out.size - 1] == c" ":
         return 1
-    return 3 if options.escapes and out.size >= 3 and memcmp(out.text.data + out.size - 3, b"\xe2\x96\x81", 3) == 0 else 0
+    if not options.escapes or out.size < 3:
+        return 0
+    return 3 if memcmp(out.text.data + out.size - 3, b"\xe2\x96\x81", 3) == 0 else 0
 
 
 cdef int normalize_as_sentencepiece(

@@ -197,6 +197,7 @@ cdef int normalize_form(
     cdef size_t copied = 0, step = 0, start, at = next_doubtful(form, source, 0)
     cdef uint32_t flags, last_combining
     cdef Py_ssize_t size
+    cdef uint64_t* keys
     cdef bint changes
     while at < source.length:
         flags = flags_of(form, decode_character(source.text + at))
@@ -218,7 +219,8 @@ cdef int normalize_form(
         if changes and not is_unchanged(part_of(source, start, at), <uint64_t*>scratch.data, size):
             if not append(out, part_of(source, copied, start)):
                 return STEP_FAILED
-            if not append_cluster(out, part_of(source, start, at), <uint64_t*>scratch.data, size, context.aligns_exactly):
+            keys = <uint64_t*>scratch.data
+            if not append_cluster(out, part_of(source, start, at), keys, size, context.aligns_exactly):
                 return STEP_FAILED
             copied = at
         at = next_doubtful(form, source, at)

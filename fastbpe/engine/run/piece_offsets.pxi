@@ -111,7 +111,8 @@ cdef tuple piecewise_spans(Engine engine, string, allowed_special, bint continue
     cdef InterruptCheck interrupt = start_interrupt_check(&interrupted, <PyObject*>errors)
     cdef bint done
     require_str(string, &text)
-    job.request, job.model, job.ids, job.spans = engine.request_for(policy), &engine.piecewise, new_block(0), new_block(0)
+    job.request, job.model = engine.request_for(policy), &engine.piecewise
+    job.ids, job.spans = new_block(0), new_block(0)
     job.request.normalization = &engine.normalizer.normalization
     if is_short(engine, &text):
         done = job.run(&text, continues, NULL)

@@ -80,7 +80,8 @@ cdef Block classes_of_pairs(const uint8_t* classes):
     for second in range(256):
         for first in range(0xE0):
             point = first if first < 0x80 else FIRST_CONTINUATION + first - 0x80
-            block.buffer.data[second << 8 | first] = classes[(first & 0x1F) << 6 | second & 0x3F if first >= 0xC0 else point]
+            point = (first & 0x1F) << 6 | second & 0x3F if first >= 0xC0 else point
+            block.buffer.data[second << 8 | first] = classes[point]
     return block
 
 
@@ -145,7 +146,8 @@ cdef bint mark_by_automaton(
         return finish_lane(tables.forward, 0, marks, 1, size, NULL)
     cuts[0], cuts[SPLIT_LANES] = 0, size
     for lane in range(1, SPLIT_LANES):
-        at = next_automaton_division(tables, cursor.text, start + lane * share, start + (lane + 1) * share, NULL) - start
+        at = start + lane * share
+        at = next_automaton_division(tables, cursor.text, at, at + share, NULL) - start
         cuts[lane] = at if at < (lane + 1) * share else cuts[lane - 1]
     done = run_lanes(tables.backward, marks, cuts, -1, cursor.interrupt)
     done = done and run_lanes(tables.forward, marks, cuts, 1, cursor.interrupt)
@@ -179,11 +181,12 @@ cdef class Automaton(Pass):
         cdef size_t i, start, end, count = len(classes), class_count = max(classes) + 1
         self.backward = transitions(backward, class_count, symbol_count)
         self.forward, self.divisions = transitions(forward, symbol_count, STARTS_GAP + 1), padded_copy(divisions)
-        if None in (self.backward, self.forward) or len(starts) != 4 * count or len(divisions) != class_count * class_count:
+        fit = len(starts) == 4 * count and len(divisions) == class_count * class_count
+        if self.backward is None or self.forward is None or not fit:
             raise ValueError("The automaton's tables do not fit together.")
         self.tables = AutomatonTables(
-            <uint8_t*>map_memory(POINTS), NULL, <Transition*>self.backward.buffer.data, <Transition*>self.forward.buffer.data,
-            self.divisions.buffer.data, class_count, 1 in divisions, by_byte,
+            <uint8_t*>map_memory(POINTS), NULL, <Transition*>self.backward.buffer.data,
+            <Transition*>self.forward.buffer.data, self.divisions.buffer.data, class_count, 1 in divisions, by_byte,
         )
         if self.tables.classes == NULL:
             raise MemoryError("Could not allocate memory for the split pattern.")

@@ -87,7 +87,9 @@ cdef bint may_go_on(Matcher* matcher, uint64_t steps) noexcept nogil:
     return not should_stop(matcher.cursor.interrupt) or fail_split(matcher.cursor, RAISED, 0)
 
 
-cdef inline bint make_stack_room(Matcher* matcher, Buffer* stack, size_t count, size_t size, size_t most) noexcept nogil:
+cdef inline bint make_stack_room(
+    Matcher* matcher, Buffer* stack, size_t count, size_t size, size_t most
+) noexcept nogil:
     if unlikely(count >= most):
         return fail_split(matcher.cursor, TOO_MANY_STEPS, <size_t>matcher.program.source)
     return reserve(stack, (count + 1) * size) or fail_split(matcher.cursor, NO_MEMORY, 0)
