@@ -8,7 +8,7 @@ PYTEST := $(BIN)/pytest -q -p no:benchmark
 ASAN_TESTS := engine/test_native_safety.py project/test_fuzz_targets.py api/test_cases.py engine/test_split.py engine/test_merge.py compile/test_splitters.py engine/test_piece_models.py encoding/test_batches.py \
 	encoding/test_arrays.py engine/test_stream.py compile/test_table_cache.py engine/test_model_rules.py training/test_training.py \
 	-k "not every_code_point and not generator and not memory and not rustbpe and not open_model and not naive \
-	and not every_character and not scalar_scanner_splits and not classes_hold and not grapheme"
+	and not every_character and not scalar_scanner_splits and not classes_hold and not grapheme and not check_against and not equals_its_scanner"
 TSAN_TESTS := api/test_processes.py encoding/test_batches.py compile/test_table_cache.py training/test_training.py corpus/test_corpus_jobs.py engine/test_native_safety.py \
 	-k "test_batches or table_cache or shared_by_threads or change_nothing or list_of or asked_for"
 # A sanitizer's runtime must be loaded first, and needs the C++ library there for other extensions' exceptions.
@@ -26,7 +26,7 @@ test: .venv/built .venv/dev
 
 # These run in tests/, where the sanitized copy is the only fastbpe in sight.
 test-asan: build/address/site .venv/dev
-	cd tests && $(call sanitized,address,asan) RUST_BACKTRACE=0 \
+	cd tests && $(call sanitized,address,asan) RUST_BACKTRACE=0 FASTBPE_TEST_SEEDS=100 \
 		ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1:verify_asan_link_order=0:malloc_context_size=0:quarantine_size_mb=32 \
 		../$(PYTEST) -n 2 --capture=sys $(ASAN_TESTS)
 

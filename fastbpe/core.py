@@ -295,9 +295,8 @@ class Encoding(_core.EncodingBase):
         """
         documents = inputs.from_texts(texts), None if pairs is None else inputs.from_texts(pairs)
         pad_id, threads = self.pad_token_id if pad_id is None else pad_id, inputs.thread_count(num_threads)
-        template = self._spec.template
         return outputs.model_inputs(
-            self._bpe_engine, template, *documents, max_length, pad_id, allowed_special, threads
+            self._bpe_engine, self._spec, *documents, max_length, pad_id, allowed_special, threads
         )
 
     # Token budgets. Here too, special tokens are plain text unless allowed.

@@ -34,8 +34,10 @@ SHAPED = engine_targets.toy_spec(3, byte_level=False)
 SHAPED = SHAPED._replace(pattern=(), normalization=Normalization((UnicodeForm("NFKC"),), (MarkSpaces(), PrefixSpace())))
 UNIGRAM = PLAIN._replace(
     pattern=patterns.BEFORE_BLANKS,
-    tokens=PackedTokens.from_ranks({b"?": 0, b"a": 1, b"ab": 2}),
-    model=Unigram(bytes(24), 0, -10.0),
+    tokens=PackedTokens.from_ranks(
+        {bytes([byte]): byte for byte in range(128)} | {b"ab%d" % n: n for n in range(128, 200)}
+    ),
+    model=Unigram(bytes(8 * 200), 0, -10.0),
     normalization=Normalization(
         (ReplacePattern("b+", "b"),), (Presplit(patterns.WHITE_SPACE), MarkSpaces(), PrefixSpace())
     ),

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import operator
 import sys
+import warnings
 from typing import TYPE_CHECKING, Any
 
 from fastbpe import _core
-from fastbpe._spec import Template
+from fastbpe._spec import Spec, Template
 from fastbpe._util import lazy
 from fastbpe.batch import TokenBatch
 
@@ -87,7 +88,7 @@ def count_each(
 
 def model_inputs(
     engine: _core.Engine,
-    template: Template,
+    spec: Spec,
     texts: _core.Documents,
     pairs: _core.Documents | None,
     max_length: int | None,
@@ -95,7 +96,7 @@ def model_inputs(
     allowed_special: Allowed,
     threads: int | None,
 ) -> dict[str, npt.NDArray[np.int64]]:
-    items = template.single if pairs is None else template.pair
+    items = spec.template.single if pairs is None else spec.template.pair
     if items is None:
         raise ValueError(
             "This model's post-processor is not supported here. Use `encode`, and add its tokens yourself."
@@ -107,8 +108,13 @@ def model_inputs(
         raise TypeError(f"pad_id must be a token id, not {pad_id!r}.")
     room = sys.maxsize if max_length is None else min(operator.index(max_length) - added, sys.maxsize)
     *blocks, width = _core.model_inputs(engine, texts, pairs, list(items), room, pad_id, allowed_special, threads)
-    arrays = (as_array(block, "int64").reshape(len(texts), width) for block in blocks)
-    return dict(zip(("input_ids", "attention_mask", "token_type_ids"), arrays, strict=True))
+    ids, mask, types = (as_array(block, "int64").reshape(len(texts), width) for block in blocks)
+    for name in spec.left_sides:
+        if width == max_length if name == "truncation_side" else not mask[:, -1:].all():
+            warnings.warn(
+                f'The model\'s settings have {name}="left", but model_inputs uses the right side.', stacklevel=3
+            )
+    return {"input_ids": ids, "attention_mask": mask, "token_type_ids": types}
 
 
 def as_in_text(pieces: list[bytes], text: bytes) -> list[bytes]:

@@ -218,4 +218,7 @@ class Settings(dict[str, dict[str, Any]]):
             bos_token_id=self._marker("bos", spec.bos_token_id, added, vocab),
             eos_token_id=self._marker("eos", spec.eos_token_id, added, vocab),
             pad_token_id=self._marker("pad", spec.pad_token_id, added, vocab),
+            left_sides=tuple(
+                name for name in ("padding_side", "truncation_side") if self[TOKENIZER].get(name) == "left"
+            ),
         )

@@ -11,6 +11,7 @@ from fastbpe._formats import (
     decoders,
     json_models,
     json_version_2,
+    known_tokenizers,
     merges,
     pre_tokenizers,
     templates,
@@ -97,7 +98,8 @@ def detect(file: ModelFile) -> bool:
 
 
 def read(file: ModelFile, options: LoadOptions) -> Spec:
-    spec = to_spec(file.name, file.json, file.data, options.folder_settings())
+    settings = options.folder_settings()
+    spec = to_spec(file.name, known_tokenizers.with_bert_settings(file.json, settings), file.data, settings)
     vocab = file.json["model"]["vocab"]
     ids = vocab if isinstance(vocab, dict) else {name: token for token, (name, _) in enumerate(vocab)}
     return options.settings.with_markers(spec, ids)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from fastbpe._formats import known_tokenizers, limits, templates, tokenizer_json
-from fastbpe._formats.fields import unsupported
+from fastbpe._formats.fields import damaged, unsupported
 from fastbpe._formats.model_file import LoadOptions, ModelFile
 from fastbpe._formats.settings import TOKENIZER, Settings, text_of
 from fastbpe._spec import Spec
@@ -13,12 +13,12 @@ from fastbpe._util.text_files import decode_text
 
 _BERT_TOKENS = {"unk": "[UNK]", "sep": "[SEP]", "pad": "[PAD]", "cls": "[CLS]", "mask": "[MASK]"}
 _MPNET_TOKENS = {"unk": "[UNK]", "sep": "</s>", "pad": "<pad>", "cls": "<s>", "mask": "<mask>"}
-# The classes that split as BERT does. Others, such as those for Japanese, keep a vocab.txt too.
-_CLASSES = ("bert", "distilbert", "electra", "mobilebert", "convbert", "squeezebert", "lxmert", "layoutlm", "mpnet")
 
 
 def _tokens(data: bytes) -> list[str]:
     limits.check_lines(data)
+    if b"\0" in data:
+        damaged("it contains NUL bytes")
     lines = re.split("\r\n|[\r\n]", decode_text(data, "the vocabulary").rstrip("\r\n"))
     if "" in lines:
         raise ValueError(
@@ -34,7 +34,7 @@ def detect(file: ModelFile) -> bool:
 
 def read(file: ModelFile, options: LoadOptions) -> Spec:
     settings = Settings(file.folder)  # it always needs them, whatever it is called
-    if (kind := settings.model_kind() or "bert") not in _CLASSES:
+    if (kind := settings.model_kind() or "bert") not in known_tokenizers.BERT_CLASSES:
         unsupported(f"the vocab.txt of the model type {kind:.60}")
     vocab = {text: token for token, text in enumerate(_tokens(file.data))}
     defaults = {f"{role}_token": text for role, text in (_MPNET_TOKENS if kind == "mpnet" else _BERT_TOKENS).items()}

@@ -32,8 +32,7 @@ def from_file(
     """Loads a tokenizer from a file, and returns its Encoding.
 
     Args:
-        path: A tokenizer.json, a SentencePiece model, a tekken.json, a vocab.json, a vocab.txt, a GGUF file or a
-            rank file.
+        path: A tokenizer.json, tekken.json, vocab.json or vocab.txt; a SentencePiece, GGUF or rank file.
         pattern: The split pattern of a vocab.json or a rank file, as a regex or the name of a built-in pattern.
         special_tokens: The special tokens of a vocab.json or a rank file, with their ids.
 
@@ -105,7 +104,10 @@ def from_pretrained(
 
 
 def _no_tokenizer(place: str) -> FileNotFoundError:
-    return FileNotFoundError(f"{place} has none of {', '.join(FILE_NAMES)}. For another file, use from_file.")
+    return FileNotFoundError(
+        f"{place} has none of {', '.join(FILE_NAMES)}. For another file, use from_file. For a spiece.model or the "
+        "like, whose ids the model's class may change, first load it with transformers and call save_pretrained."
+    )
 
 
 def _in_folder(folder: str) -> str:

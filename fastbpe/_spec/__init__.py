@@ -323,6 +323,7 @@ class Spec(NamedTuple):
     source: str | None = None
     model: PieceModel | None = None  # None for BPE on `tokens`; otherwise `tokens` has the string forms, as UTF-8
     pad_token_id: int | None = None
+    left_sides: tuple[str, ...] = ()  # the settings that ask for the left side, which `model_inputs` warns of
 
     def all_special_tokens(self) -> dict[str, int]:
         added = {token.text: token.id for token in self.added_tokens if token.special}

@@ -22,5 +22,6 @@ def fingerprint(spec: Spec) -> str:
         template=Template(),
         source=None,
         pad_token_id=None,
+        left_sides=(),
     )
     return hashlib.sha256(serialize(bare)[1]).hexdigest()

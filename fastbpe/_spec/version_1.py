@@ -104,6 +104,8 @@ def serialize(spec: Spec) -> bytes:
     }
     if spec.pad_token_id is not None:
         header["pad_token_id"] = spec.pad_token_id
+    if spec.left_sides:
+        header["left_sides"] = spec.left_sides
     return b"".join((json.dumps(header, default=str).encode(), b"\n", *parts))
 
 
@@ -126,4 +128,5 @@ def deserialize(data: bytes, read_template: Callable[[Any], Template]) -> Spec:
         header["eos_token_id"],
         read_template(json.loads(post_processor)) if post_processor else Template(),
         pad_token_id=header.get("pad_token_id"),
+        left_sides=tuple(header.get("left_sides", ())),
     )

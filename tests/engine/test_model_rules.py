@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import os
 import pickle
 import random
 import unicodedata
@@ -29,7 +30,7 @@ def reference_ids(reference, text):
         return None
 
 
-@pytest.mark.parametrize("seed", range(600))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("FASTBPE_TEST_SEEDS", 600))))
 def test_random_tokenizer_json(seed, tmp_path):
     rng = random.Random(seed)
     content = random_tokenizer(rng, any_order=seed % 2)

@@ -169,6 +169,7 @@ def test_model_inputs_edges():
         (lambda: bert.model_inputs(["a"], ["b"], max_length=2), ValueError, "at least 3"),
         (lambda: bert.model_inputs(["a"], []), ValueError, "1 texts and 0 pairs"),
         (lambda: bert.model_inputs(["a", b"\xff"]), ValueError, "in document 1"),
+        (lambda: bert.model_inputs([("a", "b")]), TypeError, "pass two lists"),
         (lambda: bert.model_inputs("a"), TypeError, "list"),
         (lambda: bert.model_inputs(["a"], pad_id="0"), TypeError, "pad_id"),
     ]:
@@ -187,6 +188,7 @@ def test_folders_without_tokenizer_json(repository, tmp_path):
     encoding = fastbpe.from_pretrained(tmp_path)
     texts = real_texts()[::10] + tricky_texts(added_texts(encoding), 500)
     assert_same_as_tokenizers(encoding, tokenizer, texts, offsets=False)
+    assert encoding.pad_token_id == transformers.AutoTokenizer.from_pretrained(tmp_path).pad_token_id
     inputs, expected = encoding.model_inputs(["A b"], ["c"]), tokenizer.encode("A b", "c")
     assert (inputs["input_ids"][0].tolist(), inputs["token_type_ids"][0].tolist()) == (expected.ids, expected.type_ids)
 
@@ -204,6 +206,7 @@ def test_a_vocab_txt_as_users_save_it(tmp_path):
     for wrong, message in [
         (["[PAD]", "", *lines[1:]], "line 2 is empty"),
         (["My vocabulary", *lines], "first line is not a token"),
+        ([*lines[:9000], "\0" * 4096], "NUL bytes"),
         (lines[:50], r"no line '\[UNK\]'"),
     ]:
         path.write_text("\n".join(wrong), "utf-8")
@@ -213,6 +216,16 @@ def test_a_vocab_txt_as_users_save_it(tmp_path):
     (tmp_path / "tokenizer_config.json").write_text('{"tokenizer_class": "BertJapaneseTokenizer"}')
     with pytest.raises(ValueError, match="bertjapanese is not supported"):
         fastbpe.from_file(path)
+
+
+def test_settings_beside_a_tokenizer_json(tmp_path):
+    shutil.copy(path_of("bert_cased"), tmp_path)
+    settings = {"tokenizer_class": "BertTokenizer", "do_lower_case": True, "padding_side": "left"}
+    (tmp_path / "tokenizer_config.json").write_text(json.dumps(settings))
+    encoding, tokenizer = fastbpe.from_pretrained(tmp_path), transformers.AutoTokenizer.from_pretrained(tmp_path)
+    assert encoding.model_inputs(["Héllo World"])["input_ids"].tolist() == tokenizer(["Héllo World"])["input_ids"]
+    with pytest.warns(UserWarning, match='padding_side="left"'):
+        pickle.loads(pickle.dumps(encoding)).model_inputs(["a", "a b"])
 
 
 def test_a_kimi_folder_needs_no_arguments(tmp_path):

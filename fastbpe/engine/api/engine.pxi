@@ -175,8 +175,8 @@ cdef class Engine:
             )
         if fault.kind == INVALID_UTF8:
             raise ValueError(
-                f"Invalid UTF-8{where}{describe_invalid(section)}. Offsets must fall between characters; "
-                "for damaged text, pass data.decode(errors='replace')."
+                f"Invalid UTF-8{where}{describe_invalid(section)}. For damaged text, pass "
+                "data.decode(errors='replace'). If you gave offsets, they must fall between characters."
             )
         raise MemoryError(f"Ran out of memory while encoding{where}. Pass less text at a time.")
 

@@ -35,7 +35,8 @@ cdef inline int text_of_object(source, Text* text, Py_ssize_t document) except -
         return text_of_str(source, text)
     if not isinstance(source, bytes):
         name = "The text" if document < 0 else f"Document {document}"
-        raise TypeError(f"{name} must be str or bytes, not {type(source).__name__}.")
+        hint = " For pairs, pass two lists to model_inputs." if isinstance(source, tuple) else ""
+        raise TypeError(f"{name} must be str or bytes, not {type(source).__name__}.{hint}")
     text[0] = Text(<const uint8_t*>PyBytes_AS_STRING(source), PyBytes_GET_SIZE(source), UTF8)
     return 0
 

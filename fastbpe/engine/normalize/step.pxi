@@ -77,7 +77,8 @@ cdef bint run_steps(
         if result == STEP_FAILED:
             return False
         if result == CHANGED:
-            text[0] = content_of(&pair[turn], text.origins != NULL)
+            # A buffer that nothing was written to may have no memory.
+            text[0] = content_of(&pair[turn], text.origins != NULL) if pair[turn].size else part_of(text[0], 0, 0)
             turn ^= 1
     return True
 
