@@ -72,7 +72,7 @@ def serialize(spec: Spec) -> bytes:
     tokens, decoding = spec.tokens.packed(), spec.decoding
     merges = tokens.merge_list
     parts = [tokens.text, tokens.lengths, tokens.ids, *((merges.merges, merges.uses) if merges else ())]
-    header = {
+    header: dict[str, Any] = {
         "name": spec.name,
         "pattern": spec.pattern
         if isinstance(spec.pattern, str)

@@ -181,14 +181,16 @@ def test_model_inputs_edges():
 def test_folders_without_tokenizer_json(repository, tmp_path):
     if repository == "clip":
         tmp_path, tokenizer = clip_folder(), reference("clip", with_template=True)
+        loaded = transformers.CLIPTokenizer.from_pretrained(tmp_path)
     else:
         for file in ("vocab.txt", "config.json", "tokenizer_config.json"):
             shutil.copy(resources.from_hub(repository, file), tmp_path)
-        tokenizer = transformers.AutoTokenizer.from_pretrained(tmp_path).backend_tokenizer
+        loaded = transformers.AutoTokenizer.from_pretrained(tmp_path)
+        tokenizer = loaded.backend_tokenizer
     encoding = fastbpe.from_pretrained(tmp_path)
     texts = real_texts()[::10] + tricky_texts(added_texts(encoding), 500)
     assert_same_as_tokenizers(encoding, tokenizer, texts, offsets=False)
-    assert encoding.pad_token_id == transformers.AutoTokenizer.from_pretrained(tmp_path).pad_token_id
+    assert encoding.pad_token_id == loaded.pad_token_id
     inputs, expected = encoding.model_inputs(["A b"], ["c"]), tokenizer.encode("A b", "c")
     assert (inputs["input_ids"][0].tolist(), inputs["token_type_ids"][0].tolist()) == (expected.ids, expected.type_ids)
 
