@@ -15,7 +15,7 @@ TSAN_TESTS := api/test_processes.py encoding/test_batches.py compile/test_table_
 sanitized = FASTBPE_SANITIZE=$(1) PYTHONPATH=$(CURDIR)/build/$(1)/site \
 	LD_PRELOAD="$$($(CC) -print-file-name=lib$(2).so) $$($(CC) -print-file-name=libstdc++.so.6)"
 
-.PHONY: demo test test-asan test-tsan test-arm test-packages test-large test-gguf lint fuzz
+.PHONY: demo test test-asan test-tsan test-arm test-packages test-large test-corpora test-gguf lint fuzz
 .PHONY: bench bench-files bench-models bench-training bench-stages soak clean
 
 demo: .venv/built
@@ -46,7 +46,10 @@ test-packages: .venv/dev
 # Against torch, vLLM and Megatron, which are too large for CI; and a text over 4 GiB.
 test-large: .venv-large/references
 	.venv-large/bin/pip install -q -e .
-	.venv-large/bin/pytest -q tests/large --ignore tests/large/test_llama_cpp.py
+	.venv-large/bin/pytest -q tests/large --ignore tests/large/test_llama_cpp.py --ignore tests/large/test_corpora.py
+
+test-corpora: .venv/built .venv/dev
+	$(PYTEST) -n 2 tests/large/test_corpora.py
 
 # Needs micromamba.
 test-gguf: .venv/built .venv/dev

@@ -73,8 +73,12 @@ def ours(name):
 
 def reference(name, with_template=False):
     """A post-processor would trim spaces off offsets."""
-    content = json.loads(path_of(name).read_text("utf-8")) | {"truncation": None, "padding": None}
-    return tokenizers.Tokenizer.from_str(json.dumps(content if with_template else content | {"post_processor": None}))
+    tokenizer = tokenizers.Tokenizer.from_file(str(path_of(name)))
+    tokenizer.no_truncation()
+    tokenizer.no_padding()
+    if not with_template:
+        tokenizer.post_processor = None
+    return tokenizer
 
 
 def assert_same_as_tokenizers(encoding, tokenizer, texts, offsets=True):

@@ -87,7 +87,9 @@ def _wordpiece(rng, words, _):
 def _unigram(rng, words, byte_level):
     fallback = not byte_level and rng.random() < 0.4
     tokens = ["[UNK]", *words, *list(spelling.FALLBACK_BYTES)[: rng.choice([200, 256]) * fallback]]
-    scores = rng.choice([[-1.0, -2.0, -3.0], [-0.1, -0.2, -0.3, -0.7], [-rng.random() * 9 for _ in range(50)]])
+    scores = rng.choice(
+        [[-1.0, -2.0, -3.0], [-0.1, -0.2, -0.3, -0.7], [-rng.random() * 9 for _ in range(rng.choice([2, 50]))]]
+    )
     return {
         "type": "Unigram",
         "unk_id": 0,

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection
 from typing import Any, NoReturn
 
-from fastbpe._formats import limits
+from fastbpe._formats import json_floats, limits
 from fastbpe._util.text_files import as_utf8
 
 REQUIRED: Any = object()
@@ -35,7 +35,7 @@ def check_not_a_pointer(data: bytes) -> None:
 def parse_json(data: bytes) -> dict[str, Any]:
     check_not_a_pointer(data)
     try:
-        content = limits.load_json(as_utf8(data, "the file"))
+        content = limits.load_json(as_utf8(data, "the file"), parse_float=json_floats.parse)
     except limits.OverLimit:
         raise
     except ValueError as error:

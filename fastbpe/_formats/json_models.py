@@ -6,7 +6,7 @@ import struct
 from array import array
 from typing import Any
 
-from fastbpe._formats import limits, merges
+from fastbpe._formats import json_floats, limits, merges
 from fastbpe._formats.fields import check_keys, damaged, field, unsupported
 from fastbpe._spec import PackedTokens, PieceModel, SymbolBpe, Unigram, WordPiece
 
@@ -89,7 +89,7 @@ def read(model: dict[str, Any], kind: str, vocab: dict[str, int], by_byte: bool)
 def write(model: PieceModel, tokens: PackedTokens) -> dict[str, Any]:
     names = {token: text.decode() for token, text in tokens.by_id().items()}
     if isinstance(model, Unigram):
-        entries = list(zip(names.values(), array("d", model.scores), strict=True))
+        entries = list(zip(names.values(), map(json_floats.to_write, array("d", model.scores)), strict=True))
         return {"type": "Unigram", "unk_id": model.unknown, "vocab": entries, "byte_fallback": model.byte_fallback}
     vocab = {name: token for token, name in names.items()}
     # Any name that is not in the vocabulary makes unknown text an error.

@@ -16,7 +16,7 @@ from toy_piece_models import LETTERS, charsmaps, random_normalizer, random_piece
 
 import fastbpe
 from fastbpe._compile.normalizers import normalizer_for
-from fastbpe._formats import byte_level
+from fastbpe._formats import byte_level, json_floats
 from fastbpe._spec import Precompiled
 
 SEEDS = range(int(os.environ.get("FASTBPE_TEST_SEEDS", 400)))
@@ -124,6 +124,15 @@ def test_random_sentencepiece(seed, tmp_path):
         assert found == ids
         if proto.trainer_spec.model_type == 1:
             assert list(map(tuple, spans.tolist())) == model.encode(text, return_type="offset_mapping")["offsets"], text
+
+
+def test_scores_are_read_as_tokenizers_reads_them():
+    rng = random.Random(0)
+    texts = [f"{-rng.random() * 10 ** rng.randint(-9, 9):.{rng.randint(1, 25)}{rng.choice('fe')}}" for _ in range(5000)]
+    entries = ",".join(f'["{number}", {text}]' for number, text in enumerate(texts))
+    reference = tokenizers.Tokenizer.from_str(f'{{"model": {{"type": "Unigram", "unk_id": 0, "vocab": [{entries}]}}}}')
+    scores = [score for _, score in json.loads(reference.to_str())["model"]["vocab"]]
+    assert list(map(json_floats.parse, texts)) == scores != list(map(float, texts))
 
 
 def wordpiece(tokens, **options):

@@ -39,6 +39,7 @@ def code_point_texts(form, step=1):
 @pytest.mark.parametrize("name", JSON_MODELS)
 def test_ids_text_and_offsets(name):
     texts = [text[:2000] for text in real_texts()[::2]] + tricky_texts(added_texts(ours(name)), 1500)
+    texts += [sign * length for sign in "-=.*0a" for length in range(40)]  # for Unigram, these are ties
     assert_same_as_tokenizers(ours(name), reference(name), texts, offsets=name != "qwen3")
 
 
@@ -89,7 +90,9 @@ def test_plain_text_never_gives_a_special_token():
 @EVERY_KIND
 def test_they_are_ordinary_encodings(name, tmp_path):
     encoding, rng = ours(name), random.Random(0)
-    texts = real_texts()[::40] + tricky_texts(added_texts(encoding), 150, longest=40, seed=5)
+    texts = (
+        real_texts()[::40] + tricky_texts(added_texts(encoding), 150, longest=40, seed=5) + ["-" * n for n in range(30)]
+    )
     expected = encoding.encode_batch(texts, allowed_special="all")
     encoding.save(tmp_path / "saved.json")
     saved = tokenizers.Tokenizer.from_file(str(tmp_path / "saved.json"))

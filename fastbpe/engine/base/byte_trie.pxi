@@ -1,13 +1,15 @@
 # A trie over bytes, as a double array: the child of a node for a byte is at the node's base plus that byte.
 
 cdef enum:
-    MAX_TRIE_UNITS = 1 << 24
+    BASE_SHIFT = 10
+    MAX_TRIE_UNITS = 1 << 32 - BASE_SHIFT
     NO_LABEL = 0xFF  # no key has this byte, since UTF-8 does not
     TRIE_WINDOW = 1024  # free units further back than this are given up, which keeps building linear
 
 
 cdef struct Unit:
-    uint32_t link  # the base, above the byte that leads here. No two nodes share a base, and a leaf has 0.
+    # The base, two bits for the trie's user, and the byte that leads here. No two nodes share a base; a leaf has 0.
+    uint32_t link
     float score  # for the trie's user
 
 
@@ -18,7 +20,7 @@ cdef struct KeyRange:
 
 cdef inline uint32_t child_of(const Unit* units, uint32_t node, uint8_t byte) noexcept nogil:
     """0, which is also the root, if there is none."""
-    cdef uint32_t child = (units[node].link >> 8) + byte
+    cdef uint32_t child = (units[node].link >> BASE_SHIFT) + byte
     return child if <uint8_t>units[child].link == byte else 0
 
 
@@ -102,7 +104,7 @@ cdef class ByteTrie:
             top[count - 1].last = i + 1
         if count:
             base = self.find_base(labels, count)
-            self.units[parent.node].link |= base << 8
+            self.units[parent.node].link |= base << BASE_SHIFT
             for i in range(count):
                 top[i].node, self.units[base + labels[i]].link = base + labels[i], labels[i]
         return count

@@ -26,6 +26,22 @@ cdef struct UnigramTables:
     uint32_t byte_ids[256]
 
 
+cdef inline double score_of(Unit unit) noexcept nogil:
+    """Most scores are a float, or the double next to one: see json_floats.py. The two spare bits say which."""
+    cdef double score = unit.score
+    cdef int64_t bits = <int64_t>load64(&score) + (<int32_t>(unit.link << 22) >> 30)
+    memcpy(&score, &bits, sizeof(double))
+    return score
+
+
+cdef void set_score(Unit* unit, double score) noexcept:
+    cdef uint32_t step
+    for step in range(4):
+        if score_of(Unit(unit.link | step << 8, <float>score)) == score:
+            unit[0] = Unit(unit.link | step << 8, <float>score)
+            return
+
+
 cdef inline void find_best_paths(
     const UnigramTables* tables, PieceCall* call, BestPath* paths, bint in_floats
 ) noexcept nogil:
@@ -45,8 +61,8 @@ cdef inline void find_best_paths(
                 paths[at].score = <float>(paths[at].score - so_far)
             so_far = 0
         for at in range(start + 1, length + 1):
-            node = (link >> 8) + text[at - 1]
-            link, score = units[node].link, units[node].score
+            node = (link >> BASE_SHIFT) + text[at - 1]
+            link, score = units[node].link, score_of(units[node])
             if <uint8_t>link != text[at - 1]:
                 break
             if unlikely(score == INFINITY):
@@ -138,10 +154,7 @@ cdef class UnigramModel(PieceModel):
                 raise ValueError("The model is damaged: a score is not a number of a usable size.")
         for i in range(self.trie.size):
             token = self.trie.values[i]
-            if token == NO_ID:
-                self.trie.units[i].score = NAN
-            elif <float>tables.scores[token] == tables.scores[token] and (<int32_t*>self.guards.buffer.data)[token] < 0:
-                self.trie.units[i].score = tables.scores[token]
-            else:
-                self.trie.units[i].score = INFINITY
+            self.trie.units[i].score = NAN if token == NO_ID else INFINITY
+            if token != NO_ID and (<int32_t*>self.guards.buffer.data)[token] < 0:
+                set_score(&self.trie.units[i], tables.scores[token])
         self.functions = PieceFunctions(tables, unigram_encode)

@@ -126,7 +126,7 @@ cdef class WordPieceModel(PieceModel):
         nodes[0], nodes[1] = self.tables.continuing, 0
         while done < count:
             parent, done = nodes[done], done + 1
-            for byte in range(CONTINUING if self.trie.units[parent].link >> 8 else 0):
+            for byte in range(CONTINUING if self.trie.units[parent].link >> BASE_SHIFT else 0):
                 node = child_of(self.trie.units, parent, byte)
                 if node:
                     nodes[count], count = node, count + 1
