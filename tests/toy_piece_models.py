@@ -114,7 +114,7 @@ def _bpe(rng, words, byte_level):
             merges.append([left, right])
             tokens.append(left + right[len(prefix) :])
     fallback = not (prefix or suffix or byte_level) and rng.random() < 0.4
-    tokens = dict.fromkeys(["[UNK]", *tokens, *list(spelling.FALLBACK_BYTES)[: 200 * fallback]])
+    tokens = dict.fromkeys(["[UNK]", *tokens, *[MARK, *spelling.FALLBACK_BYTES][: 200 * fallback]])
     return {
         "type": "BPE", "vocab": {token: id for id, token in enumerate(tokens)}, "merges": merges, "unk_token": "[UNK]",
         "continuing_subword_prefix": prefix or None, "end_of_word_suffix": suffix or None,

@@ -20,6 +20,7 @@ from fastbpe._spec import (
     Spec,
     Split,
     Strip,
+    UnicodeForm,
 )
 from fastbpe._spec.patterns import BEFORE_BLANKS, BERT, NATIVE, NATIVE_CHAINS, WHITE_SPACE, SplitRules
 from fastbpe._util import cpus, lazy
@@ -53,10 +54,12 @@ class Matched(NamedTuple):
 
 def _first_is_by_origin(spec: Spec) -> bool:
     """To tokenizers, text is first if it came from the first character. Usually that is just the first segment."""
-    changes_text = any(step != MarkSpaces() for step in spec.normalization.steps)
-    return spec.normalization.find(Presplit) is not None or (
-        changes_text and any(token.normalized for token in spec.added_tokens)
+    steps = spec.normalization.steps
+    may_drop_first = not all(isinstance(step, (UnicodeForm, PrefixSpace, MarkSpaces)) for step in steps)
+    may_split_first = any(step != MarkSpaces() for step in steps) and any(
+        token.normalized for token in spec.added_tokens
     )
+    return may_drop_first or may_split_first or spec.normalization.find(Presplit) is not None
 
 
 def matched_tokens(

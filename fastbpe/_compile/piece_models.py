@@ -43,6 +43,8 @@ def compile_model(
         starting, continuing = (_keys(one, by_byte, marks_spaces) for one in (ids, _between(ids, model.prefix, "")))
         return _core.WordPieceModel(starting, continuing, model.unknown, model.max_characters, limit, guards, by_byte)
 
+    if model.byte_fallback and marks_spaces and SPACE_MARK not in ids:
+        raise ValueError(f"byte fallback for the space mark {SPACE_MARK}, which is not a token, is not supported.")
     fallback = {text: token for token, text in names.items() if text in byte_level.FALLBACK_BYTES}
     byte_ids = list(map(fallback.get, byte_level.FALLBACK_BYTES)) if model.byte_fallback else []
     if isinstance(model, Unigram):

@@ -179,6 +179,13 @@ def test_unknown_text_with_no_unknown_token_is_an_error(model, tmp_path):
         ({"normalizer": {"type": "Precompiled", "precompiled_charsmap": "?"}}, "not base64"),
         ({"normalizer": {"type": "Replace", "pattern": {"Regex": "a*"}, "content": "b"}}, "can match no text"),
         ({"normalizer": {"type": "Replace", "pattern": {"String": "a"}, "content": "a" * 2000}}, "1,024 times as long"),
+        (
+            {
+                "model": {"type": "Unigram", "unk_id": 0, "vocab": [["a", -1.0]], "byte_fallback": True},
+                "pre_tokenizer": {"type": "Metaspace", "replacement": MARK},
+            },
+            "byte fallback for the space mark",
+        ),
         ({"decoder": {"type": "CTC"}}, "the decoder CTC"),
     ],
 )
