@@ -81,7 +81,11 @@ def pattern_table(rounds: int) -> str:
         chain = {"type": "Sequence", "pretokenizers": steps} if len(steps) > 1 else steps[0]
         path.write_text(json.dumps(gpt2 | {"pre_tokenizer": chain, "post_processor": None}))
         compiling = min(float(subprocess.check_output([sys.executable, "-c", COMPILE, path])) for _ in range(3))
-        one = run.run_row(path.stem, rows["english"], PEERS, rounds)
+        beside = run.run_row(path.stem, rows["english"], PEERS, 1)
+        # Fresh memory costs more after a slow peer has run, which would distort the ratio to the built-in pattern.
+        one = run.run_row(path.stem, rows["english"]._replace(peers=False), PEERS, rounds)
+        if "fastbpe" in beside.failures:
+            sys.exit(f"fastbpe failed on the pattern {title}: {beside.failures['fastbpe']}.")
         two = run.run_row(path.stem, rows["many"]._replace(peers=False), PEERS, rounds)
         built_in = built_in or one.figures["fastbpe"]
         ours = [
@@ -89,7 +93,7 @@ def pattern_table(rounds: int) -> str:
             f"{one.figures['fastbpe'] / built_in:.2f}",
             two.cell("fastbpe", two.figures),
         ]
-        peers = [one.cell(name, one.figures) for name in ("fastokens", "tokenizers")]
+        peers = [beside.cell(name, beside.figures) for name in ("fastokens", "tokenizers")]
         lines.append([title, *ours, *peers, f"{compiling * 1e3:.0f}" if number else ""])
         print(*lines[-1], sep=" | ", file=sys.stderr)
     header = [
