@@ -81,6 +81,11 @@ def reference(name, with_template=False):
     return tokenizer
 
 
+def code_point_texts(form, step=1):
+    points = [*range(0xD800), *range(0xE000, 0x32400), *range(0xE0000, 0xE0200), 0xF0000, 0x10FFFF][::step]
+    return ["".join(form.format(chr(point)) for point in points[at : at + 64]) for at in range(0, len(points), 64)]
+
+
 def assert_same_as_tokenizers(encoding, tokenizer, texts, offsets=True):
     expected = tokenizer.encode_batch(texts, add_special_tokens=False)
     ids = [one.ids for one in expected]

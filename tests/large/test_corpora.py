@@ -36,7 +36,15 @@ def test_as_tokenizers(name):
 @pytest.mark.parametrize("name", encoder_models.PIECE_MODELS)
 def test_as_sentencepiece(name):
     encoding, model = encoder_models.ours(name), sentencepiece.SentencePieceProcessor(str(encoder_models.path_of(name)))
-    for texts in batches():
+    for texts in (*batches(), encoder_models.code_point_texts("a{0} ")):
         expected = model.encode(texts)
         assert_same(texts, encoding.encode_batch_to_numpy(texts).tolist(), expected)
         assert_same(texts, encoding.decode_batch(expected, skip_special=True), model.decode(expected))
+
+
+@pytest.mark.parametrize("name", encoder_models.JSON_MODELS)
+def test_every_code_point(name):
+    texts = encoder_models.code_point_texts("A{0} {0}\u0301")
+    encoder_models.assert_same_as_tokenizers(
+        encoder_models.ours(name), encoder_models.reference(name), texts, name != "qwen3"
+    )

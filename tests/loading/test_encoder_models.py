@@ -18,6 +18,7 @@ from encoder_models import (
     PIECE_MODELS,
     assert_same_as_tokenizers,
     clip_folder,
+    code_point_texts,
     ours,
     path_of,
     reference,
@@ -31,11 +32,6 @@ import fastbpe
 EVERY_KIND = pytest.mark.parametrize("name", KINDS)
 
 
-def code_point_texts(form, step=1):
-    points = [*range(0xD800), *range(0xE000, 0x32400), *range(0xE0000, 0xE0200), 0xF0000, 0x10FFFF][::step]
-    return ["".join(form.format(chr(point)) for point in points[at : at + 64]) for at in range(0, len(points), 64)]
-
-
 @pytest.mark.parametrize("name", JSON_MODELS)
 def test_ids_text_and_offsets(name):
     texts = [text[:2000] for text in real_texts()[::2]] + tricky_texts(added_texts(ours(name)), 1500)
@@ -43,7 +39,7 @@ def test_ids_text_and_offsets(name):
     assert_same_as_tokenizers(ours(name), reference(name), texts, offsets=name != "qwen3")
 
 
-@pytest.mark.parametrize("name", ["bert", "bert_cased", "t5", "clip"])
+@pytest.mark.parametrize("name", ["bert", "t5"])  # tests/large has the others
 def test_every_code_point(name):
     assert_same_as_tokenizers(ours(name), reference(name), code_point_texts("A{0}\xa0{0} {0}\u0301"))
 
