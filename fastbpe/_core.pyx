@@ -76,8 +76,10 @@ include "engine/decode/stream.pxi"
 include "engine/api/one_text.pxi"
 include "engine/api/encoding_base.pxi"
 include "engine/api/model_inputs.pxi"
-include "engine/api/json_field.pxi"
 include "engine/api/proto_pieces.pxi"
+
+include "engine/records/json_field.pxi"
+include "engine/records/records.pxi"
 
 include "engine/train/piece_counts.pxi"
 include "engine/train/pair_queue.pxi"

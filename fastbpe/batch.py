@@ -94,11 +94,21 @@ class TokenBatch:
         ids[mask] = self.ids
         return ids, mask.astype(np.int64)
 
-    def to_arrow(self) -> Any:
-        """Returns a pyarrow LargeListArray that shares this batch's memory.
+    def to_arrow(self, *, large: bool = True) -> Any:
+        """Returns a pyarrow array of lists that shares this batch's ids.
+
+        Args:
+            large: Whether it is a LargeListArray. If not, it is a ListArray, with the 32-bit offsets that Spark needs.
+
+        Raises:
+            ValueError: The batch has too many ids for 32-bit offsets.
 
         Example:
             >>> enc.encode_batch_to_numpy(["hello world"]).to_arrow().to_pylist()
             [[31373, 995]]
         """
-        return pa.LargeListArray.from_arrays(pa.array(self.offsets), pa.array(self.ids))
+        if large:
+            return pa.LargeListArray.from_arrays(pa.array(self.offsets), pa.array(self.ids))
+        if len(self.ids) >= 2**31:
+            raise ValueError(f"32-bit offsets cannot index {len(self.ids):,} ids. Convert slices of the batch.")
+        return pa.ListArray.from_arrays(pa.array(self.offsets.astype(np.int32)), pa.array(self.ids))

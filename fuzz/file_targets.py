@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import atexit
 import base64
+import bz2
 import contextlib
 import functools
 import gzip
@@ -14,6 +15,7 @@ import hashlib
 import io
 import itertools
 import json
+import lzma
 import pickle
 import random
 import shutil
@@ -35,6 +37,7 @@ from fastbpe._compile import table_cache
 from fastbpe._formats import byte_level, rank_file
 from fastbpe._formats import tokenizer_json as json_format
 from fastbpe._spec import Normalization, Precompiled, SentencePieceRules, Spec, patterns
+from fastbpe.corpus.input.packed import Packed
 
 TEXT = "ab aab  ba\n1.<s>a é e\u0301中文中文中文ﬁ\u2581 🦊" + "ab" * 40
 _FALLBACK = [f"<0x{byte:02X}>" for byte in range(256)]
@@ -269,7 +272,12 @@ def pickled(data: bytes) -> None:
         pickle.dumps(encoding)
 
 
-_READINGS = [{}, {"split": "line"}, {"separator": "\n--\n"}, {"input_format": "jsonl"}, {"input_format": "parquet"}]
+_READINGS = [
+    {},
+    {"split": "line"},
+    {"separator": "\n--\n"},
+    *({"input_format": kind} for kind in ("jsonl", "parquet", "csv", "arrow")),
+]
 
 
 def documents(data: bytes) -> None:
@@ -283,9 +291,20 @@ def documents(data: bytes) -> None:
 
 def json_line(data: bytes) -> None:
     """The native scanner may give up on any line, but what it gives must be what `json` gives."""
-    if (found := _core.json_field(data, b"text")) is not None:
-        text = json.loads(data.decode(), parse_int=float)["text"]
-        assert found == text.encode("utf-16", "surrogatepass").decode("utf-16", "replace").encode()
+    line = Packed.of([data])
+    for field, replaces in itertools.product(("text", "doc.text", "doc.doc.text"), (False, True)):
+        text, offsets, _, left = _core.extract_texts(data, line.offsets, 3, field.encode(), 2**62, False, replaces)
+        if left:
+            continue
+        if len(bytes(offsets)) == 8:
+            assert not data.strip()
+            continue
+        value, rest = json.loads(data.decode(), parse_int=float), field
+        while rest not in value:
+            outer, _, rest = rest.partition(".")
+            value = value[outer]
+        wanted = value[rest].encode("utf-16", "surrogatepass").decode("utf-16", "replace") if replaces else value[rest]
+        assert bytes(text) == wanted.encode()
 
 
 def manifest(data: bytes) -> None:
@@ -307,6 +326,13 @@ def _toy_json(seed: int) -> dict[str, object]:
         text: token for token, text in enumerate((t for t in model["vocab"] if t not in base), 256)
     }
     return content
+
+
+def _arrow() -> bytes:
+    table, sink = pyarrow.table({"id": [1, 2, 3], "text": ["a", None, "b c"]}), io.BytesIO()
+    with pyarrow.ipc.new_stream(sink, table.schema) as stream:
+        stream.write_table(table, 2)
+    return sink.getvalue()
 
 
 def _parquet() -> bytes:
@@ -350,10 +376,13 @@ def seeds(name: str) -> list[bytes]:
         text = b'{"text": "a\\u00e9"}\n--\n{"text": "b"}\r\n'
         zstd = b"\x28\xb5\x2f\xfd\x20" + bytes([len(text)]) + (len(text) << 3 | 1).to_bytes(3, "little") + text
         forms = (text, gzip.compress(text, mtime=0), zstd, text.decode().encode("utf-16"))
-        return [*(bytes([way]) + form for way in range(4) for form in forms), b"\4" + _parquet()]
+        table = b'Title\r\nid;Text\r\n1;"a ""b""\n c"\r\n;\r\n2;d'
+        others = [b"\3" + lzma.compress(text), b"\3" + bz2.compress(text), b"\5" + table, b"\6" + _arrow()]
+        return [*(bytes([way]) + form for way in range(4) for form in forms), b"\4" + _parquet(), *others]
     if name == "json_line":
         return [
-            rb'{"a": [1, -2.5e+3, {"b": null}, [], NaN], "text": "x", "te\u0078t": "a\n\ud83e\udd8a\udc80 long enough"}'
+            rb'{"a": [1, -2.5e+3, {"b": null}, [], NaN], "text": "x", "te\u0078t": "a\n\ud83e\udd8a\udc80 long enough"}',
+            rb'{"doc": {"text": 1, "doc": {"text": "a"}}, "doc": {"doc.text": "b", "text": "c", "x": {}}, "doc.tex": 0}',
         ]
     if name == "manifest":
         return [(resources.ROOT / "tests" / "stored" / "corpus-1" / "manifest.json").read_bytes()]

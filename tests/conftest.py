@@ -1,3 +1,4 @@
+import importlib
 import os
 import shutil
 import signal
@@ -36,3 +37,27 @@ def kernel(request):
 @pytest.fixture
 def online(monkeypatch):
     monkeypatch.delenv("FASTBPE_OFFLINE")
+
+
+@pytest.fixture(scope="session")
+def s3_port(tmp_path_factory):
+    use_minio = os.environ.get("FASTBPE_TEST_STORE") == "minio"
+    with store_servers().minio(tmp_path_factory.mktemp("minio")) if use_minio else store_servers().moto() as port:
+        yield port
+
+
+@pytest.fixture
+def bucket(s3_port, monkeypatch):
+    """With dummy keys, so that no client looks for others."""
+    for name in [name for name in os.environ if name.startswith("AWS_")]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    monkeypatch.setattr("fastbpe.corpus.stores.base.PAUSES", [0.01] * 6)
+    with store_servers().Bucket(s3_port) as made:
+        for name, value in made.variables.items():
+            monkeypatch.setenv(name, value)
+        yield made
+
+
+def store_servers():
+    return importlib.import_module("store_servers")  # boto3 is slow to import, and most tests do not need it

@@ -21,7 +21,7 @@ TIMEOUT = 10.0  # to connect, and between bytes
 DEADLINE = 300.0  # for one attempt, since a server can drip bytes for ever
 RETRIES = 2
 BACKOFF = 1.0  # urllib3 retries at once, and then after twice this many seconds
-_PASSING_STATUSES = (408, 429, *range(500, 600))
+PASSING_STATUSES = (408, 429, *range(500, 600))
 MAX_BYTES = 256 << 20
 
 
@@ -64,7 +64,7 @@ def _attempt(url: str) -> bytes:
     return result
 
 
-def _describe(error: OSError) -> str:
+def describe(error: OSError) -> str:
     if isinstance(error, requests.HTTPError) and error.response is not None:
         return f"the server answered {error.response.status_code}"
     if isinstance(error, requests.exceptions.SSLError):
@@ -89,12 +89,12 @@ def download(url: str) -> bytes:
     if is_offline():
         raise DownloadError(f"FASTBPE_OFFLINE is set, so {url} was not downloaded.")
     # On an adapter, Retry would not cover a connection that breaks in the middle of the body.
-    retry = urllib3.Retry(RETRIES, backoff_factor=BACKOFF, status_forcelist=_PASSING_STATUSES)
+    retry = urllib3.Retry(RETRIES, backoff_factor=BACKOFF, status_forcelist=PASSING_STATUSES)
     while True:
         try:
             return _attempt(url)
         except OSError as error:
             if not (retry.total and _may_pass(error, retry)):
-                raise DownloadError(f"Could not download {url}: {_describe(error)}.") from None
+                raise DownloadError(f"Could not download {url}: {describe(error)}.") from None
         retry = retry.increment("GET", url)
         retry.sleep()

@@ -17,6 +17,7 @@ _OPTIONAL = {
     "blobfile": ("A tiktoken file in cloud storage", None),
     "huggingface_hub": ("Loading from the Hugging Face Hub", "hub"),
     "matplotlib": ("--plot", "plot"),
+    "obstore": ("Using an object store", "stores"),
     "pyarrow": ("Parquet and Arrow support", "arrow"),
     "ray": ("--ray", "ray"),
 }

@@ -41,11 +41,17 @@ def is_trusted(file: IO[Any]) -> bool:
     return os.fstat(file.fileno()).st_uid in (os.geteuid(), 0)
 
 
-def refuse_url(path: str) -> None:
+def url_scheme(path: str) -> str | None:
     """pathlib writes "s3://bucket" as "s3:/bucket", so one slash is enough."""
     scheme, slash, _ = path.partition(":/")
-    if slash and len(scheme) > 1 and scheme[0].isalpha() and scheme.replace("+", "").replace("-", "").isalnum():
-        raise ValueError(f"{path} is a URL, and only local paths are supported. Copy the files, or mount the store.")
+    is_url = slash and len(scheme) > 1 and scheme[0].isalpha() and scheme.replace("+", "").replace("-", "").isalnum()
+    return scheme.lower() if is_url else None
+
+
+def refuse_url(path: str, remedy: str = "Only a local path is supported here.") -> None:
+    if scheme := url_scheme(path):
+        shown = f"{scheme}://..." if "@" in path or "?" in path else path  # these may mark a password or a token
+        raise ValueError(f"{shown} is a URL. {remedy}")
 
 
 def sync(path: str) -> None:

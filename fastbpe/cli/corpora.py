@@ -83,6 +83,7 @@ def tokenize(arguments: argparse.Namespace) -> None:
             encoding,
             num_threads=arguments.threads,
             progress=not arguments.quiet,
+            exclude=arguments.exclude or (),
             **{name: getattr(arguments, name) for name in passed},
             **files.reading_options(arguments),
         )
@@ -118,8 +119,12 @@ def verify(arguments: argparse.Namespace) -> None:
 
 def _add_tokenize(commands: options.Commands) -> argparse.ArgumentParser:
     parser = options.add_command(commands, tokenize)
-    parser.add_argument("inputs", nargs="+", metavar="INPUT", help="files, folders or globs")
-    parser.add_argument("-o", "--output", required=True, metavar="DIR", help="a new or empty folder")
+    parser.add_argument(
+        "inputs", nargs="+", metavar="INPUT", help="files, folders, globs or URLs, or - for standard input"
+    )
+    parser.add_argument(
+        "-o", "--output", required=True, metavar="DIR", help="a new or empty folder, or an s3://, gs:// or az:// URL"
+    )
     options.add_encoding(parser)
     reading = files.add_reading(parser, max_record_bytes="64MB")
     reading.add_argument(

@@ -8,7 +8,9 @@ import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
+from fastbpe._encoding.outputs import count_each
 from fastbpe._util import lazy
+from fastbpe.core import Encoding, engine_of
 
 if TYPE_CHECKING:
     from fastbpe.corpus.input import documents as input_documents
@@ -40,9 +42,18 @@ def _unescaped(text: str) -> str:
 def add_reading(parser: argparse.ArgumentParser, *, max_record_bytes: str = "4GB") -> argparse._ArgumentGroup:
     group = parser.add_argument_group("reading")
     group.add_argument(
-        "--input-format", choices=("jsonl", "text", "parquet"), help="default: chosen by each file's name"
+        "--input-format",
+        choices=("jsonl", "text", "parquet", "arrow", "csv", "tsv"),
+        help="default: chosen by each file's name",
     )
-    group.add_argument("--field", help="the JSON field or Parquet column (default: text)")
+    group.add_argument("--field", help="the JSON field or the column; doc.body is a nested one (default: text)")
+    group.add_argument(
+        "--delimiter", type=_unescaped, metavar="CHAR", help="of CSV and TSV (default: the header decides)"
+    )
+    group.add_argument(
+        "--exclude", action="append", metavar="GLOB", help="files or folders to leave out; may be repeated"
+    )
+    group.add_argument("--skip-empty", action="store_true", help="leave out documents that have no characters")
     division = group.add_mutually_exclusive_group()
     division.add_argument(
         "--split",
@@ -63,16 +74,21 @@ def add_reading(parser: argparse.ArgumentParser, *, max_record_bytes: str = "4GB
 
 
 def reading_options(arguments: argparse.Namespace) -> dict[str, Any]:
-    names = ("input_format", "field", "split", "separator", "max_record_bytes")
+    names = ("input_format", "field", "split", "separator", "max_record_bytes", "delimiter", "skip_empty")
     return {name: value for name in names if (value := getattr(arguments, name)) is not None}
 
 
 def find(names: list[str], arguments: argparse.Namespace, **options: Any) -> tuple[list[InputFile], ReadOptions]:
 
     reading = read_options.ReadOptions(**reading_options(arguments))
-    return input_files.find_sources(names, reading, **options), reading
+    return input_files.find_sources(names, reading, exclude=arguments.exclude or (), **options), reading
 
 
-def batches(source: InputFile, reading: ReadOptions, *, as_utf8: bool = False) -> Iterator[list[Any]]:
+def batches(source: InputFile, reading: ReadOptions) -> Iterator[list[str]]:
+    return (texts.decoded() for texts, _ in input_documents.read_batches(source, reading))
 
-    return (texts for texts, _ in input_documents.read_batches(source, reading, as_utf8=as_utf8))
+
+def count_tokens(source: InputFile, reading: ReadOptions, encoding: Encoding, allowed_special: Any) -> int:
+    found = input_documents.read_batches(source, reading, as_utf8=True)
+    documents = (input_documents.as_documents([texts]) for texts, _ in found if len(texts.records))
+    return sum(int(count_each(engine_of(encoding), some, allowed_special, None).sum()) for some in documents)

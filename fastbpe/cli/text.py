@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import functools
 import json
 import os
 import re
@@ -50,11 +49,9 @@ def decode(arguments: argparse.Namespace) -> None:
 def count(arguments: argparse.Namespace) -> None:
     """Print the number of tokens in each file's documents."""
     encoding = options.load_encoding(arguments.encoding, arguments.pattern)
-    count_each = functools.partial(encoding.count_batch, allowed_special=arguments.allowed_special)
     sources, reading = files.find(arguments.files or ["-"], arguments)
     counts = [
-        (source.path, sum(int(count_each(texts).sum()) for texts in files.batches(source, reading, as_utf8=True)))
-        for source in sources
+        (source.path, files.count_tokens(source, reading, encoding, arguments.allowed_special)) for source in sources
     ]
     total = sum(tokens for _, tokens in counts)
     if arguments.json:
@@ -71,7 +68,9 @@ def add_commands(commands: options.Commands) -> None:
     encoder, decoder, counter = (options.add_command(commands, run) for run in (encode, decode, count))
     encoder.add_argument("text", nargs="?", metavar="TEXT", help="default: standard input")
     decoder.add_argument("ids", nargs="*", metavar="ID", help="default: standard input")
-    counter.add_argument("files", nargs="*", metavar="FILE", help="files, folders or globs (default: standard input)")
+    counter.add_argument(
+        "files", nargs="*", metavar="FILE", help="files, folders, globs or URLs (default: standard input)"
+    )
     for parser in (encoder, decoder, counter):
         options.add_encoding(parser)
     for parser in (encoder, counter):

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import hashlib
 import math
-import os
 import re
 from collections.abc import Callable
-from typing import Any, TypedDict
+from typing import Any, BinaryIO, TypedDict
 
 from fastbpe._formats import limits
 from fastbpe._spec import stored
 from fastbpe.core import Encoding, spec_of
+from fastbpe.corpus import stores
 from fastbpe.corpus.layouts import FORMATS, Layout
 
 VERSION = 1
@@ -50,13 +50,13 @@ def fingerprint(encoding: Encoding) -> str:
     return stored.fingerprint(spec_of(encoding))
 
 
-def describe_file(path: str, name: str, on_read: Callable[[int], None] = lambda size: None) -> File:
+def describe_file(file: BinaryIO, name: str, on_read: Callable[[int], None] = lambda size: None) -> File:
     digest, size, buffer = hashlib.sha256(), 0, memoryview(bytearray(1 << 20))
-    with open(path, "rb", buffering=0) as file:
-        while count := file.readinto(buffer):
-            digest.update(buffer[:count])
-            size += count
-            on_read(count)
+    file.seek(0)
+    while count := file.readinto(buffer):  # type: ignore[attr-defined]
+        digest.update(buffer[:count])
+        size += count
+        on_read(count)
     return File(name=name, bytes=size, sha256=digest.hexdigest())
 
 
@@ -70,11 +70,13 @@ def files_of(manifest: Manifest) -> list[File]:
 
 
 def size_fault(folder: str, file: File) -> str | None:
-    try:
-        size = os.path.getsize(os.path.join(folder, file["name"]))
-    except FileNotFoundError:
+    if (size := stores.of(folder).size(stores.join(folder, file["name"]))) is None:
         return f"{file['name']} is missing"
     return None if size == file["bytes"] else f"{file['name']} has {size:,} bytes instead of {file['bytes']:,}"
+
+
+def size_faults(folder: str, files: list[File]) -> list[str]:
+    return list(filter(None, stores.each(folder, lambda file: size_fault(folder, file), files)))
 
 
 def _adds_up(manifest: Manifest) -> bool:
@@ -99,14 +101,14 @@ def _adds_up(manifest: Manifest) -> bool:
 
 
 def load(folder: str) -> Manifest:
-    path = os.path.join(folder, NAME)
-    if not os.path.isfile(path):
-        if os.path.isdir(os.path.join(folder, WORK)):
+    store, path = stores.of(folder), stores.join(folder, NAME)
+    if store.size(path) is None:
+        if store.names(stores.join(folder, WORK)):
             raise ValueError(f"The job in {folder} is not finished. Wait for it, or run its command again to resume.")
         raise FileNotFoundError(f"There is no {path}. Give the folder that `fastbpe tokenize` wrote.")
+    data = store.read(path)
     try:
-        with open(path, "rb") as file:
-            manifest: Manifest = limits.load_json(file.read(), most_values=math.inf)
+        manifest: Manifest = limits.load_json(data, most_values=math.inf)
         version = manifest["fastbpe_corpus"]
         if version == VERSION and _adds_up(manifest):
             return manifest

@@ -14,9 +14,8 @@ import numpy as np
 import numpy.typing as npt
 
 from fastbpe import _core
-from fastbpe._util import storage
 from fastbpe.batch import TokenBatch
-from fastbpe.corpus import manifest
+from fastbpe.corpus import manifest, stores
 from fastbpe.corpus.input.sources import Path
 from fastbpe.corpus.layouts import Layout
 
@@ -57,9 +56,11 @@ class Corpus(Sequence[npt.NDArray[Any]]):
     """The documents of a folder of shards, each a read-only, memory-mapped array with its BOS and EOS."""
 
     def __init__(self, folder: Path) -> None:
-        self.folder = os.path.abspath(os.path.expanduser(os.fsdecode(folder)))
-        if not os.path.exists(self.folder):
-            storage.refuse_url(os.fsdecode(folder))
+        if stores.is_remote(location := stores.locate(folder)):
+            raise ValueError(
+                f"{location} is a URL, and only local shards can be memory-mapped. Copy them, or mount the store."
+            )
+        self.folder = os.path.abspath(location)
         self.manifest = manifest.load(self.folder)
         shards, layout = self.manifest["shards"], manifest.layout_of(self.manifest)
         self.dtype, self.n_tokens, self.n_shards = layout.dtype, self.manifest["tokens"], len(shards)

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import os
 import threading
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 
 from fastbpe._loading.lookup import EncodingOrName, as_encoding
-from fastbpe._util import cpus, storage
+from fastbpe._util import cpus
 from fastbpe._util.progress import Progress
-from fastbpe.corpus import manifest
+from fastbpe.corpus import manifest, stores
 from fastbpe.corpus.input.sources import Path
 
 
@@ -17,6 +16,7 @@ def verify(folder: Path, encoding: EncodingOrName | None = None, *, progress: bo
     """Checks every byte of a corpus against its manifest, and returns the manifest.
 
     Args:
+        folder: A path, or the URL of a folder in an object store.
         encoding: If given, the corpus must have been made with this tokenizer.
 
     Raises:
@@ -28,9 +28,8 @@ def verify(folder: Path, encoding: EncodingOrName | None = None, *, progress: bo
         >>> fastbpe.corpus.verify("tokens", enc)["documents"]
         1
     """
-    place = os.path.expanduser(os.fsdecode(folder))
-    if not os.path.exists(place):
-        storage.refuse_url(place)
+    place = stores.locate(folder)
+    store = stores.of(place)
     stored = manifest.load(place)
     files, made_with = manifest.files_of(stored), stored["tokenizer"]
     encoding = None if encoding is None else as_encoding(encoding)
@@ -51,7 +50,8 @@ def verify(folder: Path, encoding: EncodingOrName | None = None, *, progress: bo
     def check(file: manifest.File) -> str | None:
         if fault := manifest.size_fault(place, file):
             return fault
-        found = manifest.describe_file(os.path.join(place, file["name"]), file["name"], on_read)
+        with store.open(stores.join(place, file["name"])) as opened:
+            found = manifest.describe_file(opened, file["name"], on_read)
         return None if found["sha256"] == file["sha256"] else f"{file['name']} has the wrong checksum"
 
     total = sum(file["bytes"] for file in files)
@@ -61,7 +61,7 @@ def verify(folder: Path, encoding: EncodingOrName | None = None, *, progress: bo
         finally:
             stop.set()
     # A trainer that finds its shards by a glob would read these too.
-    strays = set(filter(manifest.OUR_FILES.fullmatch, os.listdir(place))) - {file["name"] for file in files}
+    strays = set(filter(manifest.OUR_FILES.fullmatch, store.names(place))) - {file["name"] for file in files}
     faults += [f"{name} is not in the manifest" for name in sorted(strays)]
     if faults:
         listed = "".join(f"\n  {fault}" for fault in faults)

@@ -9,6 +9,7 @@
 #error "fastbpe needs a 64-bit little-endian machine."
 #endif
 
+#include <fcntl.h>
 #include <pthread.h>
 #include <stdint.h>
 #include <stdlib.h>
@@ -123,6 +124,13 @@ static void fb_discard(const void *memory, size_t size) {
 static void *fb_map_file(int descriptor, size_t size) {
     void *memory = mmap(NULL, size, PROT_READ, MAP_SHARED, descriptor, 0);
     return memory == MAP_FAILED ? NULL : memory;
+}
+
+/* Starts writing part of a file to the disk, and does not wait. It is only a hint. */
+static void fb_start_writeback(int descriptor, size_t start, size_t size) {
+#ifdef SYNC_FILE_RANGE_WRITE
+    sync_file_range(descriptor, start, size, SYNC_FILE_RANGE_WRITE);
+#endif
 }
 
 static void fb_unmap_file(void *memory, size_t size) { munmap(memory, size); }

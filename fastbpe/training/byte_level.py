@@ -59,7 +59,7 @@ class Files:
 
         for source in self._sources:
             for texts, consumed in input_documents.read_batches(source, self._reading, divide):
-                yield from texts
+                yield from texts.decoded()
                 progress.advance(consumed)
 
 
@@ -164,4 +164,5 @@ def train_from_files(inputs: Path | Iterable[Path], vocab_size: int, **options: 
     reading = read_options.ReadOptions(
         **{name: options.pop(name) for name in read_options.ReadOptions.__dataclass_fields__ if name in options}
     )
-    return train(Files(input_files.find_sources(inputs, reading), reading), vocab_size, **options)
+    sources = input_files.find_sources(inputs, reading, exclude=options.pop("exclude", ()))
+    return train(Files(sources, reading), vocab_size, **options)

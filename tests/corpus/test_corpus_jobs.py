@@ -14,8 +14,11 @@ import signal
 import struct
 import subprocess
 import termios
+import threading
 import time
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from corpus_files import TEXTS, documents, expected, jsonl, mixed_corpus, read_back, snapshot
 from support import BYTES, COMMAND, custom, run_command, run_python
@@ -24,7 +27,7 @@ import fastbpe
 from fastbpe._util import progress
 from fastbpe.corpus import tokenize
 from fastbpe.corpus.input import streams
-from fastbpe.corpus.run import unit
+from fastbpe.corpus.run import lanes, unit
 
 OPTIONS = {"shard_size": 20_000, "on_error": "skip"}
 FLAGS = ["--shard-size", "20k", "--on-error", "skip", "-q"]
@@ -71,8 +74,31 @@ def running(data, out, *flags, shards=1):
 def test_threads_and_blocks_change_nothing(data, whole, out, monkeypatch, threads, block):
     monkeypatch.setattr(streams, "BLOCK_BYTES", block)
     monkeypatch.setattr(unit, "BLOCK_BYTES", block)
+    monkeypatch.setattr(lanes, "KEPT_BYTES", block)
     tokenize(data, out, num_threads=threads, **OPTIONS)
     assert snapshot(out) == whole
+
+
+def test_the_files_of_one_unit_are_read_at_once(tmp_path, monkeypatch):
+    """The first file is held back until the others, which exceed what a lane keeps in memory, have been read."""
+    texts = documents(900)
+    for number in range(2):
+        (tmp_path / f"{number}.jsonl.gz").write_bytes(gzip.compress(jsonl(texts[300 * number :][:300]), 1))
+    pq.write_table(pa.table({"text": texts[600:]}), tmp_path / "2.parquet", row_group_size=40)
+    for module in (streams, unit):
+        monkeypatch.setattr(module, "BLOCK_BYTES", 2000)
+    monkeypatch.setattr(lanes, "KEPT_BYTES", 5000)
+    read_blocks, others = unit.read_blocks, threading.Semaphore(0)
+
+    def held_back(source, *arguments):
+        if source.path.endswith("0.jsonl.gz"):
+            assert all(others.acquire(timeout=60) for _ in range(3))  # the Parquet file counts in parts
+        yield from read_blocks(source, *arguments)
+        others.release()
+
+    monkeypatch.setattr(unit, "read_blocks", held_back)
+    assert tokenize(tmp_path, tmp_path / "out", num_threads=8).units == 1
+    assert read_back(tmp_path / "out") == expected(texts)
 
 
 def test_skipped_records_are_counted_and_listed(data):
@@ -342,10 +368,6 @@ def test_an_input_that_changes_during_the_job(tmp_path, out):
         max((tmp_path / "data").iterdir()).write_bytes(jsonl(["new"]))
         process.send_signal(signal.SIGCONT)
         assert b"has changed since the job began" in process.communicate(timeout=60)[1]
-
-
-def test_a_pipe_is_refused(out):
-    assert "could not resume" in run_command("tokenize", "-", "-o", out, status=1)
 
 
 def test_memory_does_not_follow_the_size_of_an_archive(tmp_path):

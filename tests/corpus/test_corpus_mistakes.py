@@ -1,6 +1,5 @@
 """An input is what its name and the options say, or an error. An option is applied, or it is reported."""
 
-import bz2
 import gzip
 import json
 import os
@@ -11,8 +10,6 @@ import subprocess
 import pytest
 import resources
 from corpus_files import TEXTS, documents, expected, jsonl, read_back, zstd
-from hypothesis import given
-from hypothesis import strategies as st
 from random_folders import MODELS
 from support import COMMAND, ours, run_command, run_python
 
@@ -65,8 +62,6 @@ def test_python_takes_an_encoding_as_the_command_line_does(name, here):
 @pytest.mark.parametrize(
     ("name", "data", "options", "message"),
     [
-        ("a.csv", b"id,text\n1,a\n", {"field": "text"}, "CSV and TSV are not supported"),
-        ("a.TSV.gz", gzip.compress(b"text\na\n"), {"field": "text"}, "CSV and TSV are not supported"),
         ("export", b'Title\n"Id";"Text"\n1;a\n', {"field": "text"}, "looks like a CSV or TSV table"),
         ("a.warc.wet.gz", gzip.compress(WET), {"field": "text"}, "WARC or WET"),
         ("a.wet", WET, {}, "WARC or WET"),
@@ -81,8 +76,7 @@ def test_python_takes_an_encoding_as_the_command_line_does(name, here):
         ("a.txt.zst", b"Entry not found", {}, "error page"),
         ("a.txt", b'<?xml version="1.0"?>\n<Error><Code>AccessDenied</Code></Error>', {}, "error page"),
         ("a.txt", b"<html>\r\n<head><title>503 Service Unavailable</title></head>", {}, "error page"),
-        ("a.jsonl.bz2", bz2.compress(jsonl(TEXTS), 1), {}, "bzip2"),
-        ("a.txt", bz2.compress(b"text", 5), {}, "bzip2"),
+        ("a.jsonl", b"PK\x03\x04 and more", {}, "compressed with zip"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -263,28 +257,6 @@ def test_a_large_record_takes_at_most_nine_times_its_size(kind, here):
     before, after = map(int, run_python(code).split())
     assert (after - before) * 1024 < 9 * size
     assert fastbpe.open_corpus("b")[0][:-1].tolist() == ours("o200k_base").encode(record["text"])
-
-
-VALUES = st.recursive(
-    st.none() | st.booleans() | st.integers() | st.floats() | st.text(st.characters(), max_size=40),
-    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from(["text", "é", ""]), inner),
-)
-
-
-@given(st.text(st.characters(), max_size=80), VALUES, st.booleans(), st.randoms())
-def test_the_json_scanner_agrees_with_the_json_module(text, other, escaped, rng):
-    from file_targets import json_line
-
-    line = json.dumps({"before": other, "text": text, "after": other}, ensure_ascii=escaped).encode(errors="replace")
-    assert _core.json_field(line, b"text") is not None
-    json_line(line)
-    for _ in range(100):
-        at = rng.randrange(len(line))
-        json_line(
-            line[:at]
-            + bytes(rng.choices(b'{}[],:"\\u0d8.-e \n\0\xc3', k=rng.randrange(2)))
-            + line[at + rng.randrange(2) :]
-        )
 
 
 def test_the_oldest_pyarrow_that_is_allowed(here):

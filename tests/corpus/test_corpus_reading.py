@@ -1,5 +1,6 @@
 """Documents come out of files as they went in, however the files were saved."""
 
+import bz2
 import codecs
 import gzip
 import itertools
@@ -48,6 +49,8 @@ SAVED = {
     "members.ndjson.gz": b"".join(map(gzip.compress, [b"", CLEAN[:1], CLEAN[1:50], CLEAN[50:]])) + bytes(20),
     "named.jsonl.gz": b"".join(named_member(line + b"\n") for line in CLEAN.split(b"\n")),
     "frames.jsonl.zst": SKIPPABLE_FRAME + zstd.compress(CLEAN[:50]) + SKIPPABLE_FRAME + zstd.compress(CLEAN[50:]),
+    "streams.jsonl.xz": lzma.compress(CLEAN[:50]) + bytes(8) + lzma.compress(CLEAN[50:]),
+    "streams.jsonl.bz2": bz2.compress(CLEAN[:50], 1) + bz2.compress(b"") + bz2.compress(CLEAN[50:]),
     "unpacked.jsonl.gz": CLEAN,
     "packed.jsonl": zstd.compress(CLEAN),
     "python.jsonl": CLEAN.replace(b'{"id"', b'{"score": NaN, "big": ' + b"9" * 5000 + b', "id"'),
@@ -145,7 +148,7 @@ def test_spans_take_every_record_once(tmp_path, name):
         spans = itertools.pairwise([0, *cuts[:700], source.size])
         blocks = [block for span in spans for block in records.read_blocks(source, ReadOptions(), span)]
         parsed = [parse_block(block, source.kind, ReadOptions()) for block in blocks]
-        assert [text for one in parsed for text in one.texts] == TEXTS
+        assert [text for one in parsed for text in one.decoded()] == TEXTS
         assert not any(one.problems for one in parsed)
 
 
@@ -193,7 +196,8 @@ def test_bad_parquet(read, tmp_path):
         ("a.json", b'[{"text": "a"}]', "the record is an array"),
         ("a.json", b'{\n "text": "a"\n}', "one whole object on each line"),
         ("a.gz", b"".join(map(gzip.compress, CLEAN.splitlines(keepends=True))), "looks like JSONL"),
-        ("a.jsonl.xz", lzma.compress(CLEAN), "Unpack it"),
+        ("a.jsonl.xz", lzma.compress(CLEAN) + b"rubbish, and more", "line 10: the compressed file is damaged"),
+        ("a.jsonl.bz2", bz2.compress(CLEAN) + b"rubbish", "line 10: the compressed file is damaged"),
         ("a.jsonl", CLEAN.decode().encode("utf-16-le")[:60], "without a byte-order mark"),
         ("a.data", CLEAN, "looks like JSONL"),
         ("a.txt", b"a\nb\ncaf\xe9", "line 3: not valid UTF-8"),
@@ -211,7 +215,10 @@ def test_bad_records(read, name, data, message):
         read(name, data)
 
 
-@pytest.mark.parametrize(("ending", "compress"), [("gz", gzip.compress), ("zst", zstd.compress)])
+@pytest.mark.parametrize(
+    ("ending", "compress"),
+    [("gz", gzip.compress), ("zst", zstd.compress), ("xz", lzma.compress), ("bz2", bz2.compress)],
+)
 @pytest.mark.parametrize(("kind", "options"), [("jsonl", {}), ("txt", {}), ("txt", {"separator": "x"})])
 def test_an_archive_cut_anywhere_is_noticed(read, ending, compress, kind, options):
     first = compress(CLEAN if kind == "jsonl" else b"some text\n" * 20)
@@ -260,10 +267,10 @@ def test_a_linked_file_is_read_once(tmp_path):
 
 def test_what_may_not_be_meant_as_plain_text(read, tmp_path, caplog):
     with pytest.raises(ValueError, match="has no fields"):
-        read("a.csv", b"id,body\n1,a\n", field="body")
+        read("a.md", b"id,body\n1,a\n", field="body")
     read("a.jsonl", CLEAN)
     read_documents(tmp_path / "*")
-    assert "a.csv' as plain text" in caplog.text
+    assert "a.md' as plain text" in caplog.text
 
 
 def test_the_line_of_a_fault_after_blank_lines(read):

@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Iterable, Iterator
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+import numpy.typing as npt
 
 from fastbpe import _core
+from fastbpe._encoding.inputs import replace_surrogates
+from fastbpe._encoding.outputs import as_array
 from fastbpe._formats import limits
-from fastbpe._util import lazy
 from fastbpe.corpus.input.options import (
-    BLOCK_BYTES,
+    COLUMNAR,
     DEFAULT_FIELD,
     MAX_RECORD_BYTES,
     InputFile,
@@ -20,25 +24,29 @@ from fastbpe.corpus.input.options import (
     Unreadable,
     missing_field,
 )
+from fastbpe.corpus.input.packed import Packed
 from fastbpe.corpus.input.records import Divide, read_blocks
 from fastbpe.corpus.input.sources import Path, find_sources
 
-if TYPE_CHECKING:
-    import orjson
-else:
-    orjson = lazy.Module("orjson")
-
 _JSON_TYPES = {dict: "an object", list: "an array", str: "a string", bool: "true or false", type(None): "null"}
+_WHOLE, _SEPARATED, _LINE, _JSON = range(4)  # the forms of record, as in `engine/records/records.pxi`
 
 
 class Texts(NamedTuple):
-    texts: list[Any]  # str; or with `as_utf8`, bytes for a large record
-    records: list[int]  # the record that each came from
+    parts: list[Packed]
+    records: npt.NDArray[np.int64]  # the record that each text came from
     problems: list[Problem]
 
+    def decoded(self) -> list[str]:
+        return [text for part in self.parts for text in part.decoded()]
 
-def _lenient_json(record: bytes) -> Any:
-    """What orjson refuses and Python writes: lone surrogates and NaN. Joined files also have a mark on a later line."""
+
+def as_documents(texts: Iterable[Texts]) -> _core.Documents:
+    return _core.BufferDocuments([(part.data, part.offsets) for one in texts for part in one.parts])
+
+
+def _load_json(record: bytes) -> Any:
+    """Files that were joined may have a byte-order mark on any line."""
     try:
         return limits.load_json(record.rstrip(b"\r\n"), parse_int=float)
     except limits.OverLimit as error:
@@ -54,98 +62,91 @@ def _lenient_json(record: bytes) -> Any:
         ) from None
 
 
-def _json_parser(field: str) -> Callable[[bytes], str | None]:
-
-    loads, JSONDecodeError = orjson.loads, orjson.JSONDecodeError
-
-    def parse(record: bytes) -> str | None:
-        if record[:1] == b"[":  # it may be a whole corpus, so it is not parsed
-            raise Unreadable("the record is an array. JSONL has one object on each line; `jq -c '.[]'` writes that.")
-        try:
-            value = loads(record)
-        except JSONDecodeError:
-            if not record.removeprefix(b"\xef\xbb\xbf").strip():
-                return None
-            value = _lenient_json(record)
-        if type(value) is not dict:
-            kind = _JSON_TYPES.get(type(value), "a number")
-            raise Unreadable(f"the record is {kind}. JSONL has one object on each line, with a field {field!r}.")
-        text = value.get(field)
-        if type(text) is str:
-            return text
-        if field not in value:
-            raise Unreadable(missing_field(field, value))
-        raise Unreadable(f"the field {field!r} is {_JSON_TYPES.get(type(text), 'a number')}, not a string.")
-
-    return parse
+def _json_field(value: dict[str, Any], field: str) -> str:
+    rest = field
+    while rest not in value:
+        outer, dot, rest = rest.partition(".")
+        if not dot or type(value.get(outer)) is not dict:
+            found = field.removesuffix(outer + dot + rest)
+            raise Unreadable(missing_field(field, [found + name for name in value]))
+        value = value[outer]
+    if type(text := value[rest]) is str:
+        return text
+    hint = f" For a field inside it, give --field {field}.NAME." if type(text) is dict else ""
+    raise Unreadable(f"the field {field!r} is {_JSON_TYPES.get(type(text), 'a number')}, not a string.{hint}")
 
 
-def _line(record: bytes) -> str | None:
-    return None if record.isspace() else record.removesuffix(b"\n").removesuffix(b"\r").decode()
-
-
-def _separated(record: bytes) -> str | None:
-    return None if not record or record.isspace() else record.decode()
-
-
-def _parser(kind: str, reading: ReadOptions) -> Callable[[bytes], str | None]:
-    """It gives None for a record that is only a gap between documents."""
-    if kind == "jsonl":
-        return _json_parser(reading.field)
-    if reading.by_line(kind):
-        return _line
-    return _separated if kind == "text" and reading.separator else bytes.decode
-
-
-def _large_text(record: bytes, kind: str, reading: ReadOptions, as_utf8: bool) -> str | bytes | None:
-    """Saves memory: a str can take four times the text's size, and a JSON record's other values thirty times.
-
-    None leaves the record to the usual parser.
-    """
-    if kind == "jsonl":
-        text = _core.json_field(record, reading.field.encode(errors="surrogatepass"))
-        if as_utf8 or text is None:
-            return text
-        return None if "\ufffd".encode() in text else text.decode()  # a str keeps its lone surrogates
-    if not as_utf8 or not _core.is_utf8_bytes(record) or record.isspace():
+def parse_json(record: bytes, field: str) -> str | None:
+    """The ground truth for the native scanner. None for a blank line."""
+    if record[:1] == b"[":  # it may be a whole corpus, so it is not parsed
+        raise Unreadable("the record is an array. JSONL has one object on each line; `jq -c '.[]'` writes that.")
+    if not record.removeprefix(b"\xef\xbb\xbf").strip():
         return None
-    return record.removesuffix(b"\n").removesuffix(b"\r") if reading.by_line(kind) else record
+    if type(value := _load_json(record)) is not dict:
+        kind = _JSON_TYPES.get(type(value), "a number")
+        raise Unreadable(f"the record is {kind}. JSONL has one object on each line, with a field {field!r}.")
+    return _json_field(value, field)
+
+
+def _parse_in_python(block: RecordBlock, index: int, kind: str, reading: ReadOptions) -> str | Problem | None:
+    """For a record that the native code has left. Unless it is JSON, there is something wrong with it."""
+    record, number = block.records[index], block.first + index
+    line = block.line(number)
+    try:
+        if isinstance(record, Unreadable):
+            return Problem(number, line, str(record))
+        if len(record) > reading.max_record_bytes:
+            raise Unreadable(reading.too_long(kind))
+        return parse_json(record, reading.field) if kind == "jsonl" else record.decode()
+    except Unreadable as cause:
+        return Problem(number, line, str(cause))
+    except UnicodeDecodeError as error:
+        line += 0 if kind in (*COLUMNAR, "texts") else error.object.count(b"\n", 0, error.start)
+        byte = error.object[error.start]
+        return Problem(
+            number, line, f"not valid UTF-8 ({error.reason}: 0x{byte:02X}). If it is text, save it as UTF-8."
+        )
+
+
+def _form(kind: str, reading: ReadOptions) -> int:
+    if kind == "text":
+        return _LINE if reading.split == "line" else _SEPARATED if reading.separator else _WHOLE
+    return _JSON if kind == "jsonl" else _WHOLE
 
 
 def parse_block(block: RecordBlock, kind: str, reading: ReadOptions, *, as_utf8: bool = False) -> Texts:
-    parse, limit = _parser(kind, reading), reading.max_record_bytes
-    text: str | bytes | None
-    texts, records, problems = result = Texts([], [], [])
-    for number, record in enumerate(block.records, block.first):
-        try:
-            if not isinstance(record, bytes):
-                problems.append(Problem(number, block.line(number), str(record)))
-            elif len(record) > limit:
-                raise Unreadable(reading.too_long(kind))
-            else:
-                text = _large_text(record, kind, reading, as_utf8) if len(record) > BLOCK_BYTES else None
-                if text is not None or (text := parse(record)) is not None:
-                    texts.append(text)
-                    records.append(number)
-        except Unreadable as cause:
-            problems.append(Problem(number, block.line(number), str(cause)))
-        except UnicodeDecodeError as error:
-            line = block.line(number) + (kind != "parquet") * error.object.count(b"\n", 0, error.start)
-            cause_text = (
-                f"not valid UTF-8 ({error.reason}: 0x{error.object[error.start]:02X}). If it is text, save it as UTF-8."
-            )
-            problems.append(Problem(number, line, cause_text))
-    return result
+    """With `as_utf8`, a lone surrogate becomes U+FFFD. Otherwise the texts are only fit for `Texts.decoded`."""
+    packed = block.records
+    if not isinstance(packed, Packed):
+        packed = Packed.of([b"\xff" if isinstance(record, Unreadable) else record for record in packed])  # not UTF-8
+    field, limit = reading.field.encode(errors="surrogatepass"), min(reading.max_record_bytes, 2**62)
+    data, offsets, numbers, left = _core.extract_texts(
+        packed.data, packed.offsets, _form(kind, reading), field, limit, reading.skip_empty, as_utf8
+    )
+    usual, records = Packed(memoryview(data), as_array(offsets, "i8")), as_array(numbers, "i8")
+    parts, added, problems, done = [], [], [], 0
+    for index in left:
+        text = _parse_in_python(block, index, kind, reading)
+        if isinstance(text, Problem):
+            problems.append(text)
+        elif text is not None and (text or not reading.skip_empty):
+            start, done = done, int(records.searchsorted(index))
+            text = replace_surrogates(text) if as_utf8 else text
+            parts += [usual[start:done], Packed.of([text.encode(errors="surrogatepass")])]
+            added.append(index)
+    if added:
+        usual, records = usual[done:], np.sort(np.append(records, added))
+    return Texts([*parts, usual], records + block.first, problems)
 
 
 def read_batches(
     source: InputFile, reading: ReadOptions, divide: Divide | None = None, *, as_utf8: bool = False
-) -> Iterator[tuple[list[Any], int]]:
+) -> Iterator[tuple[Texts, int]]:
     """Yields some documents at a time, with the stored bytes that they took. A bad record raises ValueError."""
     for block in read_blocks(source, reading, divide=divide):
-        texts, _, problems = parse_block(block, source.kind, reading, as_utf8=as_utf8)
-        if problems:
-            raise ValueError(problems[0].describe(source))
+        texts = parse_block(block, source.kind, reading, as_utf8=as_utf8)
+        if texts.problems:
+            raise ValueError(texts.problems[0].describe(source))
         yield texts, block.consumed
 
 
@@ -157,15 +158,21 @@ def read_documents(
     split: str = "file",
     separator: str | None = None,
     max_record_bytes: int = MAX_RECORD_BYTES,
+    delimiter: str | None = None,
+    skip_empty: bool = False,
+    exclude: str | Iterable[str] = (),
 ) -> Iterator[str]:
-    """Yields the documents that `tokenize` would read from these files, folders and globs, in the same order.
+    """Yields the documents that `tokenize` would read from these files, folders, globs and URLs, in the same order.
 
     Args:
-        input_format: "jsonl", "parquet" or "text". By default, each file's name decides.
-        field: The JSON field or Parquet column that has the text.
+        input_format: "jsonl", "parquet", "arrow", "csv", "tsv" or "text". By default, each file's name decides.
+        field: The JSON field or the column that has the text. "doc.body" names a nested field.
         split: What one document of plain text is: a "file" or a "line".
         separator: The text between documents of plain text.
         max_record_bytes: The size limit of a record.
+        delimiter: The character between the cells of a CSV or TSV file. By default, the header decides.
+        skip_empty: Whether to leave out the documents that have no characters.
+        exclude: Globs for the files and folders to leave out.
 
     Raises:
         ValueError: A record is invalid. The message names its file and line.
@@ -175,6 +182,6 @@ def read_documents(
         >>> list(fastbpe.corpus.read_documents("in.jsonl"))
         ['hello']
     """
-    reading = ReadOptions(input_format, field, split, separator, max_record_bytes)
-    sources = find_sources(inputs, reading)
-    return (text for source in sources for texts, _ in read_batches(source, reading) for text in texts)
+    reading = ReadOptions(input_format, field, split, separator, max_record_bytes, delimiter, skip_empty)
+    sources = find_sources(inputs, reading, exclude=exclude)
+    return (text for source in sources for texts, _ in read_batches(source, reading) for text in texts.decoded())

@@ -5,16 +5,14 @@ from __future__ import annotations
 import os
 import re
 
+from fastbpe.corpus.input.names import COMPRESSED, kind_by_name
 from fastbpe.corpus.input.options import ReadOptions
-from fastbpe.corpus.input.sources import COMPRESSED, kind_by_name
 
 HEAD_BYTES = 64
 LFS_POINTER = b"version https://git-lfs.github.com/spec/"
 LFS_MESSAGE = "this is a Git LFS pointer, not the file itself. Run `git lfs pull`."
 JSON_START = re.compile(rb'\s*\{[ \t]*"')
 _OTHER_COMPRESSION = {
-    "xz": rb"\xfd7zXZ\0",
-    "bzip2": rb"BZh[1-9](1AY&SY|\x17rE8P\x90)",
     "lz4": rb"\x04\x22\x4d\x18",
     "zip": rb"PK\x03\x04",
     "7-Zip": rb"7z\xbc\xaf\x27\x1c",
@@ -29,7 +27,7 @@ _ERROR_TEXT = re.compile(
 
 
 def in_stored_bytes(head: bytes, name: str, reading: ReadOptions) -> str | None:
-    """From the first HEAD_BYTES of a file that is neither gzip nor zstd."""
+    """From the first HEAD_BYTES of a file that no decompressor has recognized."""
     for kind, magic in _OTHER_COMPRESSION.items():
         if re.match(magic, head):
             return f"this file is compressed with {kind}. Unpack it, or compress it with gzip or zstd."
@@ -80,5 +78,5 @@ def in_plain_text(start: bytes, name: str, reading: ReadOptions, is_compressed: 
     if re.match(rb"WARC/\d\.\d+\r?\n", start) and (reading.field_given or is_one_document):
         return "it is a WARC or WET file, which is not supported. Convert it to JSONL, or give --input-format text."
     if reading.field_given and not named_as_text and _has_column(start, reading.field):
-        return "it looks like a CSV or TSV table, which is not supported. Convert it to JSONL or Parquet."
+        return "it looks like a CSV or TSV table, but its name does not say so. Give --input-format csv, or text."
     return None

@@ -5,15 +5,17 @@ from __future__ import annotations
 import dataclasses
 import itertools
 import re
-from collections.abc import Collection, Sequence
-from typing import NamedTuple
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any, NamedTuple
 
 from fastbpe._util.arguments import check_choice, positive
 
-INPUT_FORMATS = ("jsonl", "text", "parquet")
+INPUT_FORMATS = ("jsonl", "text", "parquet", "arrow", "csv", "tsv")
+COLUMNAR = ("parquet", "arrow")
+DELIMITED = ("csv", "tsv")
 SPLITS = ("file", "line")
 MAX_RECORD_BYTES = 64_000_000
-BLOCK_BYTES = 1 << 19  # larger blocks cost more in page faults than they save
+BLOCK_BYTES = 1 << 21  # large enough that the Python work for each block is about 1% of the total
 
 
 class _Default(str):
@@ -30,6 +32,8 @@ class ReadOptions:
     split: str = "file"
     separator: str | None = None
     max_record_bytes: int = MAX_RECORD_BYTES
+    delimiter: str | None = None
+    skip_empty: bool = False
 
     def __post_init__(self) -> None:
         # A field that was asked for says that the inputs have fields. It changes no output, so it is not stored.
@@ -40,6 +44,11 @@ class ReadOptions:
         self.max_record_bytes = positive("max_record_bytes", self.max_record_bytes)
         if not isinstance(self.field, str) or not isinstance(self.separator, (str, type(None))):
             raise TypeError("field and separator must be str.")
+        self.skip_empty = bool(self.skip_empty)
+        if self.delimiter is not None and not re.fullmatch(r'[^"\r\n\0\x80-\U0010ffff]', self.delimiter):
+            raise ValueError(
+                f"The delimiter must be one ASCII character, such as ';' or '\\t', not {self.delimiter!r}."
+            )
         if self.separator == "":
             raise ValueError("The separator is empty. Give the text that separates documents.")
         if self.separator and self.split == "line":
@@ -57,9 +66,16 @@ class ReadOptions:
 
 class InputFile(NamedTuple):
     path: str
-    kind: str  # one of INPUT_FORMATS
-    size: int | None  # None for a pipe
-    modified_ns: int
+    kind: str  # one of INPUT_FORMATS, or "texts"
+    size: int | None  # None for a stream, which can be read only once
+    modified_ns: int = 0
+    etag: str | None = None  # in a store, this marks the version instead
+    revision: str = ""
+    texts: Iterator[Any] | None = None
+
+    @property
+    def name(self) -> str:
+        return "standard input" if self.path == "-" else self.path
 
 
 class Unreadable(Exception):
@@ -85,9 +101,13 @@ class RecordBlock(NamedTuple):
     """Records that follow each other in a file."""
 
     records: Sequence[bytes | Unreadable]
-    first: int  # how many records come before, from where reading began; in Parquet, from the start
+    first: int  # how many records come before, from where reading began; in Parquet, from the start of the file
     lines: Sequence[int] | None  # each record's line, unless each is one line or row
     consumed: int  # bytes of the file, as stored, since the block before
+
+    @property
+    def end(self) -> int:
+        return self.first + len(self.records)
 
     def line(self, record: int) -> int:
         return record + 1 if self.lines is None else self.lines[record - self.first]
@@ -104,5 +124,5 @@ class Problem(NamedTuple):
     cause: str
 
     def describe(self, source: InputFile) -> str:
-        name = "standard input" if source.path == "-" else source.path
-        return f"{name}, {'row' if source.kind == 'parquet' else 'line'} {self.line}: {self.cause}"
+        unit = "row" if source.kind in COLUMNAR else "text" if source.kind == "texts" else "line"
+        return f"{source.name}, {unit} {self.line}: {self.cause}"

@@ -9,11 +9,18 @@ import os
 import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
-from fastbpe.corpus.input import mistakes, parquet
-from fastbpe.corpus.input.options import BLOCK_BYTES, InputFile, ReadOptions, RecordBlock, Unreadable
+from fastbpe import _core
+from fastbpe._encoding.inputs import replace_surrogates
+from fastbpe._encoding.outputs import as_array
+from fastbpe.corpus import stores
+from fastbpe.corpus.input import columns, delimited, mistakes
+from fastbpe.corpus.input.options import BLOCK_BYTES, DELIMITED, InputFile, ReadOptions, RecordBlock, Unreadable
+from fastbpe.corpus.input.packed import Packed
 from fastbpe.corpus.input.streams import Stream
+from fastbpe.corpus.stores import ranges
+from fastbpe.corpus.stores.base import Entry
 
 _START_BYTES = 4096
 Records = Sequence[bytes | Unreadable]
@@ -25,12 +32,12 @@ def _lines(chunks: Iterator[bytes], limit: int, too_long: Unreadable) -> Iterato
     pending: list[bytes] = []
     size = 0
     for chunk in chunks:
-        lines = io.BytesIO(chunk).readlines()
-        tail = b"" if chunk.endswith(b"\n") else lines.pop()
-        if lines:
-            lines[:1] = [] if size > limit else [b"".join([*pending, lines[0]])]
-            pending, size = [], 0
-            yield lines, None
+        tail = chunk
+        if len(ends := as_array(_core.line_ends(chunk), "i8")):
+            first = [] if size > limit else [b"".join([*pending, chunk[: ends[0]]])]
+            pending, size, tail = [], 0, chunk[ends[-1] :]
+            yield first, None
+            yield Packed(chunk, ends), None
         if size <= limit:
             pending.append(tail)
             size += len(tail)
@@ -172,7 +179,9 @@ def _text_blocks(
     groups: Iterator[tuple[Records, list[int] | None]]
     try:
         chunks = _checked(stream, reading) if from_start and kind == "text" else stream.chunks()
-        if reading.by_line(kind):
+        if kind in DELIMITED:
+            groups = delimited.read_rows(chunks, kind, reading)
+        elif reading.by_line(kind):
             groups = _lines(chunks, limit, too_long)
         elif reading.separator:
             groups = _separated(chunks, limit, too_long, _Separator(reading.separator))
@@ -187,12 +196,54 @@ def _text_blocks(
         yield RecordBlock([cause], count, None, stream.take_consumed())
 
 
+def _given_blocks(texts: Iterator[Any]) -> Iterator[RecordBlock]:
+    records: list[bytes | Unreadable] = []
+    count = size = 0
+    for text in texts:
+        if isinstance(text, str):
+            try:
+                text = text.encode()
+            except UnicodeEncodeError:
+                text = replace_surrogates(text).encode()
+        elif not isinstance(text, bytes) and text is not None:
+            raise TypeError(f"Text {count + len(records) + 1} must be str or bytes, not {type(text).__name__}.")
+        records.append(Unreadable("it is None.") if text is None else text)
+        size += len(text or b"")
+        if size + 64 * len(records) > BLOCK_BYTES // 2:
+            yield RecordBlock(records, count, None, size)
+            records, count, size = [], count + len(records), 0
+    yield RecordBlock(records, count, None, size)
+
+
 def _open(source: InputFile) -> contextlib.AbstractContextManager[BinaryIO]:
+    if source.etag is not None:
+        entry = Entry(source.path, source.size or 0, source.etag, source.revision)
+        fetch = stores.remote(source.path).ranges(entry)
+        return ranges.open_ranges(fetch, entry.size, reads_ahead=source.kind != "parquet")
     if source.path != "-":
         return open(source.path, "rb")
     if sys.stdin is None:
         raise ValueError("Standard input is closed. Name a file instead.")
     return contextlib.nullcontext(sys.stdin.buffer)
+
+
+def _file_blocks(
+    file: BinaryIO, source: InputFile, reading: ReadOptions, span: tuple[int, int] | None, divide: Divide | None
+) -> Iterator[RecordBlock]:
+    if source.kind == "parquet":
+        return columns.parquet_blocks(file, reading.field, span)
+    if source.kind == "arrow":
+        return columns.arrow_blocks(file, reading.field)
+    if span and span[0] and source.kind == "text":
+        try:
+            _checked(Stream(file, source.path, reading), reading)
+        except Unreadable:
+            return iter(())  # the first span reports it
+        file.seek(0)
+    stream = Stream(file, source.path, reading)
+    if span:
+        stream.narrow(*span)
+    return _text_blocks(stream, source.kind, reading, not span or not span[0], divide)
 
 
 def read_blocks(
@@ -202,24 +253,18 @@ def read_blocks(
 
     With `divide`, a file that is one document comes in parts.
     """
+    if source.texts is not None:
+        yield from _given_blocks(source.texts)
+        return
     with _open(source) as file:
-        if source.kind == "parquet":
-            yield from parquet.read_blocks(file, reading.field, span)
-            return
-        if span and span[0] and source.kind == "text":
-            try:
-                _checked(Stream(file, source.path, reading), reading)
-            except Unreadable:
-                return  # the first span reports it
-            file.seek(0)
-        stream = Stream(file, source.path, reading)
-        if span:
-            stream.narrow(*span)
-        yield from _text_blocks(stream, source.kind, reading, not span or not span[0], divide)
+        for block in _file_blocks(file, source, reading, span, divide):
+            ranges.raise_failure(file)
+            yield block
+        ranges.raise_failure(file)
 
 
 def lines_before(source: InputFile, position: int) -> int:
     """How many lines begin before a position, which is not 0."""
-    with open(source.path, "rb") as file:
+    with _open(source) as file:
         sizes = (min(BLOCK_BYTES, position - 1 - at) for at in range(0, position - 1, BLOCK_BYTES))
         return 1 + sum(file.read(size).count(b"\n") for size in sizes)

@@ -4,71 +4,14 @@ from __future__ import annotations
 
 import codecs
 import itertools
-import re
 import sys
 from collections.abc import Iterator
 from typing import BinaryIO
 
-from fastbpe._util import lazy
 from fastbpe._util.text_files import byte_order_mark
-from fastbpe.corpus.input import mistakes
-from fastbpe.corpus.input.options import BLOCK_BYTES, ReadOptions, Unreadable, raise_if_out_of_memory
-from fastbpe.corpus.input.sources import COMPRESSED
-
-_GZIP = b"\x1f\x8b"
-_GZIP_HEADER_BYTES = 4096
-_ZSTD = re.compile(rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18")  # a frame, or one to skip
-_CUT_SHORT = "the compressed file is truncated here. Download or copy it again."
-
-
-def _damaged(cause: object) -> Unreadable:
-    raise_if_out_of_memory(cause)
-    return Unreadable(
-        f"the compressed file is damaged ({cause}), and the text before this line may be wrong too. "
-        "Download or copy it again."
-    )
-
-
-def _gunzip(file: Stream) -> Iterator[bytes]:
-    """isal's own file object drops what it has decompressed when it meets a fault."""
-    try:
-        zlib = lazy.load("isal.isal_zlib")
-    except ImportError:  # it is built for x86-64 and Arm alone
-        zlib = lazy.load("zlib")
-    stored = iter(lambda: file.read(1 + BLOCK_BYTES // 4), b"")
-    data = b""
-    while data or (data := next(stored, b"")):
-        if not (data := data.lstrip(b"\0")):  # padding
-            continue
-        if not _GZIP.startswith(data[:2]):
-            raise _damaged("other data follows it")
-        # isal cannot take a header in parts.
-        while len(data) < _GZIP_HEADER_BYTES and (more := next(stored, b"")):
-            data += more
-        member = zlib.decompressobj(31)
-        while not member.eof:
-            try:
-                chunk, data = member.decompress(data, BLOCK_BYTES), member.unconsumed_tail
-            except zlib.error as error:
-                raise _damaged(error) from None
-            if chunk:
-                yield chunk
-            elif not (data or member.eof or (data := next(stored, b""))):
-                raise Unreadable(_CUT_SHORT)
-        data = member.unused_data
-
-
-def _unzstd(file: Stream) -> Iterator[bytes]:
-    zstd = lazy.load("compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd")
-    window = zstd.DecompressionParameter.window_log_max  # as `zstd --long` needs
-    with zstd.ZstdFile(file, options={window: window.bounds()[1]}) as unpacked:
-        try:
-            # One read at a time, so that a fault loses nothing that came before it.
-            yield from iter(lambda: unpacked.read1(BLOCK_BYTES), b"")
-        except EOFError:
-            raise Unreadable(_CUT_SHORT) from None
-        except zstd.ZstdError as error:
-            raise _damaged(error) from None
+from fastbpe.corpus.input import compression, mistakes
+from fastbpe.corpus.input.names import COMPRESSED
+from fastbpe.corpus.input.options import BLOCK_BYTES, ReadOptions, Unreadable
 
 
 class Stream:
@@ -80,7 +23,7 @@ class Stream:
         self._left = sys.maxsize
         self._consumed = 0
         self._inside = False
-        self._decompress = _gunzip if self._head.startswith(_GZIP) else _unzstd if _ZSTD.match(self._head) else None
+        self._decompress = compression.decompressor_for(self._head)
         self.is_compressed = self._decompress is not None
 
     def take_consumed(self) -> int:
@@ -115,11 +58,11 @@ class Stream:
 
     def _decompressed(self) -> Iterator[bytes]:
         if self._decompress:
-            return self._decompress(self)
+            return self._decompress(self, BLOCK_BYTES)
         if not self._inside and (mistake := mistakes.in_stored_bytes(self._head, self.name, self._reading)):
             raise Unreadable(mistake)
-        if len(self._head) < 4 and self.name.lower().endswith(COMPRESSED):
-            raise Unreadable(_CUT_SHORT)
+        if compression.is_cut_in_magic(self._head) and self.name.lower().endswith(COMPRESSED):
+            raise Unreadable(compression.CUT_SHORT)
         return iter(lambda: self.read(BLOCK_BYTES), b"")
 
     def chunks(self) -> Iterator[bytes]:

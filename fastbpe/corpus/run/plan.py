@@ -14,8 +14,8 @@ from typing import Any, NamedTuple
 
 from fastbpe.core import Encoding, engine_of
 from fastbpe.corpus import manifest
+from fastbpe.corpus.input.names import COMPRESSED
 from fastbpe.corpus.input.options import InputFile, ReadOptions
-from fastbpe.corpus.input.sources import COMPRESSED
 from fastbpe.corpus.layouts import Layout
 
 SHARD_SIZE = 100_000_000
@@ -33,6 +33,11 @@ class Unit(NamedTuple):
     @property
     def size(self) -> int:
         return self.span[1] - self.span[0] if self.span else sum(source.size or 0 for source in self.sources)
+
+    @property
+    def is_stream(self) -> bool:
+        """Whether it has an input that can be read only once, and has no size or time to be recognized by."""
+        return any(source.size is None for source in self.sources)
 
     @property
     def starts_mid_text(self) -> bool:
@@ -72,12 +77,18 @@ class Plan:
             "allowed_special": sorted(self.allowed_special), "shard_size": self.shard_size, "single": self.single,
             **dataclasses.asdict(self.reading), "on_error": self.on_error,
         }  # fmt: skip
+        # Leaving out the newer options' defaults keeps a job's manifest the same as in earlier releases.
+        options = {name: value for name, value in options.items() if value or name not in ("delimiter", "skip_empty")}
         inputs = [
-            {"path": path, "format": kind, "bytes": size, "modified_ns": time} for path, kind, size, time in sources
+            {"path": source.path, "format": source.kind, "bytes": source.size}
+            | ({"modified_ns": source.modified_ns} if source.etag is None else {"etag": source.etag})
+            for source in sources
         ]
         return {"tokenizer": tokenizer, "options": options, "inputs": inputs}
 
     def units(self, sources: list[InputFile]) -> list[Unit]:
+        if (whole := Unit(0, sources)).is_stream:
+            return [whole]
         return [Unit(number, *share) for number, share in enumerate(self._shares(sources))]
 
     def _shares(self, sources: list[InputFile]) -> Iterator[tuple[list[InputFile], tuple[int, int] | None]]:
@@ -141,7 +152,10 @@ def _is_more_lenient(name: str, old: Any, new: Any) -> bool:
 
 
 def sources_of(description: dict[str, Any]) -> list[InputFile]:
-    return [InputFile(one["path"], one["format"], one["bytes"], one["modified_ns"]) for one in description["inputs"]]
+    return [
+        InputFile(one["path"], one["format"], one["bytes"], one.get("modified_ns", 0), one.get("etag"))
+        for one in description["inputs"]
+    ]
 
 
 def difference(old: dict[str, Any], new: dict[str, Any], *, strict: bool, mendable: Collection[str] = ()) -> str | None:
@@ -161,5 +175,5 @@ def difference(old: dict[str, Any], new: dict[str, Any], *, strict: bool, mendab
         if path not in before or path not in now:
             return f"other inputs ({path} is {'new' if path in now else 'gone'})"
         if before[path] != now[path] and path not in mendable:
-            return f"other inputs ({path} has changed in size or time)"
+            return f"other inputs ({path} has changed in size or {'ETag' if 'etag' in now[path] else 'time'})"
     return None if list(before) == list(now) else "the inputs in another order"

@@ -11,16 +11,15 @@ from typing import TYPE_CHECKING, Any
 from fastbpe._util import lazy
 from fastbpe._util.arguments import warn
 from fastbpe._util.progress import Progress
+from fastbpe.corpus import stores
 from fastbpe.corpus.run.plan import Unit
-from fastbpe.corpus.run.unit import Stopped, UnitRun
-from fastbpe.corpus.run.workspace import Checkpoint, Workspace
+from fastbpe.corpus.run.unit import THREADS_PER_READER, Stopped, UnitRun
+from fastbpe.corpus.run.workspace import JOB, Checkpoint, Workspace
 
 if TYPE_CHECKING:
     import ray
 else:
     ray = lazy.Module("ray")
-
-THREADS_PER_READER = 2  # about what one thread that decompresses can feed
 
 
 def run_on_threads(workspace: Workspace, units: list[Unit], threads: int, progress: Progress) -> None:
@@ -37,6 +36,8 @@ def run_on_threads(workspace: Workspace, units: list[Unit], threads: int, progre
             raise
 
     with ThreadPoolExecutor(threads) as pool, ThreadPoolExecutor(at_once) as readers:
+        if units[0].is_stream:
+            return run_unit(units[0])
         try:
             runs = [readers.submit(run_unit, unit) for unit in units]
             done, _ = wait(runs, return_when=FIRST_EXCEPTION)
@@ -51,8 +52,8 @@ def run_on_threads(workspace: Workspace, units: list[Unit], threads: int, progre
 def _ray_task(workspace: Workspace, unit: Unit, threads: int) -> list[Checkpoint] | Exception:
     """Our own errors come back as values: a retry would not fix them, and Ray would bury them in a traceback."""
     try:
-        for path in (workspace.path("job.json"), unit.sources[0].path):
-            if not os.path.exists(path):
+        for path in (workspace.path(JOB), unit.sources[0].path):
+            if not stores.is_remote(path) and not os.path.exists(path):
                 raise OSError(
                     f"A Ray worker cannot see {path}. Every node needs the inputs and the output at the same paths."
                 )
@@ -73,7 +74,7 @@ def run_on_ray(workspace: Workspace, units: list[Unit], threads: int, progress: 
         most = max(node["Resources"].get("CPU", 0) for node in ray.nodes())
         threads = max(min(threads, int(most)), 1)  # a task that fits on no node would wait for ever
         task, shared = ray.remote(num_cpus=threads)(_ray_task), ray.put(workspace)
-        earlier = {unit.number: workspace.checkpoints(unit) for unit in units}
+        earlier = {unit.number: checkpoints for unit, checkpoints in workspace.progress_of(units)}
         pending = {task.remote(shared, unit, threads): unit for unit in units}
         while pending:
             progress.advance(0)

@@ -1,180 +1,137 @@
-"""One unit of work. Its own thread reads and writes in order, while a pool parses and encodes."""
+"""One unit of work. Reader threads feed a pool that parses and encodes, and the unit's own thread writes in order."""
 
 from __future__ import annotations
 
 import collections
 import contextlib
 import itertools
-import json
 import os
 import sys
 import threading
-from collections.abc import Iterator
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from typing import NamedTuple, TextIO
+from collections.abc import Generator, Iterator
+from concurrent.futures import Executor, Future
+from typing import NamedTuple
 
 from fastbpe._util.progress import Progress
-from fastbpe._util.storage import sync
-from fastbpe.batch import TokenBatch
-from fastbpe.corpus.input.documents import Texts, parse_block
-from fastbpe.corpus.input.options import BLOCK_BYTES, InputFile, Problem, RecordBlock
+from fastbpe.corpus import stores
+from fastbpe.corpus.input.names import COMPRESSED
+from fastbpe.corpus.input.options import BLOCK_BYTES, COLUMNAR, InputFile, Problem, RecordBlock
+from fastbpe.corpus.input.packed import Packed
 from fastbpe.corpus.input.records import lines_before, read_blocks
-from fastbpe.corpus.layouts import Layout
-from fastbpe.corpus.run.plan import Plan, Unit
-from fastbpe.corpus.run.workspace import Checkpoint, Workspace
-from fastbpe.corpus.run.writer import ShardWriter
+from fastbpe.corpus.run import lanes
+from fastbpe.corpus.run.encoding import Encoded, Task, encode_task
+from fastbpe.corpus.run.plan import Unit
+from fastbpe.corpus.run.shards import Shards
+from fastbpe.corpus.run.workspace import Workspace
+from fastbpe.corpus.stores.base import changed
 
+THREADS_PER_READER = 2  # about what one thread that decompresses can feed
 _RECORD_COST = 64  # in bytes, so that a task of tiny records is bounded too
-_TASKS_PER_THREAD = 6
-Task = list[tuple[int, RecordBlock]]  # each block with its source's place in the unit
+_TASKS_PER_THREAD = 2
+_LANE_BLOCKS = 16  # the part of a Parquet file that one reader takes
 
 
 class Stopped(Exception):
     """The job was stopped from outside this unit."""
 
 
-class Encoded(NamedTuple):
-    batch: TokenBatch
-    parsed: list[tuple[int, Texts]]  # without the texts
-    consumed: int
+class _Share(NamedTuple):
+    """What one reader thread reads."""
 
-    def place(self, document: int) -> tuple[int, int]:
-        """The source and the record that a document came from."""
-        for source, texts in self.parsed:
-            if document < len(texts.records):
-                return source, texts.records[document]
-            document -= len(texts.records)
-        raise IndexError(document)
-
-
-def _encode_texts(plan: Plan, texts: list[str]) -> TokenBatch:
-    return plan.encoding.encode_batch_to_numpy(
-        texts,
-        dtype=plan.layout.dtype_name,
-        bos=plan.bos,
-        eos=plan.eos,
-        allowed_special=plan.allowed_special,
-        num_threads=1,
-    )
-
-
-def _set_aside_failures(plan: Plan, block: RecordBlock, texts: Texts) -> None:
-    """A vocabulary may lack a byte, and a user's pattern may fail on a text."""
-    for index in reversed(range(len(texts.texts))):
-        try:
-            plan.encoding.count(texts.texts[index], allowed_special=plan.allowed_special)
-        except ValueError as error:
-            del texts.texts[index]
-            record = texts.records.pop(index)
-            texts.problems.append(Problem(record, block.line(record), str(error)))
-    texts.problems.sort()
-
-
-def _encode(plan: Plan, unit: Unit, task: Task) -> Encoded:
-    parsed = [
-        (source, parse_block(block, unit.sources[source].kind, plan.reading, as_utf8=True)) for source, block in task
-    ]
-    try:
-        batch = _encode_texts(plan, [text for _, texts in parsed for text in texts.texts])
-    except ValueError:
-        for (_, block), (_, texts) in zip(task, parsed, strict=True):
-            _set_aside_failures(plan, block, texts)
-        batch = _encode_texts(plan, [text for _, texts in parsed for text in texts.texts])
-    for _, texts in parsed:
-        texts.texts.clear()
-    return Encoded(batch, parsed, sum(block.consumed for _, block in task))
+    numbers: list[int]  # the sources' places in the unit
+    span: tuple[int, int] | None
+    size: int
 
 
 def _weight(block: RecordBlock) -> int:
-    if block.records and not isinstance(block.records[-1], bytes):
+    records = block.records
+    if isinstance(records, Packed):
+        return records.nbytes + _RECORD_COST * (len(records) + 1)
+    if records and not isinstance(records[-1], bytes):
         return sys.maxsize  # the job may stop here, so nothing more is read until that is known
-    return sum(len(record) for record in block.records if isinstance(record, bytes)) + _RECORD_COST * (
-        len(block.records) + 1
-    )
+    return sum(len(record) for record in records if isinstance(record, bytes)) + _RECORD_COST * (len(records) + 1)
 
 
 def _require_unchanged(source: InputFile) -> None:
-    status = os.stat(source.path)
-    if (status.st_size, status.st_mtime_ns) != (source.size, source.modified_ns):
-        raise ValueError(
-            f"{source.path} has changed since the job began. Start again, once it is complete, in an empty folder."
-        )
+    """In a store, every request makes this check."""
+    if source.size is not None and source.etag is None:
+        status = os.stat(source.path)
+        if (status.st_size, status.st_mtime_ns) != (source.size, source.modified_ns):
+            raise changed(source.path)
 
 
-class _Shard:
-    """A shard under way, with the list of the records that were skipped among its documents."""
+def _is_slow_to_read(source: InputFile) -> bool:
+    return source.etag is not None or source.kind in COLUMNAR or source.path.lower().endswith(COMPRESSED)
 
-    def __init__(self, workspace: Workspace, stem: str) -> None:
-        layout = workspace.plan.layout
-        self.writer = ShardWriter(
-            Layout("npy", layout.dtype_name) if workspace.plan.single else layout, workspace.scratch, stem
-        )
-        self.skipped = 0
-        self._workspace, self._stem = workspace, stem
-        self._list: TextIO | None = None
 
-    def skip(self, source: InputFile, problem: Problem) -> None:
-        self._list = self._list or open(self._workspace.path(f"{self._stem}.skipped"), "w")  # noqa: SIM115
-        print(json.dumps({"file": source.path, "line": problem.line, "cause": problem.cause}), file=self._list)
-        self.skipped += 1
-
-    def finish(self, place: tuple[int, int], consumed: int, last: bool) -> None:
-        workspace = self._workspace
-        try:
-            if self._list:
-                self._list.close()
-                sync(self._list.name)
-            shard = self.writer.finish(workspace.shard_folder) if self.writer.documents else None
-            workspace.record(self._stem, Checkpoint(shard, *place, consumed, self.skipped, last))
-        finally:
-            self.discard()
-
-    def discard(self) -> None:
-        self.writer.discard()
-        if self._list:
-            with contextlib.suppress(OSError):
-                self._list.close()
+def _shares(unit: Unit, first: int, parallel: int) -> Iterator[_Share]:
+    """These affect only the speed."""
+    lane_bytes, size = _LANE_BLOCKS * BLOCK_BYTES, 0
+    numbers: list[int] = []
+    for number, source in enumerate(unit.sources[first:], first):
+        start, end = unit.span or (0, source.size or 0)
+        parts = (end - start) // lane_bytes if source.kind == "parquet" and parallel > 1 else 1
+        if numbers and (parts > 1 or size >= BLOCK_BYTES or source.etag is not None):  # small local files share one
+            yield _Share(numbers, None, size)
+            numbers, size = [], 0
+        if parts > 1:
+            bounds = (start + (end - start) * part // parts for part in range(parts + 1))
+            yield from (_Share([number], span, lane_bytes) for span in itertools.pairwise(bounds))
+        else:
+            numbers.append(number)
+            size += end - start
+    if numbers:
+        yield _Share(numbers, unit.span, size)
 
 
 class UnitRun:
     def __init__(self, workspace: Workspace, unit: Unit, progress: Progress, stop: threading.Event) -> None:
         self._workspace, self._plan, self._unit = workspace, workspace.plan, unit
         self._progress, self._stop = progress, stop
-        self._consumed = self._records_read = 0
-        self._finishing: Future[None] | None = None
+        self._ended = threading.Event()
+        self._start = (0, 0)  # the first source and record that no finished shard has
+        self._consumed = 0
 
     def run(self, pool: Executor, threads: int) -> None:
-        with self._workspace.working_on(self._unit), ThreadPoolExecutor(1) as self._finisher:
-            checkpoints = self._workspace.checkpoints(self._unit)
-            if checkpoints and checkpoints[-1].last:
-                return
-            start = (checkpoints[-1].source, checkpoints[-1].record) if checkpoints else (0, 0)
-            self._consumed = checkpoints[-1].consumed if checkpoints else 0
-            self._shards = (
-                _Shard(self._workspace, self._unit.stem(number)) for number in itertools.count(len(checkpoints))
-            )
-            self._shard = next(self._shards)
-            try:
-                for encoded in self._encoded(pool, threads, start):
+        workspace, unit = self._workspace, self._unit
+        with workspace.working_on(unit):
+            if checkpoints := [] if unit.is_stream else workspace.checkpoints(unit):
+                if checkpoints[-1].last:
+                    return
+                self._start, self._consumed = (checkpoints[-1].source, checkpoints[-1].record), checkpoints[-1].consumed
+            records_read = self._start[1]
+            with (
+                Shards(workspace, unit, len(checkpoints), threads) as self._shards,
+                contextlib.closing(self._results(pool, threads)) as results,
+            ):
+                for encoded in results:
                     self._add(encoded)
-                self._progress.advance(self._unit.size - self._consumed)
-                self._consumed = self._unit.size
-                self._close_shard((len(self._unit.sources), self._records_read), last=True)
-                self._await_finisher()
-            finally:
-                self._shard.discard()
+                    records_read = encoded.records_read
+                self._progress.advance(max(unit.size - self._consumed, 0))
+                consumed = self._consumed if unit.is_stream else unit.size
+                self._shards.close((len(unit.sources), records_read), consumed, last=True)
 
-    def _tasks(self, start: tuple[int, int]) -> Iterator[tuple[Task, int]]:
+    def _results(self, pool: Executor, threads: int) -> Generator[Encoded, None, None]:
+        unit, scratch = self._unit, self._workspace.scratch
+        if unit.is_stream:  # a generator may be tied to this thread, and only here does Ctrl-C end a wait for a pipe
+            everything = _Share(list(range(len(unit.sources))), None, 0)
+            return (encoded for encoded, _ in self._encoded(everything, pool, threads))
+        parallel = max(threads // THREADS_PER_READER, 1) if any(map(_is_slow_to_read, unit.sources)) else 1
+        shares = list(_shares(unit, self._start[0], parallel))
+        each = -(-threads // max(min(parallel, len(shares)), 1))
+        work = ((self._encoded(share, pool, each), share.size) for share in shares)
+        return lanes.in_order(work, parallel, None if stores.is_remote(scratch) else scratch, self._ended)
+
+    def _tasks(self, share: _Share) -> Iterator[tuple[Task, int]]:
         task: Task = []
         size = 0
-        for number, source in enumerate(self._unit.sources[start[0] :], start[0]):
-            _require_unchanged(source)
-            for block in read_blocks(source, self._plan.reading, self._unit.span):
-                if self._stop.is_set():
+        for number in share.numbers:
+            _require_unchanged(source := self._unit.sources[number])
+            for block in read_blocks(source, self._plan.reading, share.span):
+                if self._stop.is_set() or self._ended.is_set():
                     raise Stopped
-                self._records_read = block.first + len(block.records)
-                if number == start[0] and block.first < start[1]:
-                    block = block.starting_at(start[1])._replace(consumed=0)
+                if number == self._start[0] and block.first < self._start[1]:
+                    block = block.starting_at(self._start[1])._replace(consumed=0)
                 if not block.records and not block.consumed:
                     continue
                 task.append((number, block))
@@ -183,63 +140,46 @@ class UnitRun:
                     yield task, size
                     task, size = [], 0
             _require_unchanged(source)
-        yield task, size
+        if task:
+            yield task, size
 
-    def _encoded(self, pool: Executor, threads: int, start: tuple[int, int]) -> Iterator[Encoded]:
-        """In order. What is under way is bounded in bytes, so huge records go one at a time."""
+    def _encoded(self, share: _Share, pool: Executor, threads: int) -> lanes.Results[Encoded]:
+        """In order. What is under way is bounded in bytes, so huge records go one at a time, on all the threads."""
         waiting: collections.deque[tuple[Future[Encoded], int]] = collections.deque()
-        under_way = 0
-        for task, size in self._tasks(start):
-            waiting.append((pool.submit(_encode, self._plan, self._unit, task), size))
+        most, under_way = threads * _TASKS_PER_THREAD * BLOCK_BYTES, 0
+        for task, size in self._tasks(share):
+            own_threads = min(max(size // (_TASKS_PER_THREAD * BLOCK_BYTES), 1), threads)
+            waiting.append((pool.submit(encode_task, self._plan, self._unit, task, own_threads), size))
             under_way += size
-            while waiting and (under_way > threads * _TASKS_PER_THREAD * BLOCK_BYTES or waiting[0][0].done()):
+            while waiting and (under_way > most + BLOCK_BYTES or waiting[0][0].done()):
                 future, size = waiting.popleft()
                 under_way -= size
-                yield future.result()
-        for future, _ in waiting:
-            yield future.result()
+                yield future.result(), size
+        for future, size in waiting:
+            yield future.result(), size
 
     def _add(self, encoded: Encoded) -> None:
-        ids, offsets = encoded.batch.ids, encoded.batch.offsets
-        problems = collections.deque(
-            (source, problem) for source, texts in encoded.parsed for problem in texts.problems
-        )
-        done = 0
-        while done < len(encoded.batch):
-            writer = self._shard.writer
-            room = self._plan.shard_size - writer.tokens
-            # A document is never divided, so one that is larger than a shard gets a shard to itself.
-            end = max(int(offsets.searchsorted(offsets[done] + room, "right")) - 1, done + (not writer.documents))
-            writer.add_documents(offsets[done : end + 1])
-            writer.add_ids(ids[offsets[done] : offsets[end]])
-            done = end
-            if done < len(encoded.batch):
-                place = encoded.place(done)
-                while problems and (problems[0][0], problems[0][1].record) < place:
-                    self._skip(*problems.popleft())
-                self._close_shard(place, last=False)
+        problems = collections.deque(encoded.problems)
+
+        def on_full(document: int) -> None:
+            place = encoded.place(document)
+            while problems and (problems[0][0], problems[0][1].record) < place:
+                self._skip(*problems.popleft())
+            self._shards.close(place, self._consumed)
+
+        self._shards.add(encoded.batch, on_full)
         for source, problem in problems:
             self._skip(source, problem)
         self._consumed += encoded.consumed
-        self._progress.advance(encoded.consumed, len(ids))
+        self._progress.advance(encoded.consumed, len(encoded.batch.ids))
 
     def _skip(self, number: int, problem: Problem) -> None:
         source = self._unit.sources[number]
         if self._plan.on_error == "skip":
-            self._shard.skip(source, problem)
+            self._shards.skip({"file": source.path, "line": problem.line, "cause": problem.cause})
             return
         _require_unchanged(source)
         if self._unit.span and self._unit.starts_mid_text:
             problem = problem._replace(line=problem.line + lines_before(source, self._unit.span[0]))
         self._workspace.record_fault(self._unit, source.path)
         raise ValueError(f"{problem.describe(source)}\nTo resume, fix that file, or add --on-error skip.")
-
-    def _close_shard(self, place: tuple[int, int], *, last: bool) -> None:
-        """Syncing and the checksum take a while, so they go on beside the next shard."""
-        self._await_finisher()
-        full, self._shard = self._shard, next(self._shards)
-        self._finishing = self._finisher.submit(full.finish, place, self._consumed, last)
-
-    def _await_finisher(self) -> None:
-        if self._finishing:
-            self._finishing.result()

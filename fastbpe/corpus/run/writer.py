@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
-import os
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, BinaryIO
@@ -11,28 +9,52 @@ from typing import Any, BinaryIO
 import numpy as np
 import numpy.typing as npt
 
-from fastbpe._util import storage
-from fastbpe.corpus import layouts, manifest
+from fastbpe import _core
+from fastbpe.corpus import layouts, manifest, stores
 from fastbpe.corpus.layouts import Layout
 
 _OFFSETS_AT_ONCE = 1 << 18
+_WRITEBACK_BYTES = 8 << 20
 
 
-def _publish(temporary: str, folder: str, name: str) -> manifest.File:
-    """Takes the checksum while the disk is busy. The caller syncs the folder."""
-    with ThreadPoolExecutor(1) as disk:
-        synced = disk.submit(storage.sync, temporary)
-        description = manifest.describe_file(temporary, name)
-        synced.result()
-    storage.publish(temporary, os.path.join(folder, name), durable=False)
-    return description
-
-
-def read_offsets(path: str, documents: int) -> Iterator[npt.NDArray[np.int64]]:
+def read_offsets(file: BinaryIO, documents: int) -> Iterator[npt.NDArray[np.int64]]:
     """From an .offsets.npy, a run of documents at a time. Each run starts with the last offset of the one before."""
     for start in range(0, documents, _OFFSETS_AT_ONCE):
-        count = min(_OFFSETS_AT_ONCE, documents - start) + 1
-        yield np.fromfile(path, "<i8", count, offset=layouts.NPY_HEADER_BYTES + 8 * start)
+        file.seek(layouts.NPY_HEADER_BYTES + 8 * start)
+        yield np.frombuffer(file.read(8 * (min(_OFFSETS_AT_ONCE, documents - start) + 1)), "<i8")
+
+
+class StagedFile:
+    """A file that is written on the local disk, and then published in one step."""
+
+    def __init__(self, scratch: str, name: str) -> None:
+        self._store, self._is_local = stores.of(scratch), not stores.is_remote(scratch)
+        self.file = self._store.stage(scratch, name)
+        self._size = self._written_back = 0
+
+    def append(self, data: bytes | memoryview) -> None:
+        self._size += self.file.write(data)
+        if self._is_local and self._size - self._written_back > _WRITEBACK_BYTES:
+            # The disk then works while we do, and syncing has little left to wait for.
+            _core.start_writeback(self.file.fileno(), self._written_back, self._size - self._written_back)
+            self._written_back = self._size
+
+    def seal(self, name: str) -> manifest.File:
+        """Takes the checksum while the disk is busy."""
+        self.file.flush()
+        with ThreadPoolExecutor(1) as disk:
+            flushed = disk.submit(self._store.flush, self.file)
+            description = manifest.describe_file(self.file, name)
+            flushed.result()
+        return description
+
+    def publish(self, folder: str, name: str) -> manifest.File:
+        description = self.seal(name)
+        self._store.publish([(self.file, name)], folder)
+        return description
+
+    def discard(self) -> None:
+        self._store.discard(self.file)
 
 
 class ShardWriter:
@@ -40,59 +62,58 @@ class ShardWriter:
 
     def __init__(self, layout: Layout, scratch: str, stem: str) -> None:
         self.documents = self.tokens = 0
-        self._layout, self._stem = layout, stem
-        self._paths = [os.path.join(scratch, f"{stem}.{part}.tmp") for part in ("ids", "offsets", "index")]
-        self._files: list[BinaryIO] = []
+        self._layout, self._scratch, self._stem = layout, scratch, stem
+        self._staged: dict[str, StagedFile] = {}
+
+    def _stage(self, part: str, header: bytes) -> StagedFile:
+        staged = self._staged[part] = StagedFile(self._scratch, f"{self._stem}.{part}")
+        staged.append(header)
+        return staged
 
     def add_documents(self, offsets: npt.NDArray[np.int64]) -> None:
         """Adds the documents that `offsets` bounds. Their ids follow in `add_ids`."""
-        if not self._files:
-            for path, header in zip(
-                self._paths, (len(self._layout.ids_header(0)), layouts.NPY_HEADER_BYTES + 8), strict=False
-            ):
-                self._files.append(open(path, "wb"))  # noqa: SIM115
-                self._files[-1].write(bytes(header))
-        self._files[1].write((offsets[1:] + (self.tokens - offsets[0])).astype("<i8", copy=False).data)
+        if not self._staged:
+            self._stage("ids", self._layout.ids_header(0))
+            self._stage("offsets", bytes(layouts.NPY_HEADER_BYTES + 8))
+        self._staged["offsets"].append((offsets[1:] + (self.tokens - offsets[0])).astype("<i8", copy=False).data)
         self.documents += len(offsets) - 1
-        self.tokens += int(offsets[-1] - offsets[0])
+        self.tokens += offsets.item(-1) - offsets.item(0)
         if self._layout.format == "llmc" and self.tokens > layouts.LLMC_MAX_TOKENS:
             raise ValueError("An llmc file holds fewer than 2**31 tokens. Leave out --single, or use another format.")
 
     def add_ids(self, ids: npt.NDArray[Any]) -> None:
-        self._files[0].write(ids.astype(self._layout.dtype, copy=False).data)
+        self._staged["ids"].append(ids.astype(self._layout.dtype, copy=False).data)
 
-    def _write_megatron_index(self) -> None:
-        with open(self._paths[2], "wb") as index:
-            index.write(self._layout.index_header(self.documents))
-            for offsets in read_offsets(self._paths[1], self.documents):
-                lengths = np.diff(offsets)
-                if lengths.max() > layouts.MEGATRON_MOST_DOCUMENT_TOKENS:
-                    raise ValueError("A Megatron document holds fewer than 2**31 tokens. Use another format.")
-                index.write(lengths.astype("<i4").data)
-            for offsets in read_offsets(self._paths[1], self.documents):
-                index.write((offsets[:-1] * self._layout.dtype.itemsize).astype("<i8").data)
-            for start in range(0, self.documents + 1, _OFFSETS_AT_ONCE):
-                index.write(np.arange(start, min(start + _OFFSETS_AT_ONCE, self.documents + 1), dtype="<i8").data)
-        storage.publish(self._paths[2], self._paths[1], durable=False)
+    def _megatron_index(self) -> StagedFile:
+        index, file = self._stage("index", self._layout.index_header(self.documents)), self._staged["offsets"].file
+        for offsets in read_offsets(file, self.documents):
+            lengths = np.diff(offsets)
+            if lengths.max() > layouts.MEGATRON_MOST_DOCUMENT_TOKENS:
+                raise ValueError("A Megatron document holds fewer than 2**31 tokens. Use another format.")
+            index.append(lengths.astype("<i4").data)
+        for offsets in read_offsets(file, self.documents):
+            index.append((offsets[:-1] * self._layout.dtype.itemsize).astype("<i8").data)
+        for start in range(0, self.documents + 1, _OFFSETS_AT_ONCE):
+            index.append(np.arange(start, min(start + _OFFSETS_AT_ONCE, self.documents + 1), dtype="<i8").data)
+        return index
 
-    def finish(self, folder: str) -> manifest.Shard:
+    def seal(self) -> manifest.Shard:
+        """Completes the files, for `publish`."""
+        ids, index = self._staged["ids"], self._staged["offsets"]
         headers = self._layout.ids_header(self.tokens), layouts.npy_header(np.dtype("<i8"), self.documents + 1)
-        for file, header in zip(self._files, headers, strict=True):
-            file.seek(0)
-            file.write(header)
-            file.close()
+        for staged, header in zip((ids, index), headers, strict=True):
+            staged.file.seek(0)
+            staged.file.write(header)
         if self._layout.format == "megatron":
-            self._write_megatron_index()
-        names = self._layout.file_names(self._stem)
-        files = [_publish(path, folder, name) for path, name in zip(self._paths, names, strict=False)]
-        storage.sync(folder)
+            index = self._megatron_index()
+        self._sealed = list(zip((ids, index), self._layout.file_names(self._stem), strict=True))
+        files = [staged.seal(name) for staged, name in self._sealed]
         return manifest.Shard(documents=self.documents, tokens=self.tokens, files=files)
 
+    def publish(self, folder: str) -> None:
+        stores.of(folder).publish([(staged.file, name) for staged, name in self._sealed], folder)
+
     def discard(self) -> None:
-        """Frees the disk of whatever was not finished."""
-        for file in self._files:
-            with contextlib.suppress(OSError):
-                file.close()
-        for path in self._paths:
-            with contextlib.suppress(OSError):
-                os.unlink(path)
+        """Frees the disk of whatever was not published."""
+        for staged in self._staged.values():
+            staged.discard()

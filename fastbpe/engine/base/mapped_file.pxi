@@ -16,3 +16,8 @@ cdef class MappedFile:
 
     def __getbuffer__(self, Py_buffer* view, int flags):
         PyBuffer_FillInfo(view, self, self.data, self.size, True, flags)
+
+
+def start_writeback(int descriptor, size_t start, size_t size):
+    with nogil:
+        fb_start_writeback(descriptor, start, size)

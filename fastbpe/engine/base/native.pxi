@@ -57,6 +57,7 @@ cdef extern from "Python.h":
 
 cdef extern from "platform.h" nogil:
     const char* FB_SANITIZER
+    void fb_start_writeback(int, size_t, size_t)
     const size_t SPARE "FB_SPARE"
 
     ctypedef struct Thread "fb_thread":

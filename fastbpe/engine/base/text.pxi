@@ -105,3 +105,7 @@ cdef bint is_valid_utf8(const uint8_t* text, size_t size) noexcept nogil:
             return False
         at += count
     return True
+
+
+cdef bint is_utf8_bytes(bytes data):
+    return is_valid_utf8(data, len(data))

@@ -128,11 +128,11 @@ FB_INLINE uint32_t fb_least(const uint32_t *values, size_t count) {
 #endif
 }
 
-/* Whether text[0..size) is UTF-8. The three bytes before it must not open a character, and the byte
- * after it must be ASCII. Free of branches, so that the compiler turns it into vector code. */
-static int fb_is_utf8(const uint8_t *text, size_t size) {
+/* Checks the bytes from `start` up to `end`, looking three bytes back. Free of branches, so that the compiler
+ * turns it into vector code. */
+FB_INLINE uint8_t fb_utf8_errors(const uint8_t *start, const uint8_t *end) {
     uint8_t wrong = 0;
-    for (const uint8_t *p = text; p <= text + size; p++) {
+    for (const uint8_t *p = start; p < end; p++) {
         uint8_t byte = p[0], before = p[-1];
         uint8_t expected = (before >= 0xC0) | (p[-2] >= 0xE0) | (p[-3] >= 0xF0);
         wrong |= expected ^ ((int8_t)byte < -64);
@@ -140,7 +140,20 @@ static int fb_is_utf8(const uint8_t *text, size_t size) {
         wrong |= ((before == 0xE0) & (byte < 0xA0)) | ((before == 0xED) & (byte >= 0xA0));
         wrong |= ((before == 0xF0) & (byte < 0x90)) | ((before == 0xF4) & (byte >= 0x90));
     }
-    return !wrong;
+    return wrong;
+}
+
+/* Whether text[0..size) is UTF-8. The three bytes before it must not open a character, and the byte
+ * after it must be ASCII. */
+static int fb_is_utf8(const uint8_t *text, size_t size) {
+    const uint8_t *p = text, *end = text + size + 1;
+    uint8_t wrong = 0;
+    for (; end - p >= 128; p += 128) {
+        uint64_t bits = fb_load64(p - 3);
+        for (int i = 0; i < 128; i += 8) bits |= fb_load64(p + i);
+        if (bits & 0x8080808080808080) wrong |= fb_utf8_errors(p, p + 128);
+    }
+    return !(wrong | fb_utf8_errors(p, end));
 }
 
 #endif

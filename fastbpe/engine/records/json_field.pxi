@@ -4,13 +4,17 @@
 # that this scanner finds unusual, it gives up, and the caller lets that module parse it or word the error.
 
 cdef enum:
-    JSON_DEPTH = 64  # one bit for each level
+    JSON_DEPTH = 1024
+    FIELD_DEPTH = 16  # of a nested field, for which the scanner calls itself
+    NO_TEXT = -1  # the field is absent, or is not a string
+    GAVE_UP = -2
 
 
 cdef struct JsonScanner:
     const uint8_t* at
     const uint8_t* end
     uint8_t* out  # where the next byte of a string goes; there is room for the rest of the line, and 16 bytes
+    bint replaced  # a lone surrogate became U+FFFD
 
 
 cdef inline uint8_t next_symbol(JsonScanner* scanner) noexcept nogil:
@@ -73,7 +77,7 @@ cdef inline bint read_string(JsonScanner* scanner) noexcept nogil:
                     point = 0x10000 + ((point & 0x3FF) << 10 | low & 0x3FF)
                     at += 6
                 else:
-                    point = REPLACEMENT
+                    point, scanner.replaced = REPLACEMENT, True
             out = write_character(out, point)
         if end - at < 1 or at[0] < c" ":
             return False
@@ -121,20 +125,21 @@ cdef bint skip_scalar(JsonScanner* scanner) noexcept nogil:
 
 cdef inline bint skip_string(JsonScanner* scanner) noexcept nogil:
     cdef uint8_t* out = scanner.out
-    cdef bint valid = read_string(scanner)
-    scanner.out = out
+    cdef bint replaced = scanner.replaced, valid = read_string(scanner)
+    scanner.out, scanner.replaced = out, replaced
     return valid
 
 
 cdef bint skip_value(JsonScanner* scanner, uint8_t symbol) noexcept nogil:
     """`symbol` is the value's first byte, which has been taken."""
-    cdef uint64_t in_object = 0  # a stack of bits
+    cdef uint8_t closers[JSON_DEPTH + 1]
     cdef size_t depth = 0
     while True:
         if symbol == c"{" or symbol == c"[":
             if depth == JSON_DEPTH:
                 return False
-            in_object, depth = in_object << 1 | (symbol == c"{"), depth + 1
+            depth += 1
+            closers[depth] = c"}" if symbol == c"{" else c"]"
             symbol = next_symbol(scanner)
         else:
             if symbol == c'"':
@@ -147,80 +152,65 @@ cdef bint skip_value(JsonScanner* scanner, uint8_t symbol) noexcept nogil:
             if not depth:
                 return True
             symbol = next_symbol(scanner)
-            if symbol != c"," and symbol != closer_of(in_object):
+            if symbol != c"," and symbol != closers[depth]:
                 return False
             if symbol == c",":
                 symbol = next_symbol(scanner)
-                if symbol == closer_of(in_object):
+                if symbol == closers[depth]:
                     return False
-        while symbol == closer_of(in_object):
-            in_object, depth = in_object >> 1, depth - 1
+        while symbol == closers[depth]:
+            depth -= 1
             if not depth:
                 return True
             symbol = next_symbol(scanner)
             if symbol == c",":
                 symbol = next_symbol(scanner)
-                if symbol == closer_of(in_object):
+                if symbol == closers[depth]:
                     return False
-            elif symbol != closer_of(in_object):
+            elif symbol != closers[depth]:
                 return False
-        if in_object & 1:
+        if closers[depth] == c"}":
             if symbol != c'"' or not skip_string(scanner) or next_symbol(scanner) != c":":
                 return False
             symbol = next_symbol(scanner)
 
 
-cdef inline uint8_t closer_of(uint64_t in_object) noexcept nogil:
-    return c"}" if in_object & 1 else c"]"
+cdef Py_ssize_t find_field(JsonScanner* scanner, const uint8_t* field, size_t size, size_t depth) noexcept nogil:
+    """From after an object's opening brace. Writes the field's string at `out`, and returns its size.
 
-
-cdef Py_ssize_t extract_field(
-    const uint8_t* line, size_t size, const uint8_t* key, size_t key_size, uint8_t* out
-) noexcept nogil:
-    """Writes the string that an object has under `key`, and returns its size; or -1. The line must be UTF-8."""
-    cdef JsonScanner scanner = JsonScanner(line, line + size, out)
-    cdef Py_ssize_t found = -1
-    cdef uint8_t symbol = c","
+    In "a.b", the part after the first dot is looked for in the object under "a", unless there is a key "a.b".
+    """
+    cdef uint8_t* out = scanner.out
+    cdef const uint8_t* dot = <const uint8_t*>memchr(field, c".", size)
+    cdef size_t outer_size = size if dot == NULL else dot - field, name_size
+    cdef Py_ssize_t found = NO_TEXT
+    cdef uint8_t symbol = next_symbol(scanner)
     cdef uint8_t* name
-    cdef bint wanted
-    if next_symbol(&scanner) != c"{":
-        return -1
-    while symbol == c",":
+    cdef bint is_whole, is_outer, saw_whole = False
+    if symbol == c"}":
+        return NO_TEXT
+    while True:
         name = scanner.out
-        if next_symbol(&scanner) != c'"' or not read_string(&scanner) or next_symbol(&scanner) != c":":
-            return -1
-        wanted = <size_t>(scanner.out - name) == key_size and memcmp(name, key, key_size) == 0
-        scanner.out, symbol = out if wanted else name, next_symbol(&scanner)  # the last of two equal keys wins
-        if wanted and symbol == c'"':
-            if not read_string(&scanner):
-                return -1
+        if symbol != c'"' or not read_string(scanner) or next_symbol(scanner) != c":":
+            return GAVE_UP
+        name_size = scanner.out - name
+        is_whole = name_size == size and memcmp(name, field, size) == 0
+        saw_whole |= is_whole
+        is_outer = not saw_whole and name_size == outer_size and memcmp(name, field, outer_size) == 0
+        scanner.out, symbol = name, next_symbol(scanner)
+        if is_whole or is_outer:  # the last of two equal keys wins
+            scanner.out, found = out, NO_TEXT
+        if is_whole and symbol == c'"':
+            if not read_string(scanner):
+                return GAVE_UP
             found = scanner.out - out
-        elif skip_value(&scanner, symbol):
-            found = -1 if wanted else found
-        else:
-            return -1
-        symbol = next_symbol(&scanner)
-    return found if symbol == c"}" and next_symbol(&scanner) == 0 else -1
-
-
-def json_field(bytes line not None, bytes key not None):
-    """The string that a line of UTF-8 JSON has under `key`, as UTF-8. None if `json` must decide."""
-    cdef Block text = new_block(len(line) + PADDING)
-    cdef const uint8_t* data = line
-    cdef const uint8_t* wanted = key
-    cdef size_t size = len(line), key_size = len(key)
-    cdef Py_ssize_t found = -1
-    # A key with a lone surrogate would be taken for one with U+FFFD.
-    if b"\xef\xbf\xbd" not in key:
-        with nogil:
-            found = extract_field(data, size, wanted, key_size, text.buffer.data) if is_valid_utf8(data, size) else -1
-    return None if found < 0 else to_bytes(text.buffer.data, found)
-
-
-def is_utf8_bytes(bytes data not None):
-    cdef const uint8_t* text = data
-    cdef size_t size = len(data)
-    cdef bint valid
-    with nogil:
-        valid = is_valid_utf8(text, size)
-    return valid
+        elif is_outer and symbol == c"{":
+            found = find_field(scanner, dot + 1, size - outer_size - 1, depth + 1) if depth < FIELD_DEPTH else GAVE_UP
+        elif not skip_value(scanner, symbol):
+            return GAVE_UP
+        if found == GAVE_UP:
+            return GAVE_UP
+        symbol = next_symbol(scanner)
+        if symbol != c",":
+            return found if symbol == c"}" else GAVE_UP
+        symbol = next_symbol(scanner)

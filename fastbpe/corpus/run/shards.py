@@ -1,0 +1,98 @@
+"""The shards of one unit: filling them in order, and finishing each beside the next."""
+
+from __future__ import annotations
+
+import collections
+import json
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+
+from fastbpe.batch import TokenBatch
+from fastbpe.corpus.layouts import Layout
+from fastbpe.corpus.run.plan import Unit
+from fastbpe.corpus.run.workspace import Checkpoint, Workspace
+from fastbpe.corpus.run.writer import ShardWriter, StagedFile
+
+THREADS_PER_FINISHER = 4  # about as many as one thread can take checksums for
+
+
+class _Shard:
+    """A shard under way, with the list of the records that were skipped among its documents."""
+
+    def __init__(self, workspace: Workspace, unit: Unit, number: int) -> None:
+        plan, self._stem = workspace.plan, unit.stem(number)
+        layout = Layout("npy", plan.layout.dtype_name) if plan.single else plan.layout
+        self.writer = ShardWriter(layout, workspace.scratch, self._stem)
+        self._workspace, self._unit, self._number = workspace, unit, number
+        self._list: StagedFile | None = None
+        self._skipped = 0
+
+    def skip(self, entry: dict[str, object]) -> None:
+        self._list = self._list or StagedFile(self._workspace.scratch, f"{self._stem}.skips")
+        self._list.append(json.dumps(entry).encode() + b"\n")
+        self._skipped += 1
+
+    def finish(self, place: tuple[int, int], consumed: int, last: bool) -> None:
+        workspace, unit, number = self._workspace, self._unit, self._number
+        try:
+            shard = self.writer.seal() if self.writer.documents else None
+            if unit.is_stream:
+                workspace.require_same(unit, number, json.dumps([shard, self._skipped, last]).encode())
+            with workspace.publishing(unit):
+                if self._list:
+                    self._list.publish(workspace.scratch, workspace.state_name(unit, number, "skipped"))
+                if shard:
+                    self.writer.publish(workspace.shard_folder)
+                workspace.record(unit, number, Checkpoint(shard, *place, consumed, self._skipped, last))
+        finally:
+            self.discard()
+
+    def discard(self) -> None:
+        self.writer.discard()
+        if self._list:
+            self._list.discard()
+
+
+class Shards:
+    """A context manager. `number` is that of the first shard to write."""
+
+    def __init__(self, workspace: Workspace, unit: Unit, number: int, threads: int) -> None:
+        self._workspace, self._unit, self._number = workspace, unit, number
+        self._shard = _Shard(workspace, unit, number)
+        # A stream's shards are compared with an earlier run's in order, so that a difference stops it at once.
+        self._at_once = 1 if unit.is_stream else max(threads // THREADS_PER_FINISHER, 1)
+        self._finishers = ThreadPoolExecutor(self._at_once)
+        self._finishing: collections.deque[Future[None]] = collections.deque()
+
+    def __enter__(self) -> Shards:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._shard.discard()
+        self._finishers.shutdown()
+
+    def add(self, batch: TokenBatch, on_full: Callable[[int], None]) -> None:
+        """`on_full` gets the index of a document that does not fit, and must call `close`."""
+        ids, offsets, done = batch.ids, batch.offsets, 0
+        while done < len(batch):
+            writer = self._shard.writer
+            room = self._workspace.plan.shard_size - writer.tokens
+            # A document is never divided, so one that is larger than a shard gets a shard to itself.
+            end = max(int(offsets.searchsorted(offsets[done] + room, "right")) - 1, done + (not writer.documents))
+            writer.add_documents(offsets[done : end + 1])
+            writer.add_ids(ids[offsets[done] : offsets[end]])
+            if (done := end) < len(batch):
+                on_full(done)
+
+    def skip(self, entry: dict[str, object]) -> None:
+        self._shard.skip(entry)
+
+    def close(self, place: tuple[int, int], consumed: int, *, last: bool = False) -> None:
+        """Ends the current shard. `place` is where a run that resumes would begin the next."""
+        while len(self._finishing) >= self._at_once:
+            self._finishing.popleft().result()
+        self._finishing.append(self._finishers.submit(self._shard.finish, place, consumed, last))
+        self._number += 1
+        self._shard = _Shard(self._workspace, self._unit, self._number)
+        while last and self._finishing:
+            self._finishing.popleft().result()

@@ -1,0 +1,73 @@
+"""Where a corpus's files are: on a file system, in an object store, or on the Hugging Face Hub.
+
+A location is a plain string, which is a path or a URL. `of` and `remote` give the object that works with it.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+from fastbpe._util import storage
+from fastbpe.corpus.stores import hub, objects
+from fastbpe.corpus.stores.base import Remote, Store
+from fastbpe.corpus.stores.local import LocalStore
+
+T = TypeVar("T")
+U = TypeVar("U")
+_REQUESTS_AT_ONCE = 16
+_URLS = ("s3://", "gs://", "az://", "hf://")
+_LOCAL = LocalStore()
+
+
+def is_remote(location: str) -> bool:
+    return location.startswith(_URLS)
+
+
+def locate(name: str | bytes | os.PathLike[str]) -> str:
+    """The location that a user's path or URL stands for. A URL of any other kind is refused."""
+    path = os.path.expanduser(os.fsdecode(name))
+    scheme = storage.url_scheme(path)
+    if not scheme or ("://" not in path and os.path.lexists(path)):
+        return path
+    if f"{scheme}://" not in _URLS:
+        storage.refuse_url(path, "Only s3://, gs://, az:// and hf://datasets/ are supported. Download the files.")
+    rest = path.partition(":")[2].strip("/")
+    bucket, _, key = rest.partition("/")
+    # A secret key may contain a slash, so it can reach past the bucket's place.
+    if not bucket or any(mark in bucket for mark in ":@?") or "=" in key.partition("?")[2]:
+        raise ValueError(
+            f"Write the URL as {scheme}://BUCKET/PATH, with no credentials or query. Credentials are read from the "
+            "environment."
+        )
+    return f"{scheme}://{rest}"
+
+
+def absolute(location: str) -> str:
+    return location if is_remote(location) else os.path.abspath(location)
+
+
+def join(folder: str, name: str) -> str:
+    return f"{folder}/{name}" if is_remote(folder) else os.path.join(folder, name)
+
+
+def of(location: str) -> Store:
+    """For a folder of shards."""
+    if location.startswith("hf://"):
+        raise ValueError(f"{location} cannot hold token files, because hf:// is only for inputs. Use another location.")
+    return objects.ObjectStore() if is_remote(location) else _LOCAL
+
+
+def remote(url: str) -> Remote:
+    """For inputs."""
+    return hub.Hub() if url.startswith("hf://") else objects.ObjectStore()
+
+
+def each(location: str, function: Callable[[T], U], items: Sequence[T]) -> list[U]:
+    """`map`, for a function that makes small requests. In a store, several wait for their answers at once."""
+    if not is_remote(location):
+        return list(map(function, items))
+    with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
+        return list(pool.map(function, items))

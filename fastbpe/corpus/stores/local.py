@@ -1,0 +1,58 @@
+"""A file system as a `Store`."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import stat
+from collections.abc import Sequence
+from pathlib import Path
+from typing import BinaryIO
+
+from fastbpe._util import storage
+
+
+class LocalStore:
+    def names(self, folder: str) -> list[str]:
+        try:
+            return os.listdir(folder)
+        except (FileNotFoundError, NotADirectoryError):
+            return []
+
+    def size(self, path: str) -> int | None:
+        try:
+            status = os.stat(path)
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        return status.st_size if stat.S_ISREG(status.st_mode) else None
+
+    def read(self, path: str) -> bytes:
+        return Path(path).read_bytes()
+
+    def open(self, path: str) -> BinaryIO:
+        return open(path, "rb")
+
+    def write(self, path: str, data: bytes) -> None:
+        storage.write_atomically(path, data, durable=bool(data))
+
+    def remove(self, paths: list[str]) -> None:
+        for path in paths:
+            os.unlink(path)
+
+    def stage(self, scratch: str, name: str) -> BinaryIO:
+        return open(os.path.join(scratch, f"{name}.tmp"), "w+b")
+
+    def flush(self, staged: BinaryIO) -> None:
+        storage.sync(staged.name)
+
+    def publish(self, files: Sequence[tuple[BinaryIO, str]], folder: str) -> None:
+        for staged, name in files:
+            staged.close()
+            storage.publish(staged.name, os.path.join(folder, name), durable=False)
+        storage.sync(folder)
+
+    def discard(self, staged: BinaryIO) -> None:
+        with contextlib.suppress(OSError):
+            staged.close()
+        with contextlib.suppress(OSError):
+            os.unlink(staged.name)
