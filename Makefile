@@ -6,7 +6,7 @@ PYTEST := $(BIN)/pytest -q -p no:benchmark
 
 # The engine's tests, less those that take long or cap the address space, of which a sanitizer needs terabytes.
 ASAN_TESTS := engine/test_native_safety.py project/test_fuzz_targets.py api/test_cases.py engine/test_split.py engine/test_merge.py compile/test_splitters.py engine/test_piece_models.py encoding/test_batches.py \
-	encoding/test_arrays.py engine/test_stream.py compile/test_table_cache.py engine/test_model_rules.py training/test_training.py \
+	encoding/test_arrays.py engine/test_stream.py compile/test_table_cache.py engine/test_model_rules.py training/test_training.py corpus/test_json_scanner.py \
 	-k "not every_code_point and not generator and not memory and not rustbpe and not open_model and not naive \
 	and not every_character and not scalar_scanner_splits and not classes_hold and not grapheme and not check_against and not equals_its_scanner"
 TSAN_TESTS := api/test_processes.py encoding/test_batches.py compile/test_table_cache.py training/test_training.py corpus/test_corpus_jobs.py engine/test_native_safety.py \
@@ -15,7 +15,7 @@ TSAN_TESTS := api/test_processes.py encoding/test_batches.py compile/test_table_
 sanitized = FASTBPE_SANITIZE=$(1) PYTHONPATH=$(CURDIR)/build/$(1)/site \
 	LD_PRELOAD="$$($(CC) -print-file-name=lib$(2).so) $$($(CC) -print-file-name=libstdc++.so.6)"
 
-.PHONY: demo test test-asan test-tsan test-arm test-packages test-large test-corpora test-gguf lint fuzz
+.PHONY: demo test test-asan test-tsan test-arm test-packages test-large test-corpora test-gguf test-minio lint fuzz
 .PHONY: bench bench-files bench-models bench-training bench-stages soak clean
 
 demo: .venv/built
@@ -46,7 +46,8 @@ test-packages: .venv/dev
 # Against torch, vLLM and Megatron, which are too large for CI; and a text over 4 GiB.
 test-large: .venv-large/references
 	.venv-large/bin/pip install -q -e .
-	.venv-large/bin/pytest -q tests/large --ignore tests/large/test_llama_cpp.py --ignore tests/large/test_corpora.py
+	.venv-large/bin/pytest -q tests/large --ignore tests/large/test_llama_cpp.py --ignore tests/large/test_corpora.py \
+		--ignore tests/large/test_ray_cluster.py
 
 test-corpora: .venv/built .venv/dev
 	$(PYTEST) -n 2 tests/large/test_corpora.py
@@ -55,6 +56,11 @@ test-corpora: .venv/built .venv/dev
 test-gguf: .venv/built .venv/dev
 	test -e .data/llama.cpp || micromamba create -q -y -p $(CURDIR)/.data/llama.cpp -c conda-forge 'llama.cpp=9222=cpu*'
 	$(PYTEST) tests/large/test_llama_cpp.py
+
+# Needs micromamba.
+test-minio: .venv/built .venv/dev
+	test -e .data/minio || micromamba create -q -y -p $(CURDIR)/.data/minio -c conda-forge minio-server
+	FASTBPE_TEST_STORE=minio $(PYTEST) tests/corpus/test_corpus_stores.py tests/large/test_ray_cluster.py
 
 lint: .venv/built .venv/dev
 	$(BIN)/ruff check .

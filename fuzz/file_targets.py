@@ -329,6 +329,8 @@ def _toy_json(seed: int) -> dict[str, object]:
 
 
 def _arrow() -> bytes:
+    import pyarrow
+
     table, sink = pyarrow.table({"id": [1, 2, 3], "text": ["a", None, "b c"]}), io.BytesIO()
     with pyarrow.ipc.new_stream(sink, table.schema) as stream:
         stream.write_table(table, 2)
@@ -381,8 +383,8 @@ def seeds(name: str) -> list[bytes]:
         return [*(bytes([way]) + form for way in range(4) for form in forms), b"\4" + _parquet(), *others]
     if name == "json_line":
         return [
-            rb'{"a": [1, -2.5e+3, {"b": null}, [], NaN], "text": "x", "te\u0078t": "a\n\ud83e\udd8a\udc80 long enough"}',
-            rb'{"doc": {"text": 1, "doc": {"text": "a"}}, "doc": {"doc.text": "b", "text": "c", "x": {}}, "doc.tex": 0}',
+            rb'{"a": [1, -2.5e+3, {"b": null}, [], NaN], "text":"x", "te\u0078t": "a\n\ud83e\udd8a\udc80 long enough"}',
+            rb'{"doc": {"text": 1, "doc": {"text": "a"}}, "doc": {"doc.text": "b", "text": "c", "x": {}}, "doc.tex":0}',
         ]
     if name == "manifest":
         return [(resources.ROOT / "tests" / "stored" / "corpus-1" / "manifest.json").read_bytes()]

@@ -1,8 +1,10 @@
 import importlib
 import os
+import secrets
 import shutil
 import signal
 import tempfile
+from pathlib import Path
 
 import pytest
 import resources
@@ -57,6 +59,27 @@ def bucket(s3_port, monkeypatch):
         for name, value in made.variables.items():
             monkeypatch.setenv(name, value)
         yield made
+
+
+@pytest.fixture
+def private_ray(monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    with tempfile.TemporaryDirectory(dir="/tmp") as home:  # short, since it holds sockets
+        # Without this file Ray asks the clouds' metadata servers where it is, even with usage reporting off.
+        Path(home, "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
+        Path(home, ".ray").mkdir(0o700)
+        Path(home, ".ray", "auth_token").touch(0o600)
+        Path(home, ".ray", "auth_token").write_text(secrets.token_hex(32))  # or Ray makes one, and says so
+        monkeypatch.delenv("RAY_ADDRESS", raising=False)
+        for name, value in {
+            "HOME": home,
+            "RAY_TMPDIR": home,
+            "RAY_USAGE_STATS_ENABLED": "0",
+            "RAY_DATA_USAGE_DISABLED": "1",
+            "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # loopback only, on any system
+        }.items():
+            monkeypatch.setenv(name, value)
+        yield
 
 
 def store_servers():

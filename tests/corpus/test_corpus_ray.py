@@ -1,10 +1,7 @@
 """Jobs on a real Ray, which is kept to this machine."""
 
 import re
-import secrets
 import sys
-import tempfile
-from pathlib import Path
 
 import pytest
 import resources
@@ -13,33 +10,13 @@ from support import run_command, run_python
 
 from fastbpe.corpus import tokenize
 
+pytestmark = pytest.mark.usefixtures("private_ray")
 OPTIONS = {"shard_size": 20_000, "on_error": "skip"}
 START = """
 import ray
 ray.init("local", num_cpus=2, include_dashboard=False, object_store_memory=10**8, log_to_driver=False)
 assert ray.nodes()[0]["NodeManagerAddress"] == "127.0.0.1"
 """
-
-
-@pytest.fixture(autouse=True)
-def private_ray(monkeypatch, tmp_path):
-    monkeypatch.chdir(tmp_path)
-    with tempfile.TemporaryDirectory(dir="/tmp") as home:  # short, since it holds sockets
-        # Without this file Ray asks the clouds' metadata servers where it is, even with usage reporting off.
-        Path(home, "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
-        Path(home, ".ray").mkdir(0o700)
-        Path(home, ".ray", "auth_token").touch(0o600)
-        Path(home, ".ray", "auth_token").write_text(secrets.token_hex(32))  # or Ray makes one, and says so
-        monkeypatch.delenv("RAY_ADDRESS", raising=False)
-        for name, value in {
-            "HOME": home,
-            "RAY_TMPDIR": home,
-            "RAY_USAGE_STATS_ENABLED": "0",
-            "RAY_DATA_USAGE_DISABLED": "1",
-            "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # loopback only, on any system
-        }.items():
-            monkeypatch.setenv(name, value)
-        yield
 
 
 def run_with_ray(code):

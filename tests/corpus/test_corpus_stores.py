@@ -228,7 +228,7 @@ def test_another_job_before_each_write_of_the_first(bucket, here, step):
 
 def test_a_job_is_corrected_and_a_file_is_fixed(bucket, here):
     good, options = jsonl(documents(300)), {"shard_size": 5000}
-    bucket.put("a.jsonl", good + b"{bad" * 30_000)
+    bucket.put("a.jsonl", good + b"bad " * 30_000)
     with pytest.raises(ValueError, match="no field 'body'"):
         tokenize(bucket / "a.jsonl", bucket / "out", field="body", **options)
     with pytest.raises(ValueError, match="line 301: not valid JSON"):

@@ -70,15 +70,19 @@ def _find_header(lines: Iterator[str], kind: str, reading: ReadOptions) -> _Head
         if number == 1 and (declared := re.fullmatch(r"(?i)sep=([\t -~])\s*", line)):  # as Excel reads it
             delimiters = reading.delimiter or declared[1]
             continue
+        if not line.strip(" \r\n" + delimiters):  # a title ends here
+            full_rows.clear()
         for delimiter in delimiters:
             cells = _cells(line, delimiter)
             if len(columns := _columns(cells, reading.field)) > 1:
                 raise Unreadable(f"{len(columns)} columns are named {reading.field!r}. Rename all but one.")
-            # After a full row, such as another header, a cell that equals the field is data.
             if columns and (len(cells), delimiter) not in full_rows:
                 return _Header(cells, columns[0], delimiter, number)
+            if columns:  # after a full row, which may be the header, a cell that equals the field may be data
+                hint = f" If line {number} is the header, delete the lines above it."
+                raise Unreadable(missing_field(reading.field, widest) + hint)
             names = [_name(cell) for cell in cells if cell.strip()]
-            if len(names) == len(cells) > 2:
+            if len(names) == len(cells) > 1:
                 full_rows.add((len(cells), delimiter))
             if tried < 5 and len(names) > len(widest) and len(widest) < 2:
                 widest = names

@@ -94,11 +94,13 @@ def _remote(url: str, output: str | None) -> Iterator[Found]:
     # A name may contain what looks like a wildcard.
     is_literal = any(f"{entry.url}/".startswith(f"{url}/") for entry in entries)
     pattern = [glob.escape(part) if is_literal else part for part in url[len(root) :].split("/")[1:]]
-    found = []
-    for entry in sorted(entries, key=lambda entry: _by_name(entry.url)):
+    matches = []  # as on a file system, each matching folder gives its files, so a file may come several times
+    for entry in entries:
         parts = entry.url[len(root) + 1 :].split("/")
-        if (depths := _matched_depths(pattern, parts)) and not any(map(_is_hidden, parts[max(depths) :])):
-            found.append(Found(entry.url, len(parts) not in depths, entry))
+        for depth in _matched_depths(pattern, parts):
+            if not any(map(_is_hidden, parts[depth:])):
+                matches.append(((parts[:depth], parts), Found(entry.url, depth < len(parts), entry)))
+    found = [one for _, one in sorted(matches, key=lambda match: match[0])]
     if not entries and root == url and (entry := store.stat(url)):
         found = [Found(url, False, entry)]
     elif not entries and root == url:
@@ -129,4 +131,5 @@ def is_excluded(path: str, location: str, pattern: str) -> bool:
     if "/" not in pattern:
         return any(fnmatchcase(part, pattern) for part in below.split("/"))
     forms = (below, f"/{below}", path.removeprefix("./"), stores.absolute(path))
-    return any(fnmatchcase(form, whole) for form in forms for whole in (pattern, f"{pattern}/*"))
+    patterns = [pattern] if pattern.startswith("*") else [pattern, stores.absolute(pattern)]
+    return any(fnmatchcase(form, one + end) for form in forms for one in patterns for end in ("", "/*"))

@@ -147,7 +147,17 @@ class UnitRun:
         """In order. What is under way is bounded in bytes, so huge records go one at a time, on all the threads."""
         waiting: collections.deque[tuple[Future[Encoded], int]] = collections.deque()
         most, under_way = threads * _TASKS_PER_THREAD * BLOCK_BYTES, 0
-        for task, size in self._tasks(share):
+        tasks, failure = self._tasks(share), None
+        while True:
+            try:
+                task, size = next(tasks)
+            except StopIteration:
+                break
+            except Stopped:
+                raise
+            except Exception as error:  # what was read before it is still written
+                failure = error
+                break
             own_threads = min(max(size // (_TASKS_PER_THREAD * BLOCK_BYTES), 1), threads)
             waiting.append((pool.submit(encode_task, self._plan, self._unit, task, own_threads), size))
             under_way += size
@@ -157,6 +167,8 @@ class UnitRun:
                 yield future.result(), size
         for future, size in waiting:
             yield future.result(), size
+        if failure:
+            raise failure
 
     def _add(self, encoded: Encoded) -> None:
         problems = collections.deque(encoded.problems)

@@ -30,6 +30,10 @@ _PARTS_AT_ONCE = 4
 # because obstore does not repeat a listing that was cut, or a conditional write whose answer was lost.
 REQUEST_RETRIES = 3
 _VARIABLES = {"s3": "AWS_", "gs": "GOOGLE_", "az": "AZURE_"}
+_CLIENT_OPTIONS = """allow_http allow_invalid_certificates connect_timeout default_content_type http1_only http2_only
+    http2_keep_alive_interval http2_keep_alive_timeout http2_keep_alive_while_idle http2_max_frame_size
+    pool_idle_timeout pool_max_idle_per_host proxy_ca_certificate proxy_excludes proxy_url randomize_addresses
+    read_timeout timeout user_agent"""
 _CREDENTIALS = {
     "s3": "Check AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and AWS_REGION. Profiles are not read; "
     "`aws configure export-credentials --format env` prints a profile's keys. For a public bucket, set "
@@ -45,13 +49,13 @@ class Conflict(Exception):
 
 @functools.lru_cache(16)
 def _client(bucket: str, process: int, variables: tuple[tuple[str, str], ...]) -> Any:
-    """The last two arguments only say when a new client is needed."""
-    options: Any = {"timeout": "10m", "read_timeout": "2m"}
-    retries: Any = {"max_retries": REQUEST_RETRIES, "retry_timeout": datetime.timedelta(minutes=3)}
-    # A timeout that the user has set wins.
-    options = {
-        name: value for name, value in options.items() if f"{_VARIABLES[bucket[:2]]}{name}".upper() not in os.environ
+    """`process` only says when a new client is needed."""
+    # Given any client option, obstore reads none from the environment, so the user's are passed on here.
+    given = {name.partition("_")[2].lower(): value for name, value in variables}
+    options: Any = {"timeout": "10m", "read_timeout": "2m"} | {
+        name: given[name] for name in _CLIENT_OPTIONS.split() if name in given
     }
+    retries: Any = {"max_retries": REQUEST_RETRIES, "retry_timeout": datetime.timedelta(minutes=3)}
     return store.from_url(bucket, client_options=options, retry_config=retries)
 
 
@@ -166,7 +170,7 @@ class ObjectStore:
 
         def get(client: Any, key: str) -> tuple[bytes, dict[str, Any]]:
             answer = client.get(key)
-            version = {name: answer.meta[name] for name in ("e_tag", "version")}
+            version = {name: answer.meta[name] for name in ("e_tag", "version") if answer.meta[name]}
             return bytes(answer.bytes()), version
 
         return _call(path, get)
