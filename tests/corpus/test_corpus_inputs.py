@@ -53,6 +53,7 @@ SAVED = {
     "gaps.csv": table().replace("en\r\n", "en\r\n\r\n,,\r\n"),
     "padded.csv": table().replace("en\r\n", "en,,\r\n").replace("lang", "lang,,,"),
     "mac.csv": table().replace("en\r\n", "en\r").replace("lang\r\n", "lang\r"),
+    "spaced.csv": table(delimiter="|", quoting=csv.QUOTE_ALL).replace('"|"', '", "'),
     "unended.csv": table().rstrip(),
     "joined.csv": table(texts=CELLS[:3]) + table(texts=CELLS[3:]),
     "packed.csv.gz": gzip.compress(table().encode()),

@@ -22,6 +22,7 @@ class _Header(NamedTuple):
     column: int
     delimiter: str
     lines: int  # up to and including the header
+    is_spaced: bool  # a space follows each delimiter, and is not part of the cell
 
 
 def _lines(chunks: Iterator[bytes], limit: int, too_long: Unreadable) -> Iterator[str]:
@@ -53,9 +54,13 @@ def _columns(cells: list[str], field: str) -> list[int]:
     return exact or [column for column, name in enumerate(names) if name.casefold() == field.strip().casefold()]
 
 
+def _is_spaced(line: str, delimiter: str) -> bool:
+    return delimiter != " " and line.count(f"{delimiter} ") == line.count(delimiter) > 0
+
+
 def _cells(line: str, delimiter: str) -> list[str]:
     try:
-        return next(csv.reader([line], delimiter=delimiter), [])
+        return next(csv.reader([line], delimiter=delimiter, skipinitialspace=_is_spaced(line, delimiter)), [])
     except csv.Error:
         return []
 
@@ -77,7 +82,7 @@ def _find_header(lines: Iterator[str], kind: str, reading: ReadOptions) -> _Head
             if len(columns := _columns(cells, reading.field)) > 1:
                 raise Unreadable(f"{len(columns)} columns are named {reading.field!r}. Rename all but one.")
             if columns and (len(cells), delimiter) not in full_rows:
-                return _Header(cells, columns[0], delimiter, number)
+                return _Header(cells, columns[0], delimiter, number, _is_spaced(line, delimiter))
             if columns:  # after a full row, which may be the header, a cell that equals the field may be data
                 hint = f" If line {number} is the header, delete the lines above it."
                 raise Unreadable(missing_field(reading.field, widest) + hint)
@@ -124,7 +129,7 @@ def read_rows(
         if not (header := _find_header(lines, kind, reading)):
             return
         width = max(column for column, cell in enumerate(header.cells) if cell.strip() or column == header.column) + 1
-        reader = csv.reader(counted(lines), delimiter=header.delimiter, strict=True)
+        reader = csv.reader(counted(lines), delimiter=header.delimiter, skipinitialspace=header.is_spaced, strict=True)
         while True:
             line, row_size = header.lines + reader.line_num + 1, 0
             try:
