@@ -80,6 +80,7 @@ include "engine/api/proto_pieces.pxi"
 
 include "engine/records/json_field.pxi"
 include "engine/records/records.pxi"
+include "engine/records/token_ranges.pxi"
 
 include "engine/train/piece_counts.pxi"
 include "engine/train/pair_queue.pxi"

@@ -85,10 +85,20 @@ def _megatron(path, dtype):
     return _cut(ids, offsets)
 
 
+def _datatrove(path, dtype):
+    ids = np.fromfile(path, dtype)
+    name, count, _ = path.with_suffix(".ds.metadata").read_text().splitlines()
+    assert name.endswith(f"|{ids.itemsize}") and int(count) == len(ids)
+    return _cut(ids, [0, *np.fromfile(path.with_suffix(".ds.index"), "<u8").tolist()])
+
+
 def read_shards(folder, format="npy", dtype="uint16"):
     """Each shard's documents, found by a glob as a trainer would find them."""
-    read = {"npy": _npy, "bin": _bin, "llmc": _llmc, "megatron": _megatron}[format]
-    return [read(path, dtype) for path in sorted(folder.glob("*.ids.npy" if format == "npy" else "*.bin"))]
+    read = {"npy": _npy, "bin": _bin, "llmc": _llmc, "megatron": _megatron, "datatrove": _datatrove}[format]
+    return [
+        read(path, dtype)
+        for path in sorted(folder.glob({"npy": "*.ids.npy", "datatrove": "*.ds"}.get(format, "*.bin")))
+    ]
 
 
 def read_back(folder, format="npy", dtype="uint16"):

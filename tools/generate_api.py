@@ -26,11 +26,16 @@ SECTIONS = [
     ("StreamDecoder", "streaming-and-budgets.md", [("_core.pyi", "stream", "StreamDecoder")]),
     ("Corpora", "corpus.md", [
         ("corpus/job.py", "fastbpe.corpus", "tokenize"),
+        ("corpus/job.py", "fastbpe.corpus", "tokenize_texts"),
         ("corpus/job.py", "summary", "Summary"),
+        ("corpus/mixing/job.py", "fastbpe.corpus", "mix"),
+        ("corpus/mixing/job.py", "summary", "MixSummary"),
+        ("corpus/mixing/job.py", "source", "SourceShare"),
         ("corpus/verification.py", "fastbpe.corpus", "verify"),
         ("corpus/input/documents.py", "fastbpe.corpus", "read_documents"),
         ("corpus/reader.py", "fastbpe", "open_corpus"),
         ("corpus/reader.py", "corpus", "Corpus"),
+        ("corpus/reader.py", "windows", "Windows"),
     ]),
     ("Training", "training.md", [
         ("training/byte_level.py", "fastbpe", "train"),

@@ -50,6 +50,11 @@ class Progress:
         if self._bar is not None:
             self._bar.close()
 
+    @property
+    def totals(self) -> tuple[int, int]:
+        """The sums of `advance`'s two arguments."""
+        return self._done, self._tokens
+
     def advance(self, amount: int, tokens: int = 0, *, earlier: bool = False) -> None:
         """Work from an `earlier` run counts towards the total, but not towards the speed."""
         with self._lock:

@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-import operator
 import os
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from fastbpe._encoding.inputs import one_by_one
 from fastbpe._loading.lookup import EncodingOrName, as_encoding
-from fastbpe._util.arguments import check_choice, positive, warn
+from fastbpe._util.arguments import check_choice, warn
 from fastbpe.corpus import stores
 from fastbpe.corpus.input.options import DEFAULT_FIELD, MAX_RECORD_BYTES, InputFile, ReadOptions
 from fastbpe.corpus.input.sources import Path, find_sources
-from fastbpe.corpus.layouts import FORMATS, LLMC_MAX_TOKENS, Layout
+from fastbpe.corpus.layouts import Layout, check_shard_size
 from fastbpe.corpus.run.driver import Driver, Sharing, open_workspace
 from fastbpe.corpus.run.plan import SHARD_SIZE, Plan, marker
+from fastbpe.corpus.run.unit import tokenizing
 
 if TYPE_CHECKING:
     from fastbpe._encoding.hints import Allowed
@@ -72,7 +72,7 @@ def tokenize(
     Args:
         inputs: Files, folders, globs and URLs, or "-" for standard input.
         output: A new or empty folder, or the folder of a job to resume. It may be in an object store.
-        format: The layout of the shards: "npy", "bin", "megatron" or "llmc".
+        format: The layout of the shards: "npy", "bin", "megatron", "llmc" or "datatrove".
         shard_size: The number of tokens in a shard.
         single: Whether to join the shards into one pair of files.
         bos, eos: The marker before and after each document: an id, a token's text, "eot", "model" or None.
@@ -91,12 +91,9 @@ def tokenize(
         >>> fastbpe.corpus.tokenize("in.txt", "tokens", enc).tokens
         3
     """
-    check_choice("format", format, FORMATS)
+    shard_size = check_shard_size(format, shard_size)
     check_choice("on_error", on_error, ("stop", "skip"))
     sharing = Sharing(num_threads, ray, rank, world_size, progress)
-    most = LLMC_MAX_TOKENS if format == "llmc" else 2**56
-    if positive("shard_size", shard_size) > most:
-        raise ValueError(f"A shard of {format} holds at most {most:,} tokens. Give a smaller shard size.")
     encoding = as_encoding(encoding)
     encoding.count("", allowed_special=allowed_special)  # checks that argument
     if allowed_special != "all" and (unknown := sorted(set(allowed_special) - encoding.special_tokens_set)):
@@ -105,11 +102,11 @@ def tokenize(
     plan = Plan(
         encoding,
         ReadOptions(input_format, field, split, separator, max_record_bytes, delimiter, skip_empty),
-        Layout.narrowest(format, encoding.n_vocab),
+        Layout.narrowest(format, encoding.n_vocab, str(encoding.name)),
         marker(encoding, "bos", usual_bos if bos == "default" else bos),
         marker(encoding, "eos", usual_eos if eos == "default" else eos),
         frozenset(encoding.special_tokens_set if allowed_special == "all" else allowed_special),
-        operator.index(shard_size),
+        shard_size,
         bool(single),
         on_error,
     )
@@ -118,8 +115,9 @@ def tokenize(
     units = plan.units(sources)
     if units[0].is_stream and not sharing.is_alone:
         raise ValueError("A pipe or an iterable cannot be shared among ranks or Ray tasks. Save the texts to files.")
-    driver = Driver(workspace, plan.describe(sources), units, sharing)
-    finished, shards, skipped, ranks_left = driver.run()
+    driver = Driver(workspace, plan.describe(sources), units, sharing, lambda: tokenizing(units[0].is_stream))
+    with sharing:
+        finished, shards, skipped, ranks_left = driver.run()
     documents, tokens = sum(shard["documents"] for shard in shards), sum(shard["tokens"] for shard in shards)
     dtype = plan.layout.dtype_name
     return Summary(finished, documents, tokens, len(shards), skipped, dtype, len(units), driver.bytes_read, ranks_left)

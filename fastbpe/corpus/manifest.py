@@ -17,9 +17,14 @@ from fastbpe.corpus.layouts import FORMATS, Layout
 VERSION = 1
 NAME = "manifest.json"
 SKIPPED = "skipped.jsonl"
+ORIGINS = "origins.dat"
 WORK = ".unfinished"
 SINGLE_STEM = "tokens"
-OUR_FILES = re.compile(rf"(shard-\d+-\d+|{SINGLE_STEM})\.(ids\.npy|offsets\.npy|bin|idx)|{re.escape(SKIPPED)}")
+OUR_FILES = re.compile(
+    rf"(shard-\d+-\d+|{SINGLE_STEM})\.(ids\.npy|offsets\.npy|bin|idx|ds|ds\.index|ds\.metadata)"
+    rf"|{re.escape(SKIPPED)}|{re.escape(ORIGINS)}"
+)
+_MIXED_SOURCE = {"path": str, "documents": int, "tokens": int, "passes": float}
 
 
 class File(TypedDict):
@@ -34,7 +39,12 @@ class Shard(TypedDict):
     files: list[File]  # the ids, then the index
 
 
-class Manifest(TypedDict):
+class _Additions(TypedDict, total=False):
+    origins: File  # earlier releases wrote none
+    mix: dict[str, Any]  # only in a corpus that `mix` made
+
+
+class Manifest(_Additions):
     fastbpe_corpus: int
     tokenizer: dict[str, Any]
     options: dict[str, Any]
@@ -61,12 +71,19 @@ def describe_file(file: BinaryIO, name: str, on_read: Callable[[int], None] = la
 
 
 def layout_of(manifest: Manifest) -> Layout:
-    return Layout(manifest["options"]["format"], manifest["options"]["dtype"])
+    return Layout(manifest["options"]["format"], manifest["options"]["dtype"], manifest["tokenizer"]["name"])
 
 
 def files_of(manifest: Manifest) -> list[File]:
-    listed = manifest["skipped_list"]
-    return [file for shard in manifest["shards"] for file in shard["files"]] + ([listed] if listed else [])
+    others = manifest["skipped_list"], manifest.get("origins")
+    return [file for shard in manifest["shards"] for file in shard["files"]] + [file for file in others if file]
+
+
+def origin_files(manifest: Manifest) -> list[str | None]:
+    """The files that the origins number. None stands for the documents whose origins were not recorded."""
+    if "mix" in manifest:
+        return list(manifest["mix"]["origin_files"])
+    return [None, *(source["path"] for source in manifest["inputs"])]
 
 
 def size_fault(folder: str, file: File) -> str | None:
@@ -97,6 +114,12 @@ def _adds_up(manifest: Manifest) -> bool:
         and all(isinstance(file["sha256"], str) and type(file["bytes"]) is int for file in files_of(manifest))
         and all(isinstance(manifest["tokenizer"][key], str) for key in ("name", "fingerprint"))
         and all(isinstance(source["path"], str) for source in manifest["inputs"])
+        and all(isinstance(path, (str, type(None))) for path in origin_files(manifest))
+        and type(manifest["tokenizer"]["n_vocab"]) is int
+        and all(
+            {name: type(value) for name, value in source.items()} == _MIXED_SOURCE
+            for source in (manifest["mix"]["sources"] if "mix" in manifest else [])
+        )
     )
 
 
@@ -105,6 +128,8 @@ def load(folder: str) -> Manifest:
     if store.size(path) is None:
         if store.names(stores.join(folder, WORK)):
             raise ValueError(f"The job in {folder} is not finished. Wait for it, or run its command again to resume.")
+        if store.names(stores.join(folder, "train")) and store.names(stores.join(folder, "validation")):
+            raise FileNotFoundError(f"{folder} holds two corpora. Give its folder train, or validation.")
         raise FileNotFoundError(f"There is no {path}. Give the folder that `fastbpe tokenize` wrote.")
     data = store.read(path)
     try:
@@ -112,7 +137,7 @@ def load(folder: str) -> Manifest:
         version = manifest["fastbpe_corpus"]
         if version == VERSION and _adds_up(manifest):
             return manifest
-    except (ValueError, LookupError, TypeError):
+    except (ValueError, LookupError, TypeError, AttributeError):
         version = VERSION
     if version != VERSION:
         raise ValueError(f"{path} is in format {version!r}, and this release reads format {VERSION}. Upgrade fastbpe.")

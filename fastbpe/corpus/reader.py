@@ -14,12 +14,15 @@ import numpy as np
 import numpy.typing as npt
 
 from fastbpe import _core
+from fastbpe._util.arguments import positive
 from fastbpe.batch import TokenBatch
 from fastbpe.corpus import manifest, stores
 from fastbpe.corpus.input.sources import Path
-from fastbpe.corpus.layouts import Layout
+from fastbpe.corpus.origins import OriginReader
+from fastbpe.corpus.stored_shards import StoredShard, damaged, shards_of
 
-_OPEN_SHARDS = 8192  # each has two mappings, and Linux allows a process 65,530
+# Linux allows a process 65,530 mappings. A shard takes two for its documents, and one more for windows.
+_OPEN_SHARDS = 8192
 
 
 def _mapped(path: str, dtype: npt.DTypeLike, offset: int, count: int) -> npt.NDArray[Any]:
@@ -31,25 +34,43 @@ def _mapped(path: str, dtype: npt.DTypeLike, offset: int, count: int) -> npt.NDA
     return array
 
 
+def _mapped_ids(shards: list[StoredShard], number: int) -> npt.NDArray[Any]:
+    shard = shards[number]
+    if not shard.entry["tokens"]:
+        return np.empty(0, shard.layout.dtype)  # an empty file cannot be mapped
+    return _mapped(shard.path(0), shard.layout.dtype, len(shard.layout.ids_header(0)), shard.entry["tokens"])
+
+
+def _plain_ids(shards: list[StoredShard], number: int) -> npt.NDArray[Any]:
+    """An `np.memmap` is slow to slice."""
+    return np.asarray(_mapped_ids(shards, number))
+
+
 class _MappedShard:
-    def __init__(self, folder: str, layout: Layout, shards: list[manifest.Shard], number: int) -> None:
+    def __init__(self, shards: list[StoredShard], number: int) -> None:
         shard = shards[number]
-        ids_path, self._index_path = (os.path.join(folder, file["name"]) for file in shard["files"])
-        self.ids: npt.NDArray[Any] = np.empty(0, layout.dtype)  # an empty file cannot be mapped
-        if shard["tokens"]:
-            self.ids = _mapped(ids_path, layout.dtype, len(layout.ids_header(0)), shard["tokens"])
-        position, self._scale = layout.starts(shard["documents"])
-        self._starts = np.asarray(_mapped(self._index_path, "<i8", position, shard["documents"]))
+        self.ids, self._index_path = _mapped_ids(shards, number), shard.path(1)
+        position, self._scale = shard.layout.boundaries(shard.entry["documents"])
+        self._between = np.asarray(_mapped(self._index_path, "<i8", position, max(shard.entry["documents"] - 1, 0)))
 
     def document(self, index: int) -> npt.NDArray[Any]:
-        start = self._starts.item(index) // self._scale
-        end = self._starts.item(index + 1) // self._scale if index + 1 < len(self._starts) else len(self.ids)
+        start = self._between.item(index - 1) // self._scale if index else 0
+        end = self._between.item(index) // self._scale if index < len(self._between) else len(self.ids)
         if not 0 <= start <= end <= len(self.ids):
-            raise ValueError(f"{self._index_path} is damaged. Check the folder with `fastbpe verify`.")
+            raise damaged(self._index_path)
         return self.ids[start:end]
 
+    def document_at(self, position: int) -> int:
+        return int(self._between.searchsorted(position * self._scale, "right"))
+
     def batch(self) -> TokenBatch:
-        return TokenBatch(self.ids, np.append(self._starts // self._scale, len(self.ids)))
+        return TokenBatch(self.ids, np.concatenate([[0], self._between // self._scale, [len(self.ids)]]))
+
+
+def _index(index: int, count: int, thing: str) -> int:
+    if not -count <= operator.index(index) < count:
+        raise IndexError(f"There is no {thing} {index} in a corpus of {count}.")
+    return operator.index(index) % count
 
 
 class Corpus(Sequence[npt.NDArray[Any]]):
@@ -68,7 +89,11 @@ class Corpus(Sequence[npt.NDArray[Any]]):
             if fault := manifest.size_fault(self.folder, file):
                 raise ValueError(f"In {self.folder}, {fault}. Restore it, or tokenize again into an empty folder.")
         self._firsts = list(itertools.accumulate((shard["documents"] for shard in shards), initial=0))
-        self._mapped = functools.lru_cache(_OPEN_SHARDS)(functools.partial(_MappedShard, self.folder, layout, shards))
+        self._first_tokens = list(itertools.accumulate((shard["tokens"] for shard in shards), initial=0))
+        self._shards = shards_of(self.folder, self.manifest)
+        self._mapped = functools.lru_cache(_OPEN_SHARDS)(functools.partial(_MappedShard, self._shards))
+        self._ids = functools.lru_cache(_OPEN_SHARDS)(functools.partial(_plain_ids, self._shards))
+        self._origins = OriginReader(self.folder, self.manifest)
 
     def __repr__(self) -> str:
         return f"<Corpus of {len(self):,} documents, {self.n_tokens:,} {self.dtype} ids, in {self.folder!r}>"
@@ -89,9 +114,7 @@ class Corpus(Sequence[npt.NDArray[Any]]):
     def __getitem__(self, index: int | slice) -> npt.NDArray[Any] | list[npt.NDArray[Any]]:
         if isinstance(index, slice):
             return [self[one] for one in range(len(self))[index]]
-        if not -len(self) <= operator.index(index) < len(self):
-            raise IndexError(f"There is no document {index} in a corpus of {len(self)}.")
-        index = operator.index(index) % len(self)
+        index = _index(index, len(self), "document")
         number = bisect.bisect_right(self._firsts, index) - 1
         return self._mapped(number).document(index - self._firsts[number])
 
@@ -108,13 +131,97 @@ class Corpus(Sequence[npt.NDArray[Any]]):
             >>> fastbpe.open_corpus("tokens").shard(0).ids.tolist()
             [31373, 995, 50256]
         """
-        if not -self.n_shards <= operator.index(number) < self.n_shards:
-            raise IndexError(f"There is no shard {number} in a corpus of {self.n_shards}.")
-        return self._mapped(operator.index(number) % self.n_shards).batch()
+        return self._mapped(_index(number, self.n_shards, "shard")).batch()
+
+    def origin(self, index: int) -> tuple[str, int]:
+        """Returns the file that a document came from, and its line or row there, counted from 1.
+
+        Raises:
+            ValueError: The document was tokenized by a release that recorded no origins.
+
+        Example:
+            >>> _ = Path("in.txt").write_text("one\\n\\ntwo")
+            >>> _ = fastbpe.corpus.tokenize("in.txt", "tokens", enc, split="line")
+            >>> file, line = fastbpe.open_corpus("tokens").origin(1)
+            >>> Path(file).name, line
+            ('in.txt', 3)
+        """
+        if origin := self._origins.find(_index(index, len(self), "document")):
+            return origin
+        raise ValueError(
+            f"No origin was recorded for document {index}, because an earlier release of fastbpe tokenized it. "
+            "Tokenize the text again to record origins."
+        )
+
+    def windows(self, length: int) -> Windows:
+        """Returns all the ids as windows for a model with a context of `length`, across documents and shards.
+
+        Example:
+            >>> _ = fastbpe.corpus.tokenize_texts(["hello world", "again"], "tokens", enc)
+            >>> [window.tolist() for window in fastbpe.open_corpus("tokens").windows(2)]
+            [[31373, 995, 50256], [50256, 17776, 50256]]
+        """
+        return Windows(self, length)
+
+    def _read(self, start: int, count: int) -> npt.NDArray[np.int64]:
+        ids, done = np.empty(count, np.int64), 0
+        number = bisect.bisect_right(self._first_tokens, start) - 1
+        start -= self._first_tokens[number]
+        while done < count:
+            part = self._ids(number)[start : start + count - done]
+            ids[done : done + len(part)] = part
+            number, start, done = number + 1, 0, done + len(part)
+        return ids
+
+    def _document_at(self, position: int) -> int:
+        number = bisect.bisect_right(self._first_tokens, position) - 1
+        return self._firsts[number] + self._mapped(number).document_at(position - self._first_tokens[number])
+
+
+class Windows(Sequence[npt.NDArray[np.int64]]):
+    """Item i is a new int64 array of a corpus's ids from `i * length`. It has `length + 1` ids: inputs and targets.
+
+    It is a map-style dataset for PyTorch's `DataLoader`. Pickling stores only the path and the length.
+    """
+
+    def __init__(self, corpus: Corpus, length: int) -> None:
+        self.corpus, self.length = corpus, positive("length", length)
+        self._count = max(corpus.n_tokens - 1, 0) // self.length
+
+    def __repr__(self) -> str:
+        return f"<{len(self):,} windows of length {self.length:,} in {self.corpus.folder!r}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.corpus, self.length)
+
+    def __len__(self) -> int:
+        return self._count
+
+    @overload
+    def __getitem__(self, index: int) -> npt.NDArray[np.int64]: ...
+
+    @overload
+    def __getitem__(self, index: slice) -> list[npt.NDArray[np.int64]]: ...
+
+    def __getitem__(self, index: int | slice) -> npt.NDArray[np.int64] | list[npt.NDArray[np.int64]]:
+        if isinstance(index, slice):
+            return [self[one] for one in range(len(self))[index]]
+        return self.corpus._read(_index(index, self._count, "window") * self.length, self.length + 1)
+
+    def documents(self, index: int) -> range:
+        """Returns the numbers of the documents that a window overlaps, for `Corpus.origin`.
+
+        Example:
+            >>> _ = fastbpe.corpus.tokenize_texts(["hello world", "again"], "tokens", enc)
+            >>> fastbpe.open_corpus("tokens").windows(2).documents(1)
+            range(0, 2)
+        """
+        start = _index(index, self._count, "window") * self.length
+        return range(self.corpus._document_at(start), self.corpus._document_at(start + self.length) + 1)
 
 
 def open_corpus(folder: Path) -> Corpus:
-    """Opens a folder that `fastbpe tokenize` wrote. It checks the files' sizes; `verify` checks their contents.
+    """Opens a folder that `tokenize` or `mix` wrote. It checks the files' sizes; `verify` checks their contents.
 
     Raises:
         ValueError: The job is not finished, or a file has the wrong size.

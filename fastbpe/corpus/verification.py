@@ -8,8 +8,18 @@ from concurrent.futures import CancelledError, ThreadPoolExecutor
 from fastbpe._loading.lookup import EncodingOrName, as_encoding
 from fastbpe._util import cpus
 from fastbpe._util.progress import Progress
+from fastbpe.core import Encoding
 from fastbpe.corpus import manifest, stores
 from fastbpe.corpus.input.sources import Path
+
+
+def require_tokenizer(folder: str, stored: manifest.Manifest, encoding: Encoding) -> None:
+    if manifest.fingerprint(encoding) != (made_with := stored["tokenizer"])["fingerprint"]:
+        raise ValueError(
+            f"{folder} was made with another tokenizer ({made_with['name']}), not with this {encoding.name}. "
+            "If it is the same model, an earlier release of fastbpe may have made the corpus and read the model's "
+            "special tokens or EOS incorrectly. In that case, tokenize again, or verify without -e."
+        )
 
 
 def verify(folder: Path, encoding: EncodingOrName | None = None, *, progress: bool = False) -> manifest.Manifest:
@@ -31,14 +41,9 @@ def verify(folder: Path, encoding: EncodingOrName | None = None, *, progress: bo
     place = stores.locate(folder)
     store = stores.of(place)
     stored = manifest.load(place)
-    files, made_with = manifest.files_of(stored), stored["tokenizer"]
-    encoding = None if encoding is None else as_encoding(encoding)
-    if encoding is not None and manifest.fingerprint(encoding) != made_with["fingerprint"]:
-        raise ValueError(
-            f"{place} was made with another tokenizer ({made_with['name']}), not with this {encoding.name}. "
-            "If it is the same model, an earlier release of fastbpe may have made the corpus and read the model's "
-            "special tokens or EOS incorrectly. In that case, tokenize again, or verify without -e."
-        )
+    files = manifest.files_of(stored)
+    if encoding is not None:
+        require_tokenizer(place, stored, as_encoding(encoding))
 
     stop = threading.Event()
 

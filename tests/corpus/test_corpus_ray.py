@@ -8,7 +8,7 @@ import resources
 from corpus_files import expected, jsonl, mixed_corpus, snapshot
 from support import run_command, run_python
 
-from fastbpe.corpus import tokenize
+from fastbpe.corpus import mix, tokenize
 
 pytestmark = pytest.mark.usefixtures("private_ray")
 OPTIONS = {"shard_size": 20_000, "on_error": "skip"}
@@ -37,7 +37,7 @@ def test_a_killed_worker_a_bad_record_and_an_address(tmp_path):
     printed = run_with_ray(f"""
 import glob, subprocess, sys, threading, time
 import psutil  # Ray brings it
-from fastbpe.corpus import tokenize
+from fastbpe.corpus import mix, tokenize
 
 def kill_a_worker_in_the_middle_of_a_shard():
     while True:
@@ -52,6 +52,7 @@ def kill_a_worker_in_the_middle_of_a_shard():
 
 threading.Thread(target=kill_a_worker_in_the_middle_of_a_shard, daemon=True).start()
 tokenize("data", "killed", ray=True, **{OPTIONS})
+mix("local", "mixed on ray", holdout=0.1, shard_size=100_000, ray=True)
 assert ray.is_initialized()
 command = [sys.executable, "-m", "fastbpe", "tokenize", "data", "-o", "joined", "--shard-size", "20k"]
 command += ["--ray", ray.get_runtime_context().gcs_address]
@@ -61,6 +62,8 @@ subprocess.run([*command, "--on-error", "skip"], check=True)
     assert re.search(r"(?m)^killed \d+", printed)
     assert re.search(r"(?m)^fastbpe: \S+a\.jsonl, line \d+: not valid JSON", printed) and "Traceback" not in printed
     assert snapshot(tmp_path / "killed") == snapshot(tmp_path / "joined") == snapshot(tmp_path / "local")
+    mix("local", "mixed", holdout=0.1, shard_size=100_000)
+    assert snapshot(tmp_path / "mixed on ray") == snapshot(tmp_path / "mixed")
 
 
 def test_the_manuals_ray_data_example(tmp_path):

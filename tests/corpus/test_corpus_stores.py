@@ -19,7 +19,8 @@ from store_servers import KEYS, free_port
 from support import COMMAND, run_command
 
 import fastbpe
-from fastbpe.corpus import read_documents, tokenize, tokenize_texts, verify
+from fastbpe.corpus import mix, read_documents, tokenize, tokenize_texts, verify
+from fastbpe.corpus.mixing import sorting, survey
 from fastbpe.corpus.stores import objects, ranges
 
 OPTIONS = {"shard_size": 20_000, "on_error": "skip"}
@@ -125,6 +126,24 @@ def test_folders_globs_and_odd_names(bucket, here):
         tokenize("a", bucket / "a")
     with pytest.raises(ValueError, match="only local shards"):
         fastbpe.open_corpus(bucket / "a/out")
+
+
+def test_mixing_with_ranks_an_outage_and_faults(bucket, here, monkeypatch):
+    monkeypatch.setattr(survey, "BATCH_BYTES", 100_000)
+    monkeypatch.setattr(sorting, "REMOTE_FAN_IN", 2)
+    monkeypatch.setattr(objects, "REQUEST_RETRIES", 0)
+    tokenize_texts(documents(300), "a", shard_size=50_000, format="megatron")
+    bucket.upload(here / "a", "a")
+    options = {"tokens": 100_000, "shard_size": 15_000}
+    mix("a", "local", **options)
+    bucket.hook = lambda request: (503, b"") if "run-1-1-0" in request.path else None
+    with pytest.raises(OSError, match="after 7 attempts"):
+        mix(bucket / "a", bucket / "out", seed=1, **options)  # its runs must not be taken for those of the next job
+    bucket.fail_at_random(0.03)
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(lambda rank: mix(bucket / "a", bucket / "out", rank=rank, world_size=2, **options), range(2)))
+    assert_same_as_local(bucket, "out", here / "local")
+    assert run_command("peek", bucket / "out").split("\n\n")[1:] == run_command("peek", "local").split("\n\n")[1:]
 
 
 def test_verify_finds_damage(bucket):

@@ -1,15 +1,14 @@
-"""The end of a job, once every unit is done: the single file, the list of what was skipped, and the manifest."""
+"""The end of a job, once every unit is done: the single file, the skipped records, the origins and the manifest."""
 
 from __future__ import annotations
 
-import contextlib
 import json
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from fastbpe.corpus import layouts, manifest
+from fastbpe.corpus import layouts, manifest, origins
 from fastbpe.corpus.run.plan import Unit
 from fastbpe.corpus.run.workspace import COMPLETING, Checkpoint, Workspace
 from fastbpe.corpus.run.writer import ShardWriter, StagedFile, read_offsets
@@ -48,12 +47,45 @@ def _skipped(workspace: Workspace, work: Work) -> Iterator[dict[str, Any]]:
         lines_before += checkpoints[-1].record
 
 
+def _publish(workspace: Workspace, staged: StagedFile, name: str) -> manifest.File:
+    description = staged.seal(name)
+    workspace.store.publish([(staged.file, name)], workspace.folder)
+    return description
+
+
 def _list_skipped(workspace: Workspace, work: Work) -> manifest.File:
-    with contextlib.ExitStack() as stack:
-        stack.callback((whole := StagedFile(workspace.scratch, manifest.SKIPPED)).discard)
+    with StagedFile(workspace.scratch, manifest.SKIPPED) as whole:
         for entry in _skipped(workspace, work):
             whole.append(json.dumps(entry).encode() + b"\n")
-        return whole.publish(workspace.folder, manifest.SKIPPED)
+        return _publish(workspace, whole, manifest.SKIPPED)
+
+
+def _shard_origins(workspace: Workspace, unit: Unit, number: int, point: Checkpoint) -> Iterator[origins.Origins]:
+    if point.has_origins:
+        with workspace.store.open(path := workspace.path(workspace.state_name(unit, number, "origins"))) as part:
+            yield from origins.decode(part, path)
+    elif point.shard:
+        documents, step = point.shard["documents"], origins.BLOCK_DOCUMENTS
+        yield from (origins.unrecorded(min(step, documents - start)) for start in range(0, documents, step))
+
+
+def _origins(workspace: Workspace, description: dict[str, Any], work: Work) -> Iterator[origins.Origins]:
+    """A unit numbers its own files, and may number its own lines."""
+    numbers = {source["path"]: number for number, source in enumerate(description["inputs"])}
+    lines_before = 0
+    for unit, checkpoints in work:
+        lines_before *= unit.starts_mid_text
+        shift = numbers[unit.sources[0].path] if unit.sources else 0, lines_before
+        for number, point in enumerate(checkpoints):
+            for block in _shard_origins(workspace, unit, number, point):
+                yield block + shift if point.has_origins else block
+        lines_before += checkpoints[-1].record
+
+
+def _list_origins(workspace: Workspace, description: dict[str, Any], work: Work) -> manifest.File:
+    with StagedFile(workspace.scratch, manifest.ORIGINS) as whole:
+        origins.write(_origins(workspace, description, work), whole.append)
+        return _publish(workspace, whole, manifest.ORIGINS)
 
 
 def _nothing_read(workspace: Workspace, work: Work) -> ValueError:
@@ -62,7 +94,7 @@ def _nothing_read(workspace: Workspace, work: Work) -> ValueError:
     return ValueError("The inputs hold no documents: they are empty or blank.")
 
 
-def complete(workspace: Workspace, description: dict[str, Any], work: Work) -> None:
+def complete(workspace: Workspace, description: dict[str, Any], work: Work, additions: Any) -> None:
     shards = [checkpoint.shard for _, checkpoints in work for checkpoint in checkpoints if checkpoint.shard]
     skipped = sum(checkpoint.skipped for _, checkpoints in work for checkpoint in checkpoints)
     if not shards:
@@ -83,5 +115,7 @@ def complete(workspace: Workspace, description: dict[str, Any], work: Work) -> N
             skipped_list=_list_skipped(workspace, work) if skipped else None,
             inputs=description["inputs"],
             shards=shards,
+            origins=_list_origins(workspace, description, work),
         )
+        content.update(additions)
         workspace.write_manifest(content, json.dumps(content, indent=1).encode() + b"\n")

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import contextlib
 import errno
-import functools
 import operator
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from fastbpe._util import cpus, lazy
@@ -17,15 +16,15 @@ from fastbpe.corpus import manifest, stores
 from fastbpe.corpus.run import runners
 from fastbpe.corpus.run.completion import complete
 from fastbpe.corpus.run.local_workspace import LocalWorkspace
-from fastbpe.corpus.run.plan import Plan, Unit, difference
+from fastbpe.corpus.run.plan import Unit, difference
 from fastbpe.corpus.run.store_workspace import StoreWorkspace, Superseded
-from fastbpe.corpus.run.workspace import Checkpoint, Workspace
+from fastbpe.corpus.run.workspace import Checkpoint, Output, Workspace
 
 _MAX_THREADS = 256
 
 
 class Sharing:
-    """How the work is shared out. It changes nothing in the result."""
+    """How the work is shared out. It changes nothing in the result. As a context manager, it closes Ray."""
 
     def __init__(self, num_threads: int | None, ray: bool | str, rank: int, world_size: int, progress: bool) -> None:
         if not 0 <= operator.index(rank) < positive("world_size", world_size):
@@ -34,18 +33,27 @@ class Sharing:
             )
         if ray and world_size > 1:
             raise ValueError("Ray and ranks are two ways to distribute the work. Choose one.")
-        self.rank, self.world_size, self.progress, self.is_alone = (
-            rank,
-            world_size,
-            progress,
-            not ray and world_size == 1,
-        )
+        self.rank, self.world_size, self.progress = rank, world_size, progress
+        self.is_alone = not ray and world_size == 1
         threads = 1 if ray else cpus.default_threads()
-        threads = min(threads if num_threads is None else positive("num_threads", num_threads), _MAX_THREADS)
-        self.run: Callable[..., None] = functools.partial(runners.run_on_threads, threads=threads)
+        self._threads = min(threads if num_threads is None else positive("num_threads", num_threads), _MAX_THREADS)
+        self._ray = ray
+        self._connection: contextlib.ExitStack | None = None
         if ray:
             lazy.load("ray")  # before anything is written
-            self.run = functools.partial(runners.run_on_ray, threads=threads, address=None if ray is True else ray)
+
+    def __enter__(self) -> Sharing:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        if self._connection:
+            self._connection.close()
+
+    def run(self, workspace: Workspace, stage: runners.Stage, tasks: Sequence[Any], progress: Progress) -> None:
+        if self._ray and not self._connection:
+            self._connection = contextlib.ExitStack()
+            self._connection.enter_context(runners.connected_to_ray(None if self._ray is True else self._ray))
+        (runners.run_on_ray if self._ray else runners.run_on_threads)(workspace, stage, tasks, self._threads, progress)
 
 
 class Outcome(NamedTuple):
@@ -57,7 +65,7 @@ class Outcome(NamedTuple):
     ranks_left: tuple[int, ...] = ()
 
 
-def open_workspace(output: str, plan: Plan) -> Workspace:
+def open_workspace(output: str, plan: Output) -> Workspace:
     workspace = (StoreWorkspace if stores.is_remote(output) else LocalWorkspace)(output, plan)
     workspace.refuse_other_files()
     return workspace
@@ -68,8 +76,19 @@ def _is_done(checkpoints: list[Checkpoint]) -> bool:
 
 
 class Driver:
-    def __init__(self, workspace: Workspace, description: dict[str, Any], units: list[Unit], sharing: Sharing) -> None:
+    """`prepare` does whatever must come before the units, and says how to run those. `additions` go in the manifest."""
+
+    def __init__(
+        self,
+        workspace: Workspace,
+        description: dict[str, Any],
+        units: list[Unit],
+        sharing: Sharing,
+        prepare: Callable[[], runners.Stage],
+        additions: Callable[[], dict[str, Any]] = dict,
+    ) -> None:
         self._workspace, self._description, self._units, self._sharing = workspace, description, units, sharing
+        self._prepare, self._additions = prepare, additions
         self._is_stream = units[0].is_stream
         self.bytes_read = 0
 
@@ -113,7 +132,7 @@ class Driver:
                     held.close()  # behind the gate, or the next rank would find this one still there
                     return own._replace(ranks_left=tuple(sorted({unit.number % world_size for unit in left})))
                 if last and not left:
-                    complete(workspace, self._description, work)
+                    complete(workspace, self._description, work, self._additions())
         return self._finished()
 
     def _work(self, units: list[Unit]) -> Outcome:
@@ -123,9 +142,10 @@ class Driver:
         if left := [unit for unit, checkpoints in work if not _is_done(checkpoints)]:
             total = None if self._is_stream else sum(unit.size for unit in units)
             tokens = sum(point.shard["tokens"] for _, checkpoints in work for point in checkpoints if point.shard)
-            with Progress("tokenizing", total, shown=self._sharing.progress) as progress:
+            stage = self._prepare()
+            with Progress(stage.title, total, shown=self._sharing.progress) as progress:
                 progress.advance(earlier, tokens, earlier=True)
-                self._sharing.run(workspace, left, progress=progress)
+                self._sharing.run(workspace, stage, left, progress)
             work = workspace.progress_of(units)
             self.bytes_read = max(sum(checkpoints[-1].consumed for _, checkpoints in work if checkpoints) - earlier, 0)
         workspace.mark_done(units)

@@ -13,6 +13,7 @@ from fastbpe.core import engine_of
 from fastbpe.corpus.input.documents import Texts, as_documents, parse_block
 from fastbpe.corpus.input.options import Problem, RecordBlock
 from fastbpe.corpus.input.packed import Packed
+from fastbpe.corpus.origins import Origins
 from fastbpe.corpus.run.plan import Plan, Unit
 
 Task = list[tuple[int, RecordBlock]]  # each block with its source's place in the unit
@@ -20,6 +21,7 @@ Task = list[tuple[int, RecordBlock]]  # each block with its source's place in th
 
 class Encoded(NamedTuple):
     batch: TokenBatch
+    origins: Origins  # the files are numbered from 1 within the unit, and the lines as in `Unit.starts_mid_text`
     records: list[tuple[int, npt.NDArray[np.int64]]]  # for each block, its source and its documents' records
     problems: list[tuple[int, Problem]]
     consumed: int
@@ -54,6 +56,13 @@ def _without_failures(plan: Plan, block: RecordBlock, texts: Texts) -> Texts:
     return Texts([Packed.of(kept)], np.array(records, np.int64), sorted(problems))
 
 
+def _origins(source: int, block: RecordBlock, texts: Texts) -> Origins:
+    places = np.full((len(texts.records), 2), source + 1, np.int64)
+    records = texts.records
+    places[:, 1] = records + 1 if block.lines is None else np.array(block.lines, np.int64)[records - block.first]
+    return places
+
+
 def encode_task(plan: Plan, unit: Unit, task: Task, threads: int) -> Encoded:
     """The task must have a block."""
     parsed = [parse_block(block, unit.sources[source].kind, plan.reading, as_utf8=True) for source, block in task]
@@ -62,7 +71,8 @@ def encode_task(plan: Plan, unit: Unit, task: Task, threads: int) -> Encoded:
     except ValueError:
         parsed = [_without_failures(plan, block, texts) for (_, block), texts in zip(task, parsed, strict=True)]
         batch = _encode_texts(plan, parsed, threads)
-    encoded = Encoded(batch, [], [], sum(block.consumed for _, block in task), task[-1][1].end)
+    places = [_origins(source, block, texts) for (source, block), texts in zip(task, parsed, strict=True)]
+    encoded = Encoded(batch, np.concatenate(places), [], [], sum(block.consumed for _, block in task), task[-1][1].end)
     for (source, _), texts in zip(task, parsed, strict=True):
         encoded.records.append((source, texts.records))
         encoded.problems.extend((source, problem) for problem in texts.problems)

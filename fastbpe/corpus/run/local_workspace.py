@@ -17,9 +17,9 @@ from fastbpe.corpus.run.workspace import JOB, WORK_VERSION, Workspace
 
 class LocalWorkspace(Workspace):
     @contextlib.contextmanager
-    def working_on(self, unit: Unit) -> Iterator[None]:
-        """Waits for any Ray task that was given up for lost, but still writes."""
-        with open(self.path(f"unit-{unit.number}.lock"), "ab") as file:
+    def working_on(self, task: str) -> Iterator[None]:
+        """Waits for another rank, or for a Ray task that was given up for lost but still writes."""
+        with open(self.path(f"{task}.lock"), "ab") as file:
             storage.lock(file)
             yield
 

@@ -28,7 +28,7 @@ USUAL_COMPRESSION = 3
 class Unit(NamedTuple):
     number: int
     sources: list[InputFile]
-    span: tuple[int, int] | None = None  # the bytes of a single source that is too large for one unit
+    span: tuple[int, int] | None = None  # the bytes of a single source that is too large for one unit, or of a mix
 
     @property
     def size(self) -> int:
@@ -42,7 +42,7 @@ class Unit(NamedTuple):
     @property
     def starts_mid_text(self) -> bool:
         """Whether its lines are numbered from its own start, and not from the file's."""
-        return bool(self.span and self.span[0]) and self.sources[0].kind != "parquet"
+        return bool(self.sources and self.span and self.span[0]) and self.sources[0].kind != "parquet"
 
     @property
     def prefix(self) -> str:
@@ -90,6 +90,14 @@ class Plan:
         if (whole := Unit(0, sources)).is_stream:
             return [whole]
         return [Unit(number, *share) for number, share in enumerate(self._shares(sources))]
+
+    def units_of(self, description: dict[str, Any]) -> list[Unit]:
+        return self.units(
+            [
+                InputFile(one["path"], one["format"], one["bytes"], one.get("modified_ns", 0), one.get("etag"))
+                for one in description["inputs"]
+            ]
+        )
 
     def _shares(self, sources: list[InputFile]) -> Iterator[tuple[list[InputFile], tuple[int, int] | None]]:
         target = max(self.shard_size * UNIT_BYTES_PER_SHARD_TOKEN, LEAST_UNIT_BYTES)
@@ -151,20 +159,16 @@ def _is_more_lenient(name: str, old: Any, new: Any) -> bool:
     return name == "on_error" or (name == "max_record_bytes" and isinstance(old, int) and new > old)
 
 
-def sources_of(description: dict[str, Any]) -> list[InputFile]:
-    return [
-        InputFile(one["path"], one["format"], one["bytes"], one.get("modified_ns", 0), one.get("etag"))
-        for one in description["inputs"]
-    ]
-
-
 def difference(old: dict[str, Any], new: dict[str, Any], *, strict: bool, mendable: Collection[str] = ()) -> str | None:
     """What keeps a job with the description `new` from going on with the work of `old`.
 
     Unless `strict`, it may be more lenient. The files in `mendable` may have changed.
     """
-    if old["tokenizer"]["fingerprint"] != new["tokenizer"]["fingerprint"]:
+    compared = ("fingerprint", "name") if old["options"]["format"] == "datatrove" else ("fingerprint",)  # it is stored
+    if any(old["tokenizer"][key] != new["tokenizer"][key] for key in compared):
         return f"another tokenizer ({old['tokenizer']['name']})"
+    if ("seed" in old["options"]) != ("seed" in new["options"]):
+        return f"another command (fastbpe {'mix' if 'seed' in old['options'] else 'tokenize'})"
     old_options, new_options = (_default_options() | job["options"] for job in (old, new))
     for name in new_options | old_options:
         was, value = old_options.get(name), new_options.get(name)
@@ -175,5 +179,6 @@ def difference(old: dict[str, Any], new: dict[str, Any], *, strict: bool, mendab
         if path not in before or path not in now:
             return f"other inputs ({path} is {'new' if path in now else 'gone'})"
         if before[path] != now[path] and path not in mendable:
-            return f"other inputs ({path} has changed in size or {'ETag' if 'etag' in now[path] else 'time'})"
+            mark = "ETag" if "etag" in now[path] else "content" if "sha256" in now[path] else "time"
+            return f"other inputs ({path} has changed in size or {mark})"
     return None if list(before) == list(now) else "the inputs in another order"

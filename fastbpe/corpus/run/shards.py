@@ -8,6 +8,7 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 
 from fastbpe.batch import TokenBatch
+from fastbpe.corpus import origins
 from fastbpe.corpus.layouts import Layout
 from fastbpe.corpus.run.plan import Unit
 from fastbpe.corpus.run.workspace import Checkpoint, Workspace
@@ -17,7 +18,7 @@ THREADS_PER_FINISHER = 4  # about as many as one thread can take checksums for
 
 
 class _Shard:
-    """A shard under way, with the list of the records that were skipped among its documents."""
+    """A shard under way, with the origins of its documents and the list of the records that were skipped among them."""
 
     def __init__(self, workspace: Workspace, unit: Unit, number: int) -> None:
         plan, self._stem = workspace.plan, unit.stem(number)
@@ -25,7 +26,13 @@ class _Shard:
         self.writer = ShardWriter(layout, workspace.scratch, self._stem)
         self._workspace, self._unit, self._number = workspace, unit, number
         self._list: StagedFile | None = None
+        self._origins: StagedFile | None = None
         self._skipped = 0
+
+    def add_origins(self, places: origins.Origins) -> None:
+        for block in origins.encode(places):
+            self._origins = self._origins or StagedFile(self._workspace.scratch, f"{self._stem}.places")
+            self._origins.append(block)
 
     def skip(self, entry: dict[str, object]) -> None:
         self._list = self._list or StagedFile(self._workspace.scratch, f"{self._stem}.skips")
@@ -41,16 +48,20 @@ class _Shard:
             with workspace.publishing(unit):
                 if self._list:
                     self._list.publish(workspace.scratch, workspace.state_name(unit, number, "skipped"))
+                if self._origins:
+                    self._origins.publish(workspace.scratch, workspace.state_name(unit, number, "origins"))
                 if shard:
                     self.writer.publish(workspace.shard_folder)
-                workspace.record(unit, number, Checkpoint(shard, *place, consumed, self._skipped, last))
+                workspace.record(
+                    unit, number, Checkpoint(shard, *place, consumed, self._skipped, last, has_origins=bool(shard))
+                )
         finally:
             self.discard()
 
     def discard(self) -> None:
         self.writer.discard()
-        if self._list:
-            self._list.discard()
+        for staged in filter(None, (self._list, self._origins)):
+            staged.discard()
 
 
 class Shards:
@@ -71,7 +82,7 @@ class Shards:
         self._shard.discard()
         self._finishers.shutdown()
 
-    def add(self, batch: TokenBatch, on_full: Callable[[int], None]) -> None:
+    def add(self, batch: TokenBatch, places: origins.Origins, on_full: Callable[[int], None]) -> None:
         """`on_full` gets the index of a document that does not fit, and must call `close`."""
         ids, offsets, done = batch.ids, batch.offsets, 0
         while done < len(batch):
@@ -81,6 +92,7 @@ class Shards:
             end = max(int(offsets.searchsorted(offsets[done] + room, "right")) - 1, done + (not writer.documents))
             writer.add_documents(offsets[done : end + 1])
             writer.add_ids(ids[offsets[done] : offsets[end]])
+            self._shard.add_origins(places[done:end])
             if (done := end) < len(batch):
                 on_full(done)
 

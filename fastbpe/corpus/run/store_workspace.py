@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from fastbpe.corpus import manifest, stores
-from fastbpe.corpus.run.plan import Unit, sources_of
+from fastbpe.corpus.run.plan import Unit
 from fastbpe.corpus.run.workspace import JOB, WORK_VERSION, Workspace
 from fastbpe.corpus.stores.objects import ObjectStore
 
@@ -36,6 +36,9 @@ class StoreWorkspace(Workspace):
 
     def state_name(self, unit: Unit, shard: int | str, ending: str) -> str:
         return super().state_name(unit, shard, f"{self._keys[unit.number]}.{ending}")
+
+    def job_name(self, name: str) -> str:
+        return f"{self._keys[-1]}.{name}"
 
     def write_once(self, path: str, data: bytes) -> None:
         self.store.write_if(path, data, None)
@@ -64,7 +67,7 @@ class StoreWorkspace(Workspace):
             stored, version = self.store.read_version(self.path(JOB))
         except FileNotFoundError:
             stored, version = b"", None
-        keys = [_new_key() for _ in range(len(self.plan.units(sources_of(description))) + 1)]
+        keys = [_new_key() for _ in range(len(self.plan.units_of(description)) + 1)]
         reason = None
         if version:
             # It may still be running, and may be about to skip a record.

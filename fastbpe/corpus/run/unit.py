@@ -10,9 +10,8 @@ import sys
 import threading
 from collections.abc import Generator, Iterator
 from concurrent.futures import Executor, Future
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
-from fastbpe._util.progress import Progress
 from fastbpe.corpus import stores
 from fastbpe.corpus.input.names import COMPRESSED
 from fastbpe.corpus.input.options import BLOCK_BYTES, COLUMNAR, InputFile, Problem, RecordBlock
@@ -20,7 +19,8 @@ from fastbpe.corpus.input.packed import Packed
 from fastbpe.corpus.input.records import lines_before, read_blocks
 from fastbpe.corpus.run import lanes
 from fastbpe.corpus.run.encoding import Encoded, Task, encode_task
-from fastbpe.corpus.run.plan import Unit
+from fastbpe.corpus.run.plan import Plan, Unit
+from fastbpe.corpus.run.runners import Stage, Stopped, Worker
 from fastbpe.corpus.run.shards import Shards
 from fastbpe.corpus.run.workspace import Workspace
 from fastbpe.corpus.stores.base import changed
@@ -29,10 +29,6 @@ THREADS_PER_READER = 2  # about what one thread that decompresses can feed
 _RECORD_COST = 64  # in bytes, so that a task of tiny records is bounded too
 _TASKS_PER_THREAD = 2
 _LANE_BLOCKS = 16  # the part of a Parquet file that one reader takes
-
-
-class Stopped(Exception):
-    """The job was stopped from outside this unit."""
 
 
 class _Share(NamedTuple):
@@ -84,17 +80,25 @@ def _shares(unit: Unit, first: int, parallel: int) -> Iterator[_Share]:
         yield _Share(numbers, unit.span, size)
 
 
-class UnitRun:
-    def __init__(self, workspace: Workspace, unit: Unit, progress: Progress, stop: threading.Event) -> None:
-        self._workspace, self._plan, self._unit = workspace, workspace.plan, unit
-        self._progress, self._stop = progress, stop
+def tokenizing(is_stream: bool) -> Stage:
+    return Stage("tokenizing", _run, THREADS_PER_READER, on_calling_thread=is_stream)
+
+
+def _run(workspace: Workspace, unit: Unit, worker: Worker) -> None:
+    _UnitRun(workspace, unit, worker).run(worker.pool, worker.threads)
+
+
+class _UnitRun:
+    def __init__(self, workspace: Workspace, unit: Unit, worker: Worker) -> None:
+        self._workspace, self._plan, self._unit = workspace, cast(Plan, workspace.plan), unit
+        self._progress, self._stop = worker.progress, worker.stop
         self._ended = threading.Event()
         self._start = (0, 0)  # the first source and record that no finished shard has
         self._consumed = 0
 
     def run(self, pool: Executor, threads: int) -> None:
         workspace, unit = self._workspace, self._unit
-        with workspace.working_on(unit):
+        with workspace.working_on(f"unit-{unit.number}"):
             if checkpoints := [] if unit.is_stream else workspace.checkpoints(unit):
                 if checkpoints[-1].last:
                     return
@@ -179,7 +183,7 @@ class UnitRun:
                 self._skip(*problems.popleft())
             self._shards.close(place, self._consumed)
 
-        self._shards.add(encoded.batch, on_full)
+        self._shards.add(encoded.batch, encoded.origins, on_full)
         for source, problem in problems:
             self._skip(source, problem)
         self._consumed += encoded.consumed

@@ -12,15 +12,20 @@ import json
 import os
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from fastbpe.corpus import manifest, stores
-from fastbpe.corpus.run.plan import Plan, Unit, difference, sources_of
+from fastbpe.corpus.layouts import Layout
+from fastbpe.corpus.run.plan import Unit, difference
 
 WORK_VERSION = 1  # covers the division into units, and the checkpoints
 JOB = "job.json"
 COMPLETING = "completing"  # present once the files that end a job are being written
-_HARMLESS = ("lost+found", ".DS_Store", ".nfs")
+
+
+def is_harmless(name: str) -> bool:
+    """Whether a folder that has this file still counts as empty."""
+    return name.startswith(("lost+found", ".DS_Store", ".nfs"))
 
 
 class Checkpoint(NamedTuple):
@@ -32,10 +37,21 @@ class Checkpoint(NamedTuple):
     consumed: int  # stored bytes of the unit so far, for showing progress
     skipped: int
     last: bool
+    has_origins: bool = False  # earlier releases recorded none
+
+
+class Output(Protocol):
+    """What a workspace needs to know of a job that tokenizes, or of one that mixes."""
+
+    layout: Layout
+    shard_size: int
+    single: bool
+
+    def units_of(self, description: dict[str, Any]) -> list[Unit]: ...
 
 
 class Workspace(abc.ABC):
-    def __init__(self, folder: str, plan: Plan) -> None:
+    def __init__(self, folder: str, plan: Output) -> None:
         self.folder, self.plan, self.store = folder, plan, stores.of(folder)
         self.scratch = stores.join(folder, manifest.WORK)
         # A single file is joined from shards at the end, and nobody else needs those.
@@ -74,7 +90,7 @@ class Workspace(abc.ABC):
         """Held while a process joins or leaves."""
         return contextlib.nullcontext()
 
-    def working_on(self, unit: Unit) -> AbstractContextManager[None]:
+    def working_on(self, task: str) -> AbstractContextManager[None]:
         return contextlib.nullcontext()
 
     def publishing(self, unit: Unit | None) -> AbstractContextManager[None]:
@@ -89,13 +105,18 @@ class Workspace(abc.ABC):
     def state_name(self, unit: Unit, shard: int | str, ending: str) -> str:
         return f"{unit.prefix}{shard:05}.{ending}" if isinstance(shard, int) else f"{unit.prefix}{shard}.{ending}"
 
+    def job_name(self, name: str) -> str:
+        """For a file of state that belongs to no single unit."""
+        return name
+
     # Progress
 
     def checkpoints(self, unit: Unit) -> list[Checkpoint]:
         """Those that can be built on: up to the first whose files are not all there."""
         checkpoints: list[Checkpoint] = []
         while not (checkpoints and checkpoints[-1].last):
-            path, skipped = (self.path(self.state_name(unit, len(checkpoints), end)) for end in ("json", "skipped"))
+            endings = "json", "skipped", "origins"
+            path, skipped, origins = (self.path(self.state_name(unit, len(checkpoints), end)) for end in endings)
             try:
                 checkpoint = Checkpoint(**json.loads(self.store.read(path)))
             except (FileNotFoundError, ValueError, TypeError):
@@ -105,6 +126,8 @@ class Workspace(abc.ABC):
             ):
                 break
             if checkpoint.skipped and self.store.size(skipped) is None:
+                break
+            if checkpoint.has_origins and self.store.size(origins) is None:
                 break
             checkpoints.append(checkpoint)
         return checkpoints
@@ -152,7 +175,7 @@ class Workspace(abc.ABC):
 
     def _refuse_other_files(self, is_ours: Callable[[str], bool]) -> None:
         for name in sorted(self.store.names(self.folder)):
-            if name != manifest.WORK and not name.startswith(_HARMLESS) and not is_ours(name):
+            if name != manifest.WORK and not is_harmless(name) and not is_ours(name):
                 raise ValueError(
                     f"{self.folder} contains other files, such as {name!r}. Move them, or use an empty folder."
                 )
@@ -176,5 +199,5 @@ class Workspace(abc.ABC):
 
     def _changed_units(self, old: dict[str, Any], new: dict[str, Any]) -> list[Unit]:
         """Of the old job. A file that was fixed changes its own units, and by its size perhaps those after it."""
-        before, now = self.plan.units(sources_of(old)), self.plan.units(sources_of(new))
+        before, now = self.plan.units_of(old), self.plan.units_of(new)
         return [unit for unit in before if [unit] != now[unit.number : unit.number + 1]]

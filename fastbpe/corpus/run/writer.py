@@ -30,14 +30,14 @@ class StagedFile:
     def __init__(self, scratch: str, name: str) -> None:
         self._store, self._is_local = stores.of(scratch), not stores.is_remote(scratch)
         self.file = self._store.stage(scratch, name)
-        self._size = self._written_back = 0
+        self.size = self._written_back = 0
 
     def append(self, data: bytes | memoryview) -> None:
-        self._size += self.file.write(data)
-        if self._is_local and self._size - self._written_back > _WRITEBACK_BYTES:
+        self.size += self.file.write(data)
+        if self._is_local and self.size - self._written_back > _WRITEBACK_BYTES:
             # The disk then works while we do, and syncing has little left to wait for.
-            _core.start_writeback(self.file.fileno(), self._written_back, self._size - self._written_back)
-            self._written_back = self._size
+            _core.start_writeback(self.file.fileno(), self._written_back, self.size - self._written_back)
+            self._written_back = self.size
 
     def seal(self, name: str) -> manifest.File:
         """Takes the checksum while the disk is busy."""
@@ -48,13 +48,19 @@ class StagedFile:
             flushed.result()
         return description
 
-    def publish(self, folder: str, name: str) -> manifest.File:
-        description = self.seal(name)
+    def publish(self, folder: str, name: str) -> None:
+        self.file.flush()
+        self._store.flush(self.file)
         self._store.publish([(self.file, name)], folder)
-        return description
 
     def discard(self) -> None:
         self._store.discard(self.file)
+
+    def __enter__(self) -> StagedFile:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.discard()
 
 
 class ShardWriter:
@@ -97,16 +103,24 @@ class ShardWriter:
             index.append(np.arange(start, min(start + _OFFSETS_AT_ONCE, self.documents + 1), dtype="<i8").data)
         return index
 
+    def _datatrove_files(self) -> list[StagedFile]:
+        index = self._stage("index", b"")
+        for offsets in read_offsets(self._staged["offsets"].file, self.documents):
+            index.append(offsets[1:].data)
+        return [index, self._stage("metadata", self._layout.metadata(self.tokens))]
+
     def seal(self) -> manifest.Shard:
         """Completes the files, for `publish`."""
-        ids, index = self._staged["ids"], self._staged["offsets"]
+        parts = [self._staged["ids"], self._staged["offsets"]]
         headers = self._layout.ids_header(self.tokens), layouts.npy_header(np.dtype("<i8"), self.documents + 1)
-        for staged, header in zip((ids, index), headers, strict=True):
+        for staged, header in zip(parts, headers, strict=True):
             staged.file.seek(0)
             staged.file.write(header)
         if self._layout.format == "megatron":
-            index = self._megatron_index()
-        self._sealed = list(zip((ids, index), self._layout.file_names(self._stem), strict=True))
+            parts[1] = self._megatron_index()
+        elif self._layout.format == "datatrove":
+            parts[1:] = self._datatrove_files()
+        self._sealed = list(zip(parts, self._layout.file_names(self._stem), strict=True))
         files = [staged.seal(name) for staged, name in self._sealed]
         return manifest.Shard(documents=self.documents, tokens=self.tokens, files=files)
 

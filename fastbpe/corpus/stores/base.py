@@ -47,6 +47,9 @@ class Store(Protocol):
     def open(self, path: str) -> BinaryIO:
         """For reading a large file from start to end."""
 
+    def read_into(self, path: str, start: int, buffer: memoryview) -> None:
+        """Fills a buffer of bytes from a position. If the file ends first, it raises `cut_short`."""
+
     def write(self, path: str, data: bytes) -> None: ...
 
     def remove(self, paths: list[str]) -> None: ...
@@ -78,6 +81,10 @@ def failure(url: str, message: str) -> OSError:
 
 def changed(path: str) -> ValueError:
     return ValueError(f"{path} has changed since the job began. Start again, once it is complete, in an empty folder.")
+
+
+def cut_short(path: str) -> ValueError:
+    return ValueError(f"{path} is shorter than it should be. Restore it, or make its corpus again.")
 
 
 def retrying(url: str, attempt: Callable[[], T]) -> T:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from fastbpe._util import storage
+from fastbpe.corpus.stores.base import cut_short
 
 
 class LocalStore:
@@ -32,12 +33,18 @@ class LocalStore:
     def open(self, path: str) -> BinaryIO:
         return open(path, "rb")
 
+    def read_into(self, path: str, start: int, buffer: memoryview) -> None:
+        with open(path, "rb") as file:
+            file.seek(start)
+            if file.readinto(buffer) < len(buffer):
+                raise cut_short(path)
+
     def write(self, path: str, data: bytes) -> None:
         storage.write_atomically(path, data, durable=bool(data))
 
     def remove(self, paths: list[str]) -> None:
         for path in paths:
-            os.unlink(path)
+            Path(path).unlink(missing_ok=True)
 
     def stage(self, scratch: str, name: str) -> BinaryIO:
         return open(os.path.join(scratch, f"{name}.tmp"), "w+b")

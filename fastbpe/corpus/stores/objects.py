@@ -10,11 +10,12 @@ import os
 import re
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any, BinaryIO, TypeVar
 
 from fastbpe._util import lazy
 from fastbpe.corpus.stores import ranges
-from fastbpe.corpus.stores.base import Entry, Transient, changed, failure, retrying
+from fastbpe.corpus.stores.base import Entry, Transient, changed, cut_short, failure, retrying
 
 if TYPE_CHECKING:
     from obstore import exceptions, store
@@ -182,6 +183,17 @@ class ObjectStore:
         if (entry := self.stat(path)) is None:
             raise FileNotFoundError(errno.ENOENT, "There is no such object", path)
         return ranges.open_ranges(self.ranges(entry), entry.size)
+
+    def read_into(self, path: str, start: int, buffer: memoryview) -> None:
+        def fill(at: int) -> None:
+            part = buffer[at : at + ranges.RANGE_BYTES]
+            data = _call(path, lambda client, key: client.get_range(key, start=start + at, length=len(part)))
+            if len(data) != len(part):
+                raise cut_short(path)
+            part[:] = memoryview(data)
+
+        with ThreadPoolExecutor(_PARTS_AT_ONCE) as pool:
+            list(pool.map(fill, range(0, len(buffer), ranges.RANGE_BYTES)))
 
     def write(self, path: str, data: bytes) -> None:
         _call(path, lambda client, key: client.put(key, data, use_multipart=False))

@@ -1,0 +1,85 @@
+"""What the commands that write token files have in common."""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import re
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+from fastbpe.cli import files, options
+from fastbpe.cli.terminal import counted
+
+
+def token_count(text: str) -> int:
+    """As `amount`, but 10B is ten billion, as this field writes it."""
+    return files.amount(re.sub(r"(?i)(?<=\d) ?b$", "G", text))
+
+
+def contents(documents: int, tokens: int, dtype: str, shards: int) -> str:
+    return f"{counted(documents, 'document')}, {counted(tokens, 'token')} as {dtype}, in {counted(shards, 'shard')}"
+
+
+def add_output(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "-o", "--output", required=True, metavar="DIR", help="a new or empty folder, or an s3://, gs:// or az:// URL"
+    )
+
+
+def add_writing(parser: argparse.ArgumentParser, format: str | None) -> argparse._ArgumentGroup:
+    writing = parser.add_argument_group("writing")
+    formats, usual = ("npy", "bin", "megatron", "llmc", "datatrove"), format or "that of the sources"
+    writing.add_argument("--format", choices=formats, default=format, help=f"default: {usual}")
+    writing.add_argument(
+        "--shard-size", type=token_count, default="100M", metavar="TOKENS", help="at most (default: 100M)"
+    )
+    writing.add_argument("--single", action="store_true", help="join the shards into one")
+    return writing
+
+
+def add_scale(parser: argparse.ArgumentParser) -> None:
+    scale = parser.add_argument_group("scale")
+    scale.add_argument("--threads", type=files.amount, metavar="N", help="default: all cores, or 1 for each Ray task")
+    scale.add_argument("--ray", nargs="?", const=True, default=False, metavar="ADDRESS", help="run as Ray tasks")
+    scale.add_argument(
+        "--rank", type=int, metavar="R", help="this process's index, from 0, among --world-size processes"
+    )
+    scale.add_argument("--world-size", type=files.amount, metavar="N")
+    options.add_json(parser)
+    options.add_quiet(parser)
+
+
+def shared_options(arguments: argparse.Namespace) -> dict[str, Any]:
+    if (arguments.rank is None) != (arguments.world_size is None):
+        raise ValueError("--rank and --world-size must be given together.")
+    arguments.rank, arguments.world_size = arguments.rank or 0, arguments.world_size or 1
+    passed = {
+        name: getattr(arguments, name) for name in ("format", "shard_size", "single", "ray", "rank", "world_size")
+    }
+    return passed | {"num_threads": arguments.threads, "progress": not arguments.quiet}
+
+
+@contextlib.contextmanager
+def resumable() -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        print("Stopped. The finished shards are kept; run the same command to resume.", file=sys.stderr)
+        raise
+
+
+def print_notes(notes: list[str], summary: Any, arguments: argparse.Namespace) -> None:
+    """With what a rank should know about the others."""
+    if not summary.finished:
+        notes.append("The last rank to finish writes the manifest.")
+    if left := summary.ranks_left:
+        notes.append(f"Ranks not yet done: {', '.join(map(str, left[:20]))}{', ...' if len(left) > 20 else ''}.")
+    if summary.units < arguments.world_size:
+        notes.append(
+            f"There is work for only {counted(summary.units, 'rank')}; a smaller --shard-size divides it further."
+        )
+    sys.stdout.flush()
+    if notes and not arguments.quiet:
+        print(*notes, file=sys.stderr)

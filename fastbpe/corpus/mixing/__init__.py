@@ -1,0 +1,1 @@
+"""`mix`: a new corpus from finished ones. docs/design.md explains its stages."""

@@ -1,0 +1,60 @@
+"""Every random choice of a mix. Each is a hash, so it depends on no library, thread or earlier choice.
+
+A change here would change the corpus that a seed gives.
+"""
+
+from __future__ import annotations
+
+import hashlib
+from fractions import Fraction
+from typing import Any, TypeAlias
+
+import numpy as np
+import numpy.typing as npt
+
+from fastbpe import _core
+from fastbpe._encoding.outputs import as_array
+
+KEYS = 1 << 62  # every random number is below this, so it fits an int64
+Numbers: TypeAlias = "npt.NDArray[np.int64]"
+
+
+def _salt(*parts: object) -> np.uint64:
+    return np.uint64(int.from_bytes(hashlib.sha256(" ".join(map(str, parts)).encode()).digest()[:8], "little"))
+
+
+def _scramble(words: npt.NDArray[Any]) -> npt.NDArray[np.uint64]:
+    """SplitMix64's output function."""
+    words = words * np.uint64(0x9E3779B97F4A7C15)
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        words = (words ^ words >> np.uint64(shift)) * np.uint64(factor)
+    scrambled: npt.NDArray[np.uint64] = words ^ words >> np.uint64(31)
+    return scrambled
+
+
+def _draw(words: npt.NDArray[Any], *salt: object) -> Numbers:
+    return (_scramble(_scramble(words.astype(np.uint64)) ^ _salt(*salt)) >> np.uint64(2)).astype(np.int64)
+
+
+def order_keys(seed: int, source: int, documents: Numbers, copies: Numbers) -> Numbers:
+    """The output is sorted by these."""
+    words = _scramble(documents.astype(np.uint64) + _salt("document", seed, source)) + copies.astype(np.uint64)
+    return _draw(words, "order", seed, source)
+
+
+def holdout_keys(seed: int, ids: npt.NDArray[Any], offsets: Numbers) -> Numbers:
+    """Equal documents get equal keys. Those with the lowest keys are held out."""
+    return _draw(as_array(_core.hash_documents(ids, ids.itemsize, offsets), "u8"), "holdout", seed)
+
+
+def sample(seed: int, source: int, documents: Numbers, lengths: Numbers, share: Fraction) -> Numbers:
+    """The places of a random subset that has this share of the tokens, to within one document."""
+    order = np.argsort(_draw(documents, "sample", seed, source), kind="stable")
+    ends = np.cumsum(lengths[order])
+    wanted = share * int(lengths.sum())
+    count = int(ends.searchsorted(int(wanted), "right"))
+    if count < len(order):  # the document that fits in part is taken with that probability
+        length = int(lengths[order[count]])
+        draw = int(_draw(documents[order[count : count + 1]], "round", seed, source)[0])
+        count += draw * length < (wanted - int(ends[count]) + length) * KEYS
+    return np.sort(order[:count])

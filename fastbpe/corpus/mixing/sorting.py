@@ -1,0 +1,124 @@
+"""Sorting more documents than fit in memory by their random keys, in levels of runs.
+
+Level 0 has a run for each batch. Each further level divides the keys `fan_in` times more finely, and has that many
+times fewer runs for each range of keys. So every run is about as large as a batch, and so is what a task reads.
+"""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from fastbpe.corpus import stores
+from fastbpe.corpus.mixing import runs
+from fastbpe.corpus.mixing.runs import Documents, KeyRange
+from fastbpe.corpus.run.plan import Unit
+from fastbpe.corpus.run.runners import Worker
+from fastbpe.corpus.run.shards import Shards
+from fastbpe.corpus.run.workspace import Workspace
+from fastbpe.corpus.run.writer import StagedFile
+
+# The most runs that one task reads from. It then reads about 256 KB at a time from a disk, and 1 MB from a store.
+LOCAL_FAN_IN = 256
+REMOTE_FAN_IN = 64
+_CELLS = 4096
+ALL = KeyRange(0, 1)
+
+
+class Merge(NamedTuple):
+    """The task that writes one run after level 0."""
+
+    name: str
+    size: int
+    level: int
+    keys: KeyRange
+    member: int
+
+
+class Levels(NamedTuple):
+    batches: int
+    depth: int
+    fan_in: int
+
+    @classmethod
+    def of(cls, batches: int, folder: str) -> Levels:
+        most = REMOTE_FAN_IN if stores.is_remote(folder) else LOCAL_FAN_IN
+        depth = next(depth for depth in itertools.count(1) if most**depth >= batches)
+        return cls(batches, depth, next(fan_in for fan_in in itertools.count(1) if fan_in**depth >= batches))
+
+    @property
+    def cells(self) -> int:
+        return _CELLS // self.fan_in * self.fan_in
+
+    def members(self, level: int) -> int:
+        """The number of runs for each range of keys."""
+        return int(-(-self.batches // self.fan_in**level))
+
+    def merges(self, level: int, total: int) -> list[Merge]:
+        ranges, members = self.fan_in**level, self.members(level)
+        return [
+            Merge(
+                f"run-{level}-{number}-{member}", total // (ranges * members), level, KeyRange(number, ranges), member
+            )
+            for member, number in itertools.product(range(members), range(ranges))
+        ]
+
+    def read(self, workspace: Workspace, level: int, keys: KeyRange, member: int, within: KeyRange = ALL) -> Documents:
+        """What a run of this level is made from, as far as it lies `within` another range."""
+        held = KeyRange(keys.number // self.fan_in, keys.ranges // self.fan_in)
+        members = range(self.members(level - 1))[member * self.fan_in :][: self.fan_in]
+        paths = [workspace.path(workspace.job_name(f"run-{level - 1}-{held.number}-{one}")) for one in members]
+        (low, high), (least, most) = keys.bounds, within.bounds
+        return runs.read_runs(paths, held, self.cells, (max(low, least), min(high, most)), workspace.plan.layout.dtype)
+
+
+def save_run(
+    workspace: Workspace, name: str, documents: Documents, keys: KeyRange, levels: Levels, worker: Worker
+) -> None:
+    with StagedFile(workspace.scratch, name) as file:
+        for size in runs.write_run(file, documents, keys, levels.cells):
+            worker.advance(size)
+        file.publish(workspace.scratch, workspace.job_name(name))
+
+
+def merge(levels: Levels, workspace: Workspace, task: Merge, worker: Worker) -> None:
+    documents = levels.read(workspace, task.level, task.keys, task.member)
+    save_run(workspace, task.name, documents, task.keys, levels, worker)
+
+
+def _ahead(read: Callable[[int], Documents], numbers: range, worker: Worker) -> Iterator[Documents]:
+    """Reads the next while the last is written."""
+    future = worker.pool.submit(read, numbers[0])
+    for number in numbers[1:]:
+        documents = future.result()
+        future = worker.pool.submit(read, number)
+        yield documents
+    yield future.result()
+
+
+def write_unit(levels: Levels, units: int, workspace: Workspace, unit: Unit, worker: Worker) -> None:
+    """A unit is a range of keys. A checkpoint's `record` counts the unit's documents so far."""
+    own, buckets = KeyRange(unit.number, units), levels.fan_in**levels.depth
+
+    def read(number: int) -> Documents:
+        return levels.read(workspace, levels.depth, KeyRange(number, buckets), 0, own)
+
+    with workspace.working_on(f"unit-{unit.number}"):
+        if (checkpoints := workspace.checkpoints(unit)) and checkpoints[-1].last:
+            return
+        earlier, consumed = (checkpoints[-1].record, checkpoints[-1].consumed) if checkpoints else (0, 0)
+        done = 0
+
+        def on_full(document: int) -> None:
+            shards.close((0, done + document), min(consumed, unit.size))
+
+        with Shards(workspace, unit, len(checkpoints), worker.threads) as shards:
+            for documents in _ahead(read, runs.overlapping(own.bounds, buckets), worker):
+                skipped = min(max(earlier - done, 0), len(documents.rows))
+                done += skipped
+                for batch, rows in documents.between(skipped, len(documents.rows)).batches():
+                    shards.add(batch, rows[:, runs.ORIGIN], on_full)
+                    done, consumed = done + len(rows), consumed + batch.ids.nbytes
+                    worker.advance(batch.ids.nbytes, len(batch.ids))
+            shards.close((0, done), unit.size, last=True)
