@@ -25,6 +25,7 @@ from pathlib import Path
 from unittest import mock
 
 import gguf_files
+import numpy as np
 import resources
 import toy_models
 import toy_piece_models
@@ -38,6 +39,8 @@ from fastbpe._formats import byte_level, rank_file
 from fastbpe._formats import tokenizer_json as json_format
 from fastbpe._spec import Normalization, Precompiled, SentencePieceRules, Spec, patterns
 from fastbpe.corpus.input.packed import Packed
+from fastbpe.corpus.origins import OriginsFile
+from fastbpe.corpus.origins import write as write_origins
 
 TEXT = "ab aab  ba\n1.<s>a é e\u0301中文中文中文ﬁ\u2581 🦊" + "ab" * 40
 _FALLBACK = [f"<0x{byte:02X}>" for byte in range(256)]
@@ -318,6 +321,13 @@ def manifest(data: bytes) -> None:
         corpus.verify(folder)
 
 
+def origins(data: bytes) -> None:
+    file = OriginsFile(str(_write("manifest.origins", data)), len(data), documents=20, files=2)
+    with contextlib.suppress(ValueError):
+        found = file.read(3, 20)
+        assert found.shape == (17, 2) and found.min() >= 0 and found[:, 0].max() < 2
+
+
 def _toy_json(seed: int) -> dict[str, object]:
     content = toy_models.random_tokenizer(random.Random(seed))
     model = content["model"]
@@ -387,7 +397,12 @@ def seeds(name: str) -> list[bytes]:
             rb'{"doc": {"text": 1, "doc": {"text": "a"}}, "doc": {"doc.text": "b", "text": "c", "x": {}}, "doc.tex":0}',
         ]
     if name == "manifest":
-        return [(resources.ROOT / "tests" / "stored" / "corpus-1" / "manifest.json").read_bytes()]
+        return [
+            (resources.ROOT / "tests" / "stored" / one / "manifest.json").read_bytes() for one in ("corpus-1", "mix-1")
+        ]
+    if name == "origins":
+        write_origins([np.array([(1, line + line // 7) for line in range(1, 21)])], (runs := bytearray()).extend)
+        return [bytes(runs), (resources.ROOT / "tests" / "stored" / "mix-1" / "manifest.origins").read_bytes()]
     config = {"pattern": r"[a-z]+|\s|.", "default_vocab_size": 259, "default_num_special_tokens": 2, "version": "v7"}
     specials = [{"rank": 0, "token_str": "<s>"}]
     settings = {
@@ -432,6 +447,7 @@ TARGETS = {
         tekken,
         ranks,
         manifest,
+        origins,
     )
 }
 JSON_TARGETS = ("tokenizer_json", "tekken", "vocab_and_merges", "manifest")

@@ -17,7 +17,7 @@ from fastbpe.corpus.layouts import FORMATS, Layout
 VERSION = 1
 NAME = "manifest.json"
 SKIPPED = "skipped.jsonl"
-ORIGINS = "origins.dat"
+ORIGINS = "manifest.origins"
 WORK = ".unfinished"
 SINGLE_STEM = "tokens"
 OUR_FILES = re.compile(

@@ -1,4 +1,4 @@
-"""origins.dat: the file and the line that each document came from.
+"""manifest.origins: the file and the line that each document came from.
 
 The file is a header, then blocks of BLOCK_DOCUMENTS documents, then the int64 positions that bound the blocks.
 A block is a header and three columns of little-endian integers, with a row for each run of consecutive lines:

@@ -79,7 +79,7 @@ def test_limits_of_the_formats(tmp_path, source, monkeypatch):
         tokenize(source, tmp_path / "out", format="llmc", shard_size=2**31)
     monkeypatch.setattr(layouts, "LLMC_MAX_TOKENS", 20)
     with pytest.raises(ValueError, match="Leave out --single"):
-        tokenize(source, tmp_path / "out", format="llmc", single=True)
+        tokenize(source, tmp_path / "out", format="llmc", single=True, shard_size=20)
 
 
 @pytest.mark.parametrize(

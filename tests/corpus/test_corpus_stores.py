@@ -82,6 +82,14 @@ def test_large_files_go_by_ranges_and_parts(bucket, here, monkeypatch, options):
     assert_same_as_local(bucket, "out", here / "local")
 
 
+def test_an_upload_that_the_store_has_forgotten_starts_again(bucket, monkeypatch):
+    monkeypatch.setattr(objects, "PART_BYTES", 5 << 20)
+    faults = [(404, b"<Error><Code>NoSuchUpload</Code></Error>")]
+    bucket.hook = lambda request: faults and request.command == "POST" and "uploadId" in request.path and faults.pop()
+    tokenize_texts(["a " * 3_000_000], bucket / "out")
+    assert not faults and verify(bucket / "out")["documents"] == 1
+
+
 def test_only_the_wanted_column_of_parquet_is_fetched(bucket, here):
     texts, rng = documents(200), random.Random(0)
     pq.write_table(pa.table({"text": texts, "image": [rng.randbytes(50_000) for _ in texts]}), "a", row_group_size=50)

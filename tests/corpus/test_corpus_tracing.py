@@ -63,13 +63,15 @@ def test_origins_in_text_and_tables(here, name, text, options, lines):
 
 def test_origins_are_small_and_checked(here):
     tokenize_texts(map(str, range(150_000)), "a"), mix("a", "b")
-    assert (here / "a/origins.dat").stat().st_size < 200 and (here / "b/origins.dat").stat().st_size < 150_000 * 5.1
+    assert (here / "a/manifest.origins").stat().st_size < 200 and (
+        here / "b/manifest.origins"
+    ).stat().st_size < 150_000 * 5.1
     corpus, encoding = fastbpe.open_corpus("b"), fastbpe.get_encoding("gpt2")
     for index in (0, 65_535, 65_536, -1):
         assert corpus.origin(index) == ("<texts>", int(encoding.decode(corpus[index][:-1])) + 1)
     with pytest.raises(IndexError):
         corpus.origin(150_000)
-    whole = (path := here / "a/origins.dat").read_bytes()
+    whole = (path := here / "a/manifest.origins").read_bytes()
     for data, message in [
         (whole[:8] + b"\2" + whole[9:], "format 2.*Upgrade"),
         (whole[:12] + bytes(len(whole) - 12), "damaged"),

@@ -235,8 +235,11 @@ class ObjectStore:
         part = max(PART_BYTES, -(-size // _MOST_PARTS))
         if size <= part:
             client.put(key, b"".join(_chunks(file, part)), use_multipart=False)
-        else:
+            return
+        try:
             client.put(key, _chunks(file, part), chunk_size=part, max_concurrency=_PARTS_AT_ONCE)
+        except FileNotFoundError:  # as when the upload was completed, but the answer was lost
+            raise Transient("The store no longer knows the upload") from None
 
     def discard(self, staged: BinaryIO) -> None:
         with contextlib.suppress(OSError):
