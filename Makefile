@@ -16,7 +16,7 @@ sanitized = FASTBPE_SANITIZE=$(1) PYTHONPATH=$(CURDIR)/build/$(1)/site \
 	LD_PRELOAD="$$($(CC) -print-file-name=lib$(2).so) $$($(CC) -print-file-name=libstdc++.so.6)"
 
 .PHONY: demo test test-asan test-tsan test-arm test-packages test-large test-corpora test-gguf test-minio lint fuzz
-.PHONY: bench bench-files bench-models bench-training bench-stages soak clean
+.PHONY: bench bench-files bench-mix bench-models bench-training bench-stages soak clean
 
 demo: .venv/built
 	$(BIN)/python examples/demo.py
@@ -80,6 +80,10 @@ bench: .venv-bench/built .venv/built .venv/dev
 
 bench-files: .venv-bench/built
 	.venv-bench/bin/python bench/files.py $(ARGS)
+	$(if $(ARGS),,.venv-bench/bin/python bench/job_stages.py)
+
+bench-mix: .venv-bench/built
+	.venv-bench/bin/python bench/mixing.py $(ARGS)
 
 bench-models: .venv-bench/built .venv/built .venv/dev
 	.venv-bench/bin/python bench/models.py $(ARGS)

@@ -98,7 +98,7 @@ def parquet_blocks(file: BinaryIO, field: str, span: tuple[int, int] | None) -> 
         try:
             _head(file)
             table = parquet.ParquetFile(
-                file, buffer_size=4 * BLOCK_BYTES, pre_buffer=False, page_checksum_verification=True
+                file, buffer_size=2 * BLOCK_BYTES, pre_buffer=False, page_checksum_verification=True
             )
             names = _names(table.schema_arrow, field)
         except _faults() as error:

@@ -15,7 +15,7 @@ COLUMNAR = ("parquet", "arrow")
 DELIMITED = ("csv", "tsv")
 SPLITS = ("file", "line")
 MAX_RECORD_BYTES = 64_000_000
-BLOCK_BYTES = 1 << 21  # large enough that the Python work for each block is about 1% of the total
+BLOCK_BYTES = 1 << 22  # large enough that the Python work for each block is about 2% of the total
 
 
 class _Default(str):

@@ -36,7 +36,7 @@ class Encoded(NamedTuple):
         raise IndexError(document)
 
 
-def _encode_texts(plan: Plan, parsed: list[Texts], threads: int) -> TokenBatch:
+def encode_texts(plan: Plan, parsed: list[Texts], threads: int) -> TokenBatch:
     engine, most, dtype = engine_of(plan.encoding), plan.encoding.max_token_value, plan.layout.dtype_name
     documents = as_documents(parsed)
     return encode_to_batch(engine, most, documents, dtype, plan.bos, plan.eos, plan.allowed_special, threads, None)
@@ -67,10 +67,10 @@ def encode_task(plan: Plan, unit: Unit, task: Task, threads: int) -> Encoded:
     """The task must have a block."""
     parsed = [parse_block(block, unit.sources[source].kind, plan.reading, as_utf8=True) for source, block in task]
     try:
-        batch = _encode_texts(plan, parsed, threads)
+        batch = encode_texts(plan, parsed, threads)
     except ValueError:
         parsed = [_without_failures(plan, block, texts) for (_, block), texts in zip(task, parsed, strict=True)]
-        batch = _encode_texts(plan, parsed, threads)
+        batch = encode_texts(plan, parsed, threads)
     places = [_origins(source, block, texts) for (source, block), texts in zip(task, parsed, strict=True)]
     encoded = Encoded(batch, np.concatenate(places), [], [], sum(block.consumed for _, block in task), task[-1][1].end)
     for (source, _), texts in zip(task, parsed, strict=True):

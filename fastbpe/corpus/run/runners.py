@@ -11,6 +11,8 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, Executor, ThreadPoolExecutor, wait
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import numpy as np
+
 from fastbpe._util import lazy
 from fastbpe._util.arguments import warn
 from fastbpe._util.progress import Progress
@@ -51,9 +53,18 @@ class Stage(NamedTuple):
     on_calling_thread: bool = False
 
 
+def _keep_freed_memory() -> None:
+    """glibc keeps freed memory up to twice the largest block that it has freed, as mallopt(3) says.
+
+    Without this, every task's buffers are fresh pages, which cost a tenth of the job's time.
+    """
+    np.empty(30 << 20, np.uint8)
+
+
 def run_on_threads(workspace: Workspace, stage: Stage, tasks: Sequence[Any], threads: int, progress: Progress) -> None:
     at_once = max(min(threads // stage.threads_each, len(tasks), stage.most_at_once), 1)
     stop = threading.Event()
+    _keep_freed_memory()
 
     def run(task: Any) -> None:
         try:

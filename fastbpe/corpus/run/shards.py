@@ -7,6 +7,8 @@ import json
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 
+import numpy as np
+
 from fastbpe.batch import TokenBatch
 from fastbpe.corpus import origins
 from fastbpe.corpus.layouts import Layout
@@ -27,12 +29,20 @@ class _Shard:
         self._workspace, self._unit, self._number = workspace, unit, number
         self._list: StagedFile | None = None
         self._origins: StagedFile | None = None
-        self._skipped = 0
+        self._places: list[origins.Origins] = []  # not yet written
+        self._skipped = self._place_count = 0
 
     def add_origins(self, places: origins.Origins) -> None:
-        for block in origins.encode(places):
+        self._places.append(places.copy())  # a view could keep much more alive
+        self._place_count += len(places)
+        if self._place_count >= origins.BLOCK_DOCUMENTS:
+            self._write_origins()
+
+    def _write_origins(self) -> None:
+        for block in origins.encode(np.concatenate([origins.unrecorded(0), *self._places])):
             self._origins = self._origins or StagedFile(self._workspace.scratch, f"{self._stem}.places")
             self._origins.append(block)
+        self._places, self._place_count = [], 0
 
     def skip(self, entry: dict[str, object]) -> None:
         self._list = self._list or StagedFile(self._workspace.scratch, f"{self._stem}.skips")
@@ -42,6 +52,7 @@ class _Shard:
     def finish(self, place: tuple[int, int], consumed: int, last: bool) -> None:
         workspace, unit, number = self._workspace, self._unit, self._number
         try:
+            self._write_origins()
             shard = self.writer.seal() if self.writer.documents else None
             if unit.is_stream:
                 workspace.require_same(unit, number, json.dumps([shard, self._skipped, last]).encode())

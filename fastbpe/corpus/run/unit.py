@@ -27,8 +27,7 @@ from fastbpe.corpus.stores.base import changed
 
 THREADS_PER_READER = 2  # about what one thread that decompresses can feed
 _RECORD_COST = 64  # in bytes, so that a task of tiny records is bounded too
-_TASKS_PER_THREAD = 2
-_LANE_BLOCKS = 16  # the part of a Parquet file that one reader takes
+_LANE_BLOCKS = 8  # the part of a Parquet file that one reader takes
 
 
 class _Share(NamedTuple):
@@ -150,7 +149,7 @@ class _UnitRun:
     def _encoded(self, share: _Share, pool: Executor, threads: int) -> lanes.Results[Encoded]:
         """In order. What is under way is bounded in bytes, so huge records go one at a time, on all the threads."""
         waiting: collections.deque[tuple[Future[Encoded], int]] = collections.deque()
-        most, under_way = threads * _TASKS_PER_THREAD * BLOCK_BYTES, 0
+        most, under_way = (threads + threads // 4 + 1.5) * BLOCK_BYTES, 0
         tasks, failure = self._tasks(share), None
         while True:
             try:
@@ -162,10 +161,10 @@ class _UnitRun:
             except Exception as error:  # what was read before it is still written
                 failure = error
                 break
-            own_threads = min(max(size // (_TASKS_PER_THREAD * BLOCK_BYTES), 1), threads)
+            own_threads = min(max(size // BLOCK_BYTES, 1), threads)
             waiting.append((pool.submit(encode_task, self._plan, self._unit, task, own_threads), size))
             under_way += size
-            while waiting and (under_way > most + BLOCK_BYTES or waiting[0][0].done()):
+            while waiting and (under_way > most or waiting[0][0].done()):
                 future, size = waiting.popleft()
                 under_way -= size
                 yield future.result(), size

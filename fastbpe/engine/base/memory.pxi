@@ -4,6 +4,7 @@ cdef enum:
     PADDING = 96  # readable bytes that follow any text, since vector code reads past its end
     TEXT_START = 16  # zeros before a text, which the UTF-8 check and the cutter look back at
     KEPT_SCRATCH = 1 << 20  # scratch memory above this is given back after a call
+    MANY_DOCUMENTS = 1024  # even listing so many is worth releasing the GIL for
     HUGE_IDS = 1 << 20  # so many ids are moved, not copied, so that they are never held twice
 
 

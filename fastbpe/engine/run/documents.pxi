@@ -1,6 +1,7 @@
 # The texts of one call, held so that they can be read without the GIL.
 
 cdef class Documents:
+    cdef const Text* listed  # all the texts, if they can be read without the GIL
     cdef size_t count
     cdef size_t units  # in all documents
     cdef bint single  # errors need not say which document
@@ -72,29 +73,41 @@ cdef class BufferDocuments(Documents):
     cdef int add(self, View data, View offsets) except -1:
         cdef const uint8_t* bounds = <const uint8_t*>offsets.buffer.buf
         cdef size_t i, count = offsets.buffer.len // sizeof(int64_t)
-        cdef int64_t start = 0, end
         self.views.append(data)
         require(&self.texts.buffer, (self.count + count) * sizeof(Text))
+        self.listed = <const Text*>self.texts.buffer.data
+        if count > MANY_DOCUMENTS:
+            with nogil:
+                i = self.list_texts(&data.buffer, bounds, count)
+        else:
+            i = self.list_texts(&data.buffer, bounds, count)
+        if i == count:
+            return 0
+        cdef int64_t end = <int64_t>load64(bounds + i * sizeof(int64_t))
+        if not i or not 0 <= end <= data.buffer.len:
+            raise ValueError(
+                f"Document {self.count} is out of range: offsets[{i}] is {end}, and the data has "
+                f"{data.buffer.len} bytes. Offsets count bytes, not characters."
+            )
+        raise ValueError(
+            f"Document {self.count} has offsets out of order: it starts at "
+            f"{<int64_t>load64(bounds + (i - 1) * sizeof(int64_t))} and ends at {end}. Offsets must not decrease."
+        )
+
+    cdef size_t list_texts(self, const Py_buffer* data, const uint8_t* bounds, size_t count) noexcept nogil:
+        """Returns the number of offsets before the first bad one."""
+        cdef int64_t start = 0, end
+        cdef size_t i
         for i in range(count):
             end = <int64_t>load64(bounds + i * sizeof(int64_t))
-            if not 0 <= end <= data.buffer.len:
-                raise ValueError(
-                    f"Document {self.count} is out of range: offsets[{i}] is {end}, and the data has "
-                    f"{data.buffer.len} bytes. Offsets count bytes, not characters."
-                )
-            if end < start:
-                raise ValueError(
-                    f"Document {self.count} has offsets out of order: it starts at {start} and ends at {end}. "
-                    "Offsets must not decrease."
-                )
+            if not start <= end <= data.len:
+                return i
             if i:
-                (<Text*>self.texts.buffer.data)[self.count] = Text(
-                    <const uint8_t*>data.buffer.buf + start, end - start, UTF8
-                )
+                (<Text*>self.listed)[self.count] = Text(<const uint8_t*>data.buf + start, end - start, UTF8)
                 self.count += 1
                 self.units += end - start
             start = end
-        return 0
+        return count
 
     cdef int fetch(self, size_t index, Text* text) except -1:
         text[0] = (<Text*>self.texts.buffer.data)[index]

@@ -40,6 +40,13 @@ cdef struct Round:
     Latch latch
 
 
+cdef struct RoundPlan:
+    size_t limit  # of tasks
+    size_t task_count, section_count
+    size_t filled  # the units in the last task, or 0 if it is full
+    size_t most  # ids
+
+
 cdef struct ThreadState:
     # One thread's part in a round.
     Round* round
@@ -136,7 +143,7 @@ cdef class Job:
 
         cdef size_t useful = (documents.units + SECTION_COST * documents.count) // (TASK_UNITS * TASKS_PER_THREAD)
         cdef size_t count = 1
-        if useful > 1:
+        if useful > 1 and threads != 1:
             count = engine.usable_threads()
             count = min(count if threads is None else <size_t>min(threads, MAX_THREADS), useful)
         require(&self.states, count * sizeof(ThreadState))
@@ -150,49 +157,75 @@ cdef class Job:
 
     cdef Py_ssize_t plan_round(self) except -1:
         """Returns the most ids that the round can give, unless normalizing lengthens its text."""
-        cdef size_t limit = min(self.thread_count * ROUND_TASKS_PER_THREAD, <size_t>MAX_ROUND_TASKS)
-        cdef size_t section_count = 0, task_count = 0, filled = TASK_UNITS, most = 0, end
+        cdef RoundPlan plan = RoundPlan(
+            min(self.thread_count * ROUND_TASKS_PER_THREAD, <size_t>MAX_ROUND_TASKS), 0, 0, 0, 0
+        )
         cdef Text text
-        cdef Section* section
-        cdef Task* tasks = NULL
-        while self.document < self.documents.count:
-            if filled >= TASK_UNITS:
-                if task_count == limit or most > limit * 4 * TASK_UNITS:
-                    break
-                require(&self.tasks, (task_count + 1) * sizeof(Task))
-                tasks = <Task*>self.tasks.data
-                tasks[task_count] = Task(section_count, 0, 0, 0, 0, Fault(0, 0, 0))
-                task_count += 1
-                filled = 0
+        while self.has_room(&plan):
             self.documents.fetch(self.document, &text)
-            end = self.section_end(&text, TASK_UNITS - filled)
-            require(&self.sections, (section_count + 1) * sizeof(Section))
-            section = <Section*>self.sections.data + section_count
-            section[0] = Section(slice_text(&text, self.start, end), self.document, self.start, end == text.length, 0)
-            section_count += 1
-            tasks[task_count - 1].section_count += 1
-            filled += section.text.length + SECTION_COST
-            most += min(most_bytes(&section.text), <size_t>MAX_STAGED) + 1
-            most += self.request.template.before + self.request.template.after
-            self.units_done += section.text.length
-            self.document += section.closes
-            self.start = 0 if section.closes else end
+            if not self.add_section(&plan, &text, self.section_end(&text, TASK_UNITS - plan.filled)):
+                raise MemoryError("Ran out of memory. Pass less input at a time.")
+            if self.documents.listed != NULL and self.documents.count - self.document > MANY_DOCUMENTS:
+                with nogil:
+                    self.plan_listed(&plan)
         self.round.sections = <Section*>self.sections.data
-        self.round.tasks = tasks
-        self.round.task_count = task_count
-        return most
+        self.round.tasks = <Task*>self.tasks.data
+        self.round.task_count = plan.task_count
+        return plan.most
+
+    cdef void plan_listed(self, RoundPlan* plan) noexcept nogil:
+        """Stops early at anything that may have to raise."""
+        cdef const Text* text
+        cdef size_t end
+        while self.has_room(plan):
+            text = &self.documents.listed[self.document]
+            if not self.find_near_end(text, TASK_UNITS - plan.filled, &end) or not self.add_section(plan, text, end):
+                break
+
+    cdef inline bint has_room(self, const RoundPlan* plan) noexcept nogil:
+        return self.document < self.documents.count and (
+            plan.filled > 0 or (plan.task_count < plan.limit and plan.most <= plan.limit * 4 * TASK_UNITS)
+        )
+
+    cdef inline bint add_section(self, RoundPlan* plan, const Text* text, size_t end) noexcept nogil:
+        """False if memory ran out."""
+        if not reserve(&self.sections, (plan.section_count + 1) * sizeof(Section)):
+            return False
+        if not plan.filled:
+            if not reserve(&self.tasks, (plan.task_count + 1) * sizeof(Task)):
+                return False
+            (<Task*>self.tasks.data)[plan.task_count] = Task(plan.section_count, 0, 0, 0, 0, Fault(0, 0, 0))
+            plan.task_count += 1
+        cdef Section* section = <Section*>self.sections.data + plan.section_count
+        section[0] = Section(slice_text(text, self.start, end), self.document, self.start, end == text.length, 0)
+        plan.section_count += 1
+        (<Task*>self.tasks.data)[plan.task_count - 1].section_count += 1
+        plan.filled += section.text.length + SECTION_COST
+        if plan.filled >= TASK_UNITS:
+            plan.filled = 0
+        plan.most += min(most_bytes(&section.text), <size_t>MAX_STAGED) + 1
+        plan.most += self.request.template.before + self.request.template.after
+        self.units_done += section.text.length
+        self.document += section.closes
+        self.start = 0 if section.closes else end
+        return True
+
+    cdef inline bint find_near_end(self, const Text* text, size_t wanted, size_t* end) noexcept nogil:
+        """False if the text cannot be divided soon after `wanted` units. `end` is then where the search stopped."""
+        if text.length - self.start <= wanted + TASK_UNITS // 4:
+            end[0] = text.length
+            return True
+        cdef size_t near = min(self.start + wanted + TASK_UNITS, text.length)
+        end[0] = next_division(&self.request, text, self.start + wanted, near)
+        return end[0] != near
 
     cdef inline size_t section_end(self, const Text* text, size_t wanted) except? 0:
-        cdef size_t end, near
+        cdef size_t end
         cdef InterruptCheck interrupt
-        if text.length - self.start <= wanted + TASK_UNITS // 4:
-            return text.length
-        near = min(self.start + wanted + TASK_UNITS, text.length)
-        end = next_division(&self.request, text, self.start + wanted, near)
-        if end == near:
+        if not self.find_near_end(text, wanted, &end):
             interrupt = start_interrupt_check(&self.round.interrupted, self.request.errors)
             with nogil:
-                end = next_distant_division(&self.request, text, near - 1, &interrupt)
+                end = next_distant_division(&self.request, text, end - 1, &interrupt)
             if self.errors:
                 raise self.errors.pop()
         return end

@@ -1,0 +1,84 @@
+"""Measures the CPU time of each stage of a corpus job, alone on one thread. `make bench-files` runs this."""
+
+from __future__ import annotations
+
+import collections
+import gzip
+import statistics
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import corpora
+import report
+from libraries import FILES
+from run import start
+
+import fastbpe
+from fastbpe._util import lazy
+from fastbpe.corpus.input.documents import parse_block
+from fastbpe.corpus.input.options import InputFile, ReadOptions
+from fastbpe.corpus.input.records import read_blocks
+from fastbpe.corpus.layouts import Layout
+from fastbpe.corpus.run.encoding import encode_texts
+from fastbpe.corpus.run.plan import Plan
+from fastbpe.corpus.run.writer import ShardWriter
+
+ROUNDS = 5
+STAGES = {
+    "": ("read, and find the lines", "file"),
+    ".gz": ("the same from gzip", "file"),
+    ".zst": ("the same from zstd", "file"),
+    "parse": ("validate the JSON, and unescape the text", "core"),
+    "encode": ("encode", "core"),
+    "write": ("append to the shard", "unit"),
+    "seal": ("take the checksum, and sync", "shard"),
+}
+
+
+def one_round(path: Path) -> dict[str, float]:
+    seconds: dict[str, float] = collections.defaultdict(float)
+
+    def timed(stage: str, function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+        started = time.process_time()
+        result = function(*arguments, **options)
+        seconds[stage] += time.process_time() - started
+        return result
+
+    encoding = fastbpe.from_file(FILES / "o200k_base.tiktoken", pattern="o200k_base")  # with an empty piece cache
+    plan = Plan(encoding, ReadOptions(), Layout("npy", "uint32"), None, None)
+    writer = ShardWriter(plan.layout, str(path.parent), "shard")
+    for ending in (".gz", ".zst", ""):
+        blocks = read_blocks(InputFile(f"{path}{ending}", "jsonl", None), plan.reading)
+        while block := timed(ending, next, blocks, None):
+            if not ending:
+                texts = timed("parse", parse_block, block, "jsonl", plan.reading, as_utf8=True)
+                batch = timed("encode", encode_texts, plan, [texts], 1)
+                timed("write", writer.add_documents, batch.offsets)
+                timed("write", writer.add_ids, batch.ids)
+    timed("seal", writer.seal)
+    writer.discard()
+    return seconds
+
+
+def main() -> None:
+    start()
+    data = corpora.build("english").read_bytes()
+    zstd = lazy.load("compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd")
+    with tempfile.TemporaryDirectory(dir=FILES) as folder:
+        for ending, content in (("", data), (".gz", gzip.compress(data, 6)), (".zst", zstd.compress(data))):
+            Path(folder, f"a.jsonl{ending}").write_bytes(content)
+        rounds = [one_round(Path(folder, "a.jsonl")) for _ in range(ROUNDS)]
+    rows = []
+    for stage, (title, scope) in STAGES.items():
+        cost = statistics.median(one[stage] for one in rounds) / len(data) * 1e9
+        rows.append([title, f"{cost:.2f}", f"{1000 / cost:,.0f}", scope])
+    header = ["stage", "CPU seconds for each GB of JSONL", "MB/s on one core", "one thread for each"]
+    report.publish("bench/job_stages.py", report.table(header, rows), ROUNDS, ["fastbpe"], to_docs=True)
+
+
+if __name__ == "__main__":
+    main()
