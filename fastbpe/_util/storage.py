@@ -63,6 +63,12 @@ def sync(path: str) -> None:
         os.close(descriptor)
 
 
+def drop_from_cache(file: IO[Any], start: int, size: int) -> None:
+    """A hint, so that the system reuses this memory instead of evicting other files."""
+    with contextlib.suppress(AttributeError, OSError):
+        os.posix_fadvise(file.fileno(), start, size, os.POSIX_FADV_DONTNEED)
+
+
 def publish(temporary: str, path: str, *, durable: bool = True) -> None:
     """Gives a closed file its final name. Readers see the old file or the whole new one, even after a crash."""
     if durable:

@@ -92,7 +92,8 @@ class Corpus(Sequence[npt.NDArray[Any]]):
         self._first_tokens = list(itertools.accumulate((shard["tokens"] for shard in shards), initial=0))
         self._shards = shards_of(self.folder, self.manifest)
         self._mapped = functools.lru_cache(_OPEN_SHARDS)(functools.partial(_MappedShard, self._shards))
-        self._ids = functools.lru_cache(_OPEN_SHARDS)(functools.partial(_plain_ids, self._shards))
+        self._ids = functools.cache(functools.partial(_plain_ids, self._shards))
+        self._header_bytes = len(layout.ids_header(0))
         self._origins = OriginReader(self.folder, self.manifest)
 
     def __repr__(self) -> str:
@@ -163,12 +164,23 @@ class Corpus(Sequence[npt.NDArray[Any]]):
         """
         return Windows(self, length)
 
+    def _part(self, number: int, start: int, most: int) -> npt.NDArray[Any]:
+        if number < _OPEN_SHARDS:
+            return self._ids(number)[start : start + most]
+        # Reading is several times faster than mapping a file for one window.
+        with open(self._shards[number].path(0), "rb", buffering=0) as file:
+            file.seek(self._header_bytes + start * self.dtype.itemsize)
+            size = min(most, self._shards[number].entry["tokens"] - start) * self.dtype.itemsize
+            if len(data := file.read(size)) < size:
+                raise damaged(file.name)
+        return np.frombuffer(data, self.dtype)
+
     def _read(self, start: int, count: int) -> npt.NDArray[np.int64]:
         ids, done = np.empty(count, np.int64), 0
         number = bisect.bisect_right(self._first_tokens, start) - 1
         start -= self._first_tokens[number]
         while done < count:
-            part = self._ids(number)[start : start + count - done]
+            part = self._part(number, start, count - done)
             ids[done : done + len(part)] = part
             number, start, done = number + 1, 0, done + len(part)
         return ids

@@ -14,9 +14,9 @@ from fastbpe.corpus.layouts import Layout
 _OFFSETS_AT_ONCE = 1 << 18
 
 
-def read_array(path: str, start: int, array: npt.NDArray[Any]) -> None:
+def read_array(path: str, start: int, array: npt.NDArray[Any], *, once: bool = False) -> None:
     if array.size:
-        stores.of(path).read_into(path, start, array.data.cast("B"))
+        stores.of(path).read_into(path, start, array.data.cast("B"), once=once)
 
 
 def damaged(path: str) -> ValueError:

@@ -16,7 +16,7 @@ from corpus_files import TEXTS, documents, expected, jsonl, mixed_corpus
 from support import COMMAND, run_command
 
 import fastbpe
-from fastbpe.corpus import mix, origins, tokenize, tokenize_texts
+from fastbpe.corpus import mix, origins, reader, tokenize, tokenize_texts
 from fastbpe.corpus.layouts import FORMATS
 
 
@@ -89,7 +89,8 @@ def test_a_stored_mix_still_opens():
 
 
 @pytest.mark.parametrize("format", FORMATS)
-def test_windows(format):
+def test_windows(format, monkeypatch):
+    monkeypatch.setattr(reader, "_OPEN_SHARDS", 20)
     texts = [*TEXTS, *documents(60, longest=300)]
     tokenize_texts(texts, "out", format=format, shard_size=100, bos=None, eos=None)
     ids = expected(texts, after=[])

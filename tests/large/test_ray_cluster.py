@@ -3,7 +3,7 @@
 from corpus_files import documents, jsonl, mixed_corpus
 from support import run_python
 
-from fastbpe.corpus import tokenize, verify
+from fastbpe.corpus import mix, tokenize, verify
 
 OPTIONS = {"shard_size": 20_000, "on_error": "skip"}
 ON_TWO_NODES = """
@@ -43,4 +43,15 @@ def test_tokenizing_with_faults_and_a_lost_node(bucket, private_ray, tmp_path):
     job = f"corpus.tokenize({bucket / 'data'!r}, {bucket / 'out'!r}, ray=True, **{OPTIONS})"
     assert "removed" in run_python(ON_TWO_NODES.format(job=job), "-W", "ignore")
     assert len(set(faults)) == 5
+    assert verify(bucket / "out")["shards"] == verify("local")["shards"]
+
+
+def test_mixing_with_faults_and_a_lost_node(bucket, private_ray, tmp_path):
+    mixed_corpus(tmp_path / "data", 6000)
+    tokenize("data", "source", **OPTIONS)
+    bucket.upload(tmp_path / "source", "source")
+    mix("source", "local", shard_size=30_000)
+    bucket.fail_at_random(0.03)
+    job = f"corpus.mix({bucket / 'source'!r}, {bucket / 'out'!r}, ray=True, shard_size=30_000)"
+    assert "removed" in run_python(ON_TWO_NODES.format(job=job), "-W", "ignore")
     assert verify(bucket / "out")["shards"] == verify("local")["shards"]

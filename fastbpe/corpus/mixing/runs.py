@@ -108,6 +108,6 @@ def read_runs(paths: list[str], held: KeyRange, cells: int, wanted: tuple[int, i
         for path, part, (start, end) in zip(paths, parts, itertools.pairwise(bounds), strict=True)
         for column, array in enumerate((rows, ids))
     ]
-    stores.each(paths[0], lambda read: read_array(*read), reads)
+    stores.each(paths[0], lambda read: read_array(*read, once=True), reads)
     documents = Documents.sorted(rows, np.cumsum(rows[:, LENGTH]) - rows[:, LENGTH], ids)
     return documents.between(*documents.rows[:, KEY].searchsorted(wanted))

@@ -7,7 +7,6 @@ times fewer runs for each range of keys. So every run is about as large as a bat
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from fastbpe.corpus import stores
@@ -87,22 +86,9 @@ def merge(levels: Levels, workspace: Workspace, task: Merge, worker: Worker) -> 
     save_run(workspace, task.name, documents, task.keys, levels, worker)
 
 
-def _ahead(read: Callable[[int], Documents], numbers: range, worker: Worker) -> Iterator[Documents]:
-    """Reads the next while the last is written."""
-    future = worker.pool.submit(read, numbers[0])
-    for number in numbers[1:]:
-        documents = future.result()
-        future = worker.pool.submit(read, number)
-        yield documents
-    yield future.result()
-
-
 def write_unit(levels: Levels, units: int, workspace: Workspace, unit: Unit, worker: Worker) -> None:
     """A unit is a range of keys. A checkpoint's `record` counts the unit's documents so far."""
     own, buckets = KeyRange(unit.number, units), levels.fan_in**levels.depth
-
-    def read(number: int) -> Documents:
-        return levels.read(workspace, levels.depth, KeyRange(number, buckets), 0, own)
 
     with workspace.working_on(f"unit-{unit.number}"):
         if (checkpoints := workspace.checkpoints(unit)) and checkpoints[-1].last:
@@ -113,12 +99,16 @@ def write_unit(levels: Levels, units: int, workspace: Workspace, unit: Unit, wor
         def on_full(document: int) -> None:
             shards.close((0, done + document), min(consumed, unit.size))
 
+        def append(documents: Documents) -> None:
+            nonlocal done, consumed
+            skipped = min(max(earlier - done, 0), len(documents.rows))
+            done += skipped
+            for batch, rows in documents.between(skipped, len(documents.rows)).batches():
+                shards.add(batch, rows[:, runs.ORIGIN], on_full)
+                done, consumed = done + len(rows), consumed + batch.ids.nbytes
+                worker.advance(batch.ids.nbytes, len(batch.ids))
+
         with Shards(workspace, unit, len(checkpoints), worker.threads) as shards:
-            for documents in _ahead(read, runs.overlapping(own.bounds, buckets), worker):
-                skipped = min(max(earlier - done, 0), len(documents.rows))
-                done += skipped
-                for batch, rows in documents.between(skipped, len(documents.rows)).batches():
-                    shards.add(batch, rows[:, runs.ORIGIN], on_full)
-                    done, consumed = done + len(rows), consumed + batch.ids.nbytes
-                    worker.advance(batch.ids.nbytes, len(batch.ids))
+            for number in runs.overlapping(own.bounds, buckets):
+                append(levels.read(workspace, levels.depth, KeyRange(number, buckets), 0, own))
             shards.close((0, done), unit.size, last=True)

@@ -23,7 +23,7 @@ from fastbpe.corpus.run.workspace import Workspace
 
 VERSION = 1  # of the manifest's "mix", and of what a seed means
 _BATCHES_AT_ONCE = 4  # this bounds the memory, and is enough to keep a disk busy
-_UNIT_SHARDS = Fraction(39, 10)  # so that a unit's last shard is nearly full
+_UNIT_SHARDS = Fraction(39, 20)  # so that a unit's last shard is nearly full
 _LEAST_UNIT_TOKENS = Fraction(1 << 16)
 _MOST_UNITS = 1_000_000
 
@@ -38,7 +38,7 @@ class MixPlan:
     def units_of(self, description: dict[str, Any]) -> list[Unit]:
         count = max(-(-self.tokens // max(self.shard_size * _UNIT_SHARDS, _LEAST_UNIT_TOKENS)), 1)
         if count > _MOST_UNITS:
-            raise ValueError("This mix would be over the limit of 4 million shards. Give a larger --shard-size.")
+            raise ValueError("This mix would be over the limit of 2 million shards. Give a larger --shard-size.")
         bounds = (self.tokens * self.layout.dtype.itemsize * number // count for number in range(count + 1))
         return [Unit(number, [], span) for number, span in enumerate(itertools.pairwise(bounds))]
 
@@ -175,7 +175,7 @@ class Stages:
             )
             before = merges
         write = functools.partial(sorting.write_unit, levels, self._units)
-        return Stage("writing", write, 2, _BATCHES_AT_ONCE // 2)
+        return Stage("writing", write, 1, _BATCHES_AT_ONCE)
 
     def additions(self) -> dict[str, Any]:
         report = json.loads(self._workspace.store.read(self._path("level-0.json")))

@@ -19,7 +19,7 @@ T = TypeVar("T")
 Results: TypeAlias = "Generator[tuple[T, int], None, None]"  # each with its size in bytes
 KEPT_BYTES = 4 << 20
 _MOST_SMALL = 16  # lanes for small files, each of which mostly waits for a request
-_SMALL_BYTES = 32 << 20  # in all of those together
+_SMALL_BYTES = 4 << 20  # in all of those together
 
 
 class _Lane(Generic[T]):

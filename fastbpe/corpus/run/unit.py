@@ -66,7 +66,8 @@ def _shares(unit: Unit, first: int, parallel: int) -> Iterator[_Share]:
     for number, source in enumerate(unit.sources[first:], first):
         start, end = unit.span or (0, source.size or 0)
         parts = (end - start) // lane_bytes if source.kind == "parquet" and parallel > 1 else 1
-        if numbers and (parts > 1 or size >= BLOCK_BYTES or source.etag is not None):  # small local files share one
+        # Local files share one reader if they are small, or need no work to read.
+        if numbers and (parts > 1 or source.etag is not None or (size >= BLOCK_BYTES and _is_slow_to_read(source))):
             yield _Share(numbers, None, size)
             numbers, size = [], 0
         if parts > 1:

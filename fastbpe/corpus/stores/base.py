@@ -47,8 +47,11 @@ class Store(Protocol):
     def open(self, path: str) -> BinaryIO:
         """For reading a large file from start to end."""
 
-    def read_into(self, path: str, start: int, buffer: memoryview) -> None:
-        """Fills a buffer of bytes from a position. If the file ends first, it raises `cut_short`."""
+    def read_into(self, path: str, start: int, buffer: memoryview, *, once: bool = False) -> None:
+        """Fills a buffer of bytes from a position. If the file ends first, it raises `cut_short`.
+
+        `once` says that these bytes will not be read again.
+        """
 
     def write(self, path: str, data: bytes) -> None: ...
 

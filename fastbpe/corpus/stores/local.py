@@ -33,11 +33,13 @@ class LocalStore:
     def open(self, path: str) -> BinaryIO:
         return open(path, "rb")
 
-    def read_into(self, path: str, start: int, buffer: memoryview) -> None:
+    def read_into(self, path: str, start: int, buffer: memoryview, *, once: bool = False) -> None:
         with open(path, "rb") as file:
             file.seek(start)
             if file.readinto(buffer) < len(buffer):
                 raise cut_short(path)
+            if once:
+                storage.drop_from_cache(file, start, len(buffer))
 
     def write(self, path: str, data: bytes) -> None:
         storage.write_atomically(path, data, durable=bool(data))

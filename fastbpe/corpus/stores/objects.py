@@ -184,7 +184,7 @@ class ObjectStore:
             raise FileNotFoundError(errno.ENOENT, "There is no such object", path)
         return ranges.open_ranges(self.ranges(entry), entry.size)
 
-    def read_into(self, path: str, start: int, buffer: memoryview) -> None:
+    def read_into(self, path: str, start: int, buffer: memoryview, *, once: bool = False) -> None:
         def fill(at: int) -> None:
             part = buffer[at : at + ranges.RANGE_BYTES]
             data = _call(path, lambda client, key: client.get_range(key, start=start + at, length=len(part)))
