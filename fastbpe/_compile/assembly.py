@@ -14,6 +14,7 @@ from fastbpe._spec import (
     AddedToken,
     MarkSpaces,
     Normalization,
+    PackedTokens,
     PrefixSpace,
     Presplit,
     SentencePieceRules,
@@ -97,12 +98,12 @@ def _special_tokens(spec: Spec, tokens: list[Matched]) -> _core.SpecialTokens:
     return _core.SpecialTokens(tokens, word_edges, changes_starts)
 
 
-def _splitter(spec: Spec, vocabulary: _core.Vocabulary, store: bool) -> _core.Splitter:
+def _splitter(spec: Spec, vocabulary: _core.Vocabulary, store: bool, exact: bool) -> _core.Splitter:
     pattern, marks_spaces = spec.pattern, spec.normalization.find(MarkSpaces) is not None
     if isinstance(pattern, str):
         if pattern in NATIVE:
             return _core.BuiltInSplitter(NATIVE[pattern])
-    elif vocabulary.by_character and (not pattern or (marks_spaces and pattern == BEFORE_BLANKS)):
+    elif vocabulary.by_character and not exact and (not pattern or (marks_spaces and pattern == BEFORE_BLANKS)):
         # With no pattern the whole text is one piece. Splitting it where no token can join gives the same ids.
         rules = SplitRules("words", before_blanks=bool(pattern), joined_kinds=vocabulary.joined_kinds)
         return _core.BuiltInSplitter(rules)
@@ -120,12 +121,11 @@ def _engine(
     pieces: int = EXACT_PIECES,
     make_exact: Callable[[], _core.Engine] | None = None,
 ) -> _core.Engine:
-    store = len(vocabulary) >= table_cache.MIN_STORED_TOKENS
+    """Without `make_exact`, the engine itself has the pieces and the origins that tokenizers has."""
+    store, exact = len(vocabulary) >= table_cache.MIN_STORED_TOKENS, model is not None or make_exact is None
     early, late, _ = spec.normalization
-    normalizer = normalizer_for(
-        early, late, by_origin=_first_is_by_origin(spec), aligns_exactly=model is not None, store=store
-    )
-    splitter = _splitter(spec, vocabulary, store)
+    normalizer = normalizer_for(early, late, by_origin=_first_is_by_origin(spec), aligns_exactly=exact, store=store)
+    splitter = _splitter(spec, vocabulary, store, exact)
     return _core.Engine(
         specials, normalizer, splitter, vocabulary, rules, cpus.default_threads, model, pieces, make_exact
     )
@@ -145,7 +145,9 @@ def build_engine(spec: Spec) -> _core.Engine:
     if spec.model is None:
         vocabulary = table_cache.vocabulary_for(spec.tokens)
         rules = decoders.rules_of(spec.decoding, vocabulary.by_character)
-        return _engine(spec, _special_tokens(spec, _all_matched(spec)), vocabulary, rules)
+        bare = spec._replace(tokens=PackedTokens(b"", b"", b""))  # so that the file's content can be freed
+        build = functools.partial(_engine, bare, _special_tokens(spec, _all_matched(spec)), vocabulary, rules)
+        return build(make_exact=functools.cache(build))
 
     matched, names = _all_matched(spec), {token: text.decode() for token, text in spec.tokens.packed().by_id().items()}
     specials = _special_tokens(spec, matched)

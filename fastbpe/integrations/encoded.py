@@ -3,20 +3,16 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
 
-from fastbpe._spec import Template
-from fastbpe.integrations.snapshot import CallOptions, Snapshot
+import tokenizers
+
+from fastbpe.integrations import truncation
+from fastbpe.integrations.row_layouts import Layout, Layouts
+from fastbpe.integrations.snapshot import Alignment, Call
 
 T = TypeVar("T")
-
-
-class Call(NamedTuple):
-    snapshot: Snapshot
-    options: CallOptions
-    template: Template
-    id_to_token: Callable[[int], str | None]
 
 
 def _unless_replaced(compute: Callable[[Encoded], T]) -> Any:
@@ -26,86 +22,137 @@ def _unless_replaced(compute: Callable[[Encoded], T]) -> Any:
 
 
 class Encoded:
-    """It answers what servers ask. For anything else, such as word ids, tokenizers encodes the text again."""
+    """One row. Its lists are made when they are asked for. For its methods, tokenizers encodes the texts again."""
 
-    __slots__ = ("_call", "_ids", "_kept", "_padding", "_real", "_text")
+    __slots__ = (
+        "_aligned", "_call", "_ids", "_layout", "_layouts", "_length", "_number", "_padded", "_real", "_texts",
+        "_windows",
+    )  # fmt: skip
 
-    def __init__(self, call: Call, text: str, ids: list[int], kept: slice | None) -> None:
-        self._call, self._text, self._kept = call, text, kept
-        self._ids = ids if kept is None else ids[kept]
-        self._padding = 0
+    def __init__(
+        self, call: Call, layouts: Layouts, texts: Sequence[Any], ids: list[list[int]], windows: list[slice] | None
+    ) -> None:
+        """`ids` are those of the whole texts, and `windows` what this row keeps of each, if it is truncated."""
+        self._call, self._layouts, self._texts, self._ids, self._windows = call, layouts, texts, ids, windows
+        self._layout: Layout = layouts.first
+        self._length = layouts.added + (
+            sum(map(len, ids)) if windows is None else sum([window.stop - window.start for window in windows])
+        )
+        self._padded = self._number = 0  # the length to pad to; its place among the overflowing rows, from 1
+        self._aligned: list[Alignment | None] = []  # shared with the overflowing rows
         self._real: Any = None
-
-    def _pad_to(self, length: int) -> None:
-        self._padding = max(length - len(self), 0)
 
     def _original(self) -> Any:
         if self._real is None:
-            options = self._call.options
-            # The other texts of the batch, which may have set the length, are gone.
-            padding = options.padding and options.padding | {"length": len(self), "pad_to_multiple_of": None}
-            self._real = self._call.snapshot.encode_slowly(self._text, options._replace(padding=padding))
+            real = self._call.snapshot.encode_slowly(self._texts, self._call, self._padded)
+            self._real = real.overflowing[self._number - 1] if self._number else real
         return self._real
 
-    def _in_template(self, body: list[T], special: Callable[[int], T], pad: Callable[[dict[str, Any]], T]) -> list[T]:
-        template, padding = self._call.template, self._call.options.padding
-        values = [*map(special, template.before), *body, *map(special, template.after)]
-        if not padding or not self._padding:
-            return values
-        filling = [pad(padding)] * self._padding
+    def _kept(self, wholes: list[Any]) -> list[Any]:
+        return wholes if self._windows is None else list(map(operator.getitem, wholes, self._windows))
+
+    def _row(self, field: str, bodies: list[list[Any]], filler: Any) -> list[Any]:
+        layout = self._layout
+        around = layout.around[field]
+        values: list[Any] = around[0] + bodies[layout.order[0]]
+        values += around[1]
+        if len(bodies) > 1:
+            values += bodies[layout.order[1]]
+            values += around[2]
+        return self._pad(values, filler) if self._padded > self._length else values
+
+    def _pad(self, values: list[Any], filler: Any) -> list[Any]:
+        """A `filler` that is a str names one of the settings."""
+        padding: Any = self._call.padding
+        filling = [padding[filler] if type(filler) is str else filler] * (self._padded - self._length)
         return filling + values if padding["direction"] == "left" else values + filling
+
+    def _constant(self, field: str, filler: Any) -> list[Any]:
+        lengths = map(len, self._ids) if self._windows is None else [one.stop - one.start for one in self._windows]
+        return self._row(field, [[one] * n for one, n in zip(self._layout.within[field], lengths, strict=True)], filler)
+
+    def _alignments(self) -> list[Alignment] | None:
+        if not self._aligned:
+            self._aligned[:] = [None if self._call.fast else self._call.snapshot.align(text) for text in self._texts]
+        found = list(filter(None, self._aligned))
+        return found if len(found) == len(self._aligned) else None
 
     @_unless_replaced
     def ids(self) -> list[int]:
-        return self._in_template(self._ids, int, operator.itemgetter("pad_id"))
+        return self._row("ids", self._kept(self._ids), "pad_id")
 
     @_unless_replaced
     def attention_mask(self) -> list[int]:
-        return self._in_template([1] * len(self._ids), lambda _: 1, lambda _: 0)
+        return self._pad([1] * self._length, 0) if self._padded > self._length else [1] * self._length
 
     @_unless_replaced
     def type_ids(self) -> list[int]:
-        return self._in_template([0] * len(self._ids), lambda _: 0, operator.itemgetter("pad_type_id"))
+        return self._constant("type_ids", "pad_type_id")
 
     @_unless_replaced
     def special_tokens_mask(self) -> list[int]:
-        return self._in_template([0] * len(self._ids), lambda _: 1, lambda _: 1)
+        return self._constant("special_tokens_mask", 1)
+
+    @_unless_replaced
+    def sequence_ids(self) -> list[int | None]:
+        return self._constant("sequence_ids", self._layout.pad_sequence)
 
     @_unless_replaced
     def n_sequences(self) -> int:
-        return 1
-
-    @_unless_replaced
-    def overflowing(self) -> Any:
-        return [] if self._kept is None else self._original().overflowing
+        return self._layout.n_sequences
 
     @_unless_replaced
     def tokens(self) -> Any:
-        if not self._call.snapshot.rewritten_ids.isdisjoint(self._ids):
+        snapshot, kept = self._call.snapshot, self._kept(self._ids)
+        if self._call.fast or not all(map(snapshot.rewritten_ids.isdisjoint, kept)):
             return self._original().tokens
-        body = list(map(self._call.id_to_token, self._ids))
-        return self._in_template(body, dict(self._call.template.texts).get, operator.itemgetter("pad_token"))
+        return self._row("tokens", [list(map(self._call.id_to_token, ids)) for ids in kept], "pad_token")
+
+    @_unless_replaced
+    def word_ids(self) -> Any:
+        if (alignments := self._alignments()) is None:
+            return self._original().word_ids
+        return self._row("word_ids", [words.tolist() for words in self._kept([one.words for one in alignments])], None)
 
     @_unless_replaced
     def offsets(self) -> Any:
-        snapshot, trims = self._call.snapshot, self._call.template.trims
-        if (
-            not snapshot.aligns_plainly(self._text)
-            or (snapshot.rewritten_ids and not snapshot.rewritten_ids.isdisjoint(self._ids))
-            or (trims and snapshot.by_character)
-        ):
+        snapshot, trims, alignments = self._call.snapshot, self._layouts.trims, self._alignments()
+        kept = self._kept(self._ids) if trims else []
+        if alignments is None or not all(map(snapshot.rewritten_ids.isdisjoint, kept)):
             return self._original().offsets
-        spans = snapshot.encoding.encode_with_offsets(self._text, allowed_special="all")[1][self._kept or slice(None)]
-        # In tokenizers, a prefix space belongs to the character after it.
-        spans[:, 1] += spans[:, 0] == spans[:, 1]
+        spans = self._kept([one.spans for one in alignments])
         for expects_prefix in trims:
-            snapshot.trim(self._ids, spans, expects_prefix)
-        return self._in_template(list(zip(*spans.T.tolist(), strict=True)), lambda _: (0, 0), lambda _: (0, 0))
+            spans = [snapshot.trimmed(*one, expects_prefix, self._call) for one in zip(kept, spans, strict=True)]
+        return self._row("offsets", [list(zip(*one.T.tolist(), strict=True)) for one in spans], (0, 0))
+
+    @_unless_replaced
+    def overflowing(self) -> Any:
+        settings: Any = self._call.truncation
+        if self._windows is None:
+            return []
+        if self._number:
+            return self._original().overflowing
+        windows = [
+            [first, *truncation.later_windows(len(ids), first, settings)]
+            for ids, first in zip(self._ids, self._windows, strict=True)
+        ]
+        rows = []
+        for number, chosen in enumerate(truncation.overflow_order(list(map(len, windows)), self._layout.order), 1):
+            row = Encoded(
+                self._call, self._layouts, self._texts, self._ids, list(map(operator.getitem, windows, chosen))
+            )
+            row._layout = self._layouts.by_overflow[tuple(map(bool, chosen))]
+            row._number, row._padded, row._aligned = number, self._padded, self._aligned
+            rows.append(row)
+        return rows
 
     def __len__(self) -> int:
-        if self._real is not None:
-            return len(self._real)
-        return len(self._call.template.before) + len(self._ids) + len(self._call.template.after) + self._padding
+        return max(self._length, self._padded) if self._real is None else len(self._real)
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> Any:
+        """For `isinstance`."""
+        return tokenizers.Encoding
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
@@ -117,3 +164,14 @@ class Encoded:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return operator.getitem, ([self._original()], 0)
+
+
+def as_real(encoding: Any) -> Any:
+    return encoding._original() if type(encoding) is Encoded else encoding
+
+
+def pad(rows: list[Encoded], settings: dict[str, Any]) -> None:
+    length = max([row._length for row in rows]) if settings["length"] is None else settings["length"]
+    length += -length % (settings["pad_to_multiple_of"] or 1)
+    for row in rows:
+        row._padded = length

@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import itertools
+import json
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import tokenizers
 
+from fastbpe import _core
 from fastbpe._compile import assembly
-from fastbpe._compile.normalizers import normalizer_for
+from fastbpe._encoding.outputs import as_array
 from fastbpe._formats import fields, tokenizer_json
 from fastbpe._formats.merges import missing_bytes
-from fastbpe._spec import UnicodeForm
+from fastbpe._spec import PrefixSpace, UnicodeForm, Unigram
+from fastbpe._compile.normalizers import normalizer_for
 from fastbpe._util import lazy
 from fastbpe.core import engine_of, from_spec
 
@@ -26,13 +30,21 @@ _SPACES = "".join(c for c in map(chr, range(0x3001)) if c.isspace() and not "\x1
 _using_twin = lazy.fork_safe_lock()
 
 
-class CallOptions(NamedTuple):
-    """What one call to the backend goes by, beside the snapshot."""
+class Call(NamedTuple):
+    """What one call to the backend goes by."""
 
+    snapshot: Snapshot
     add_special_tokens: bool
+    fast: bool  # it is `encode_batch_fast`, which leaves out tokens, offsets and word ids
     truncation: dict[str, Any] | None
     padding: dict[str, Any] | None
     post_processor: Any
+    id_to_token: Callable[[int], Any]
+
+
+class Alignment(NamedTuple):
+    spans: npt.NDArray[np.int64]
+    words: npt.NDArray[Any]
 
 
 class Snapshot:
@@ -41,77 +53,114 @@ class Snapshot:
     def __init__(self, backend: tokenizers.Tokenizer) -> None:
         self._json = backend.to_str()
         data = self._json.encode()
-        spec = tokenizer_json.to_spec("wrapped", fields.parse_json(data), data)
-        if spec.model is not None:
-            fields.unsupported(f"the {type(backend.model).__name__} model, which is not plain BPE,")
-        self.encoding, self._added_tokens = from_spec(spec), spec.added_tokens
-        self._vocabulary = engine_of(self.encoding).vocabulary
+        # Not `parse_json`: these scores are the ones in use, which tokenizers has already rounded.
+        spec = tokenizer_json.to_spec("wrapped", json.loads(self._json), data)
+        self.encoding = from_spec(spec)
+        self._engine, self._added = engine_of(self.encoding), [token.id for token in spec.added_tokens]
         added = {token.content: id for id, token in backend.get_added_tokens_decoder().items()}
         if added != {token.text: token.id for token in spec.added_tokens}:
             fields.unsupported("a tokenizer whose added tokens change their ids when it is saved")
-        form, self._rewrites_pieces = spec.normalization.find(UnicodeForm), spec.source is not None
-        self._normalize = normalizer_for([form]) if form else None
+        self.next_id = max([backend.get_vocab_size(False) - 1, *self._added]) + 1
         # Those whose text in a result is not simply their own.
+        changed = [token for token in spec.added_tokens if token.lstrip or token.rstrip or token.normalized]
         self.rewritten_ids = frozenset(
             token.id
-            for token in assembly.matched_tokens(spec.added_tokens, spec.normalization)
+            for token in assembly.matched_tokens(changed, spec.normalization)
             if token.lstrip or token.rstrip or token.text != token.name
         )
-        # Those that tokenizers decodes wrongly, which a wrapped tokenizer must go on doing.
-        self.misdecoded_ids = frozenset(
-            id
-            for id in added.values()
-            for skip in (False, True)
-            if tokenizers.Tokenizer.decode(backend, [id], skip) != self.encoding.decode([id], skip_special=skip)
-        )
-        self.decodes = backend.decoder is not None
-        self.by_character = self._vocabulary.by_character
+        self._scored_model: Any = None
+        self._for_copies: Snapshot | None = None
+        if isinstance(spec.model, Unigram):
+            self._scored_model = backend.model
+            self.rewritten_ids |= {-1 if spec.model.unknown is None else spec.model.unknown}
+        self._is_plain_bpe, self._normalization = spec.model is None, spec.normalization
+        self.decodes = backend.decoder is not None or not self._is_plain_bpe
+        self.by_character = self._is_plain_bpe and self._engine.vocabulary.by_character
+        self._misdecoded: frozenset[int] | None = None
+
+    def for_copy(self, twin: tokenizers.Tokenizer) -> Snapshot:
+        """tokenizers rounds a Unigram model's scores again whenever it is copied."""
+        if self._scored_model is not None:
+            self._for_copies = self._for_copies or Snapshot(twin)
+        return self._for_copies or self
+
+    def misdecoded_ids(self, backend: tokenizers.Tokenizer) -> frozenset[int]:
+        """The added tokens that tokenizers decodes wrongly, which a wrapped tokenizer must go on doing."""
+        if self._misdecoded is None:
+            self._misdecoded = frozenset(
+                id
+                for id, skip in itertools.product(self._added, (False, True))
+                if tokenizers.Tokenizer.decode(backend, [id], skip) != self.encoding.decode([id], skip_special=skip)
+            )
+        return self._misdecoded
+
+    def encode(self, texts: Sequence[str]) -> list[list[int]]:
+        if len(texts) == 1:
+            return [self.encoding.encode(texts[0], allowed_special="all")]
+        documents = _core.ObjectDocuments(tuple(texts))
+        return _core.to_lists(*_core.encode_documents(self._engine, documents, "all", (), None, 4))
 
     @lazy.cached
     def _dropped_bytes(self) -> bytes:
-        return b"" if self.by_character else bytes(missing_bytes(self._vocabulary))
+        return bytes(missing_bytes(self._engine.vocabulary)) if self._is_plain_bpe and not self.by_character else b""
 
-    def aligns_plainly(self, text: str) -> bool:
-        """tokenizers has its own ways with offsets once it has changed or dropped something."""
-        if self._rewrites_pieces:
-            return False
-        # The space stands for any that the model puts before the text.
-        if self._dropped_bytes and (data := b" " + text.encode()).translate(None, self._dropped_bytes) != data:
-            return False
-        return self._normalize is None or self._normalize(text) == text
+    def _may_drop_a_byte(self, text: str) -> bool:
+        data = b" " + text.encode()  # the space stands for any that the model puts before the text
+        steps = [step for step in self._normalization.steps + self._normalization.late_steps if step != PrefixSpace()]
+        if not all(isinstance(step, UnicodeForm) for step in steps) or (steps and normalizer_for(steps)(text) != text):
+            return True
+        return data.translate(None, self._dropped_bytes) != data
+
+    def align(self, text: str | tuple[str, ...]) -> Alignment | None:
+        """Of a text, or of a text that is split into words. None where tokenizers must be asked."""
+        parts = [text] if isinstance(text, str) else text
+        if self._dropped_bytes and any(map(self._may_drop_a_byte, parts)):
+            return None  # tokenizers then shifts the offsets of the rest of the piece
+        blocks = [_core.align(self._engine, part) for part in parts]
+        spans = np.frombuffer(b"".join([spans for spans, _ in blocks]), np.int64).reshape(-1, 2)
+        if isinstance(text, str):
+            return Alignment(spans, as_array(blocks[0][1], np.uint32))
+        counts = np.array([memoryview(words).nbytes // 4 for _, words in blocks], np.int64)
+        return Alignment(spans, np.repeat(np.arange(len(parts)), counts))
 
     @lazy.cached
     def _space_table(self) -> npt.NDArray[np.int64]:
-        """By id, the spaces at each end of the token."""
-        ranks = self._vocabulary.ranks()
-        table = np.zeros((self.encoding.n_vocab, 2), np.int64)
-        table[list(ranks.values())] = [(len(t) - len(t.lstrip(b" ")), len(t) - len(t.rstrip(b" "))) for t in ranks]
-        for text, id, *_ in self._added_tokens:
-            table[id] = len(text) - len(text.lstrip(_SPACES)), len(text) - len(text.rstrip(_SPACES))
-        return table
+        """By id, the spaces at each end of the token, or -1 until it is first needed."""
+        return np.full((self.encoding.n_vocab, 2), -1, np.int64)
 
-    def trim(self, ids: Sequence[int], spans: npt.NDArray[np.int64], expects_prefix: bool) -> None:
+    def trimmed(
+        self, ids: list[int], spans: npt.NDArray[np.int64], expects_prefix: bool, call: Call
+    ) -> npt.NDArray[np.int64]:
         """Takes each token's outer spaces off its span, as the byte-level post-processors do."""
-        leading, trailing = self._space_table[ids].T
-        starts, ends = spans.T
+        table, rows = self._space_table, np.array(ids, np.intp)
+        for id in set(rows[(table[rows] < 0).any(axis=1)].tolist()):
+            token = call.id_to_token(id)
+            table[id] = len(token) - len(token.lstrip(_SPACES)), len(token) - len(token.rstrip(_SPACES))
+        (leading, trailing), (starts, ends) = table[rows].T, spans.T
         if expects_prefix:
             leading[(leading == 1) & ((starts == 0) | (np.arange(len(ids)) == 0))] = 0
-        np.minimum(starts + leading, ends, out=starts)
-        np.maximum(ends - trailing, starts, out=ends, where=ends >= trailing)
+        starts = np.where(leading > 0, np.minimum(starts + leading, ends), starts)
+        return np.column_stack(
+            [starts, np.where((trailing > 0) & (ends >= trailing), np.maximum(ends - trailing, starts), ends)]
+        )
 
     @lazy.cached
     def _twin(self) -> tokenizers.Tokenizer:
-        return tokenizers.Tokenizer.from_str(self._json)
+        twin = tokenizers.Tokenizer.from_str(self._json)
+        if self._scored_model is not None:
+            twin.model = self._scored_model
+        return twin
 
-    def encode_slowly(self, text: str, options: CallOptions) -> tokenizers.Encoding:
+    def encode_slowly(self, texts: Sequence[Any], call: Call, padded: int) -> Any:
         """What the backend would have returned at the time, whatever has been set on it since."""
         with _using_twin:
             twin = self._twin
             twin.no_truncation()
             twin.no_padding()
-            twin.post_processor = options.post_processor
-            if options.truncation:
-                twin.enable_truncation(**options.truncation)
-            if options.padding:
-                twin.enable_padding(**options.padding)
-            return twin.encode(text, add_special_tokens=options.add_special_tokens)
+            twin.post_processor = call.post_processor
+            if call.truncation:
+                twin.enable_truncation(**call.truncation)
+            if call.padding:  # the other texts of the batch, which may have set the length, are gone
+                twin.enable_padding(**call.padding | {"length": padded, "pad_to_multiple_of": None})
+            row, encode = tuple(texts) if len(texts) > 1 else texts[0], twin.encode_batch_fast if call.fast else twin.encode_batch
+            return encode([row], not isinstance(texts[0], str), call.add_special_tokens)[0]

@@ -1,4 +1,4 @@
-"""Making a transformers tokenizer fast, with its behaviour unchanged.
+"""Making a tokenizer of transformers or of tokenizers fast, with its behavior unchanged.
 
 The backend stays the real `tokenizers.Tokenizer`, which grammar engines and `DecodeStream` need.
 Only a few of its methods are replaced, on the instance.
@@ -6,30 +6,34 @@ Only a few of its methods are replaced, on the instance.
 
 from __future__ import annotations
 
-import functools
-import json
+import itertools
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 from tokenizers import Tokenizer
+from tokenizers.implementations.base_tokenizer import BaseTokenizer
 
-from fastbpe._formats import templates
-from fastbpe._spec import Template
 from fastbpe._util import lazy
-from fastbpe.integrations.encoded import Call, Encoded
-from fastbpe.integrations.snapshot import CallOptions, Snapshot
+from fastbpe.integrations import encoded, truncation
+from fastbpe.integrations.changes import Watcher, state_of
+from fastbpe.integrations.encoded import Encoded
+from fastbpe.integrations.row_layouts import layouts_of
+from fastbpe.integrations.snapshot import Call, Snapshot
 
 T = TypeVar("T")
 
-_REPLACED = ("encode_batch", "decode", "add_tokens", "add_special_tokens")
-_MODEL_OPTIONS = (
-    "dropout", "ignore_merges", "byte_fallback", "unk_token", "continuing_subword_prefix", "end_of_word_suffix",
-)  # fmt: skip
+# Below these sizes, the backend's own method takes less time than checking whether the backend has changed.
+SHORT_TEXT = 40
+FEW_IDS = 40
+_CHANGING = ("add_tokens", "add_special_tokens", "train", "train_from_iterator")
+_REPLACED = ("encode_batch", "decode")
+# transformers does not call these, and a program that does may need the real class of their results.
+_REPLACED_IF_BARE = ("encode", "encode_batch_fast", "decode_batch", "post_process")
 
 
 def wrap(tokenizer: T) -> T:
-    """Speeds up a transformers tokenizer in place, and returns it.
+    """Speeds up a transformers tokenizer or a bare `tokenizers.Tokenizer` in place, and returns it.
 
     Raises:
         ValueError: fastbpe cannot run this tokenizer exactly. The tokenizer is left unchanged.
@@ -42,14 +46,15 @@ def wrap(tokenizer: T) -> T:
         >>> wrap(PreTrainedTokenizerFast(tokenizer_file="tokenizer.json"))("hello world")["input_ids"]
         [31373, 995]
     """
-    backend = getattr(tokenizer, "_tokenizer", None)
+    backend = getattr(tokenizer, "_tokenizer", tokenizer)
     if not isinstance(backend, Tokenizer):
         raise TypeError(
-            f"Expected a transformers tokenizer backed by `tokenizers`, not {type(tokenizer).__name__}. "
-            "Load it with AutoTokenizer.from_pretrained."
+            "Expected a `tokenizers.Tokenizer`, or a transformers tokenizer that is backed by one, not "
+            f"{type(tokenizer).__name__}. Load it with AutoTokenizer.from_pretrained."
         )
+    is_bare = isinstance(tokenizer, (Tokenizer, BaseTokenizer)) or "encode" in vars(backend)
     try:
-        Accelerator(backend, Snapshot(backend))
+        Accelerator(backend, Snapshot(backend), is_bare)
     except ValueError as error:
         raise ValueError(f"Cannot wrap this {type(tokenizer).__name__}: {error}") from None
     return tokenizer
@@ -60,144 +65,184 @@ def accelerator_of(backend: Any) -> Accelerator | None:
     return found if isinstance(found, Accelerator) else None
 
 
-def unpickle_backend(saved: str) -> Tokenizer:
+def unpickle_backend(saved: str, is_bare: bool = False) -> Tokenizer:
     """Pickles name this function, so it must stay."""
     backend = Tokenizer.from_str(saved)
-    Accelerator(backend, Snapshot(backend))
+    Accelerator(backend, Snapshot(backend), is_bare)
     return backend
 
 
-def _state_of(step: Any) -> Any:
-    try:
-        return None if step is None else step.__getstate__()
-    except Exception:  # a step written in Python; tokenizers raises nothing narrower
-        return "custom"
-
-
-@functools.lru_cache(maxsize=64)
-def _template(post_processor: bytes | None, add_special_tokens: bool) -> Template:
-    template = templates.read(json.loads(post_processor or "null"))
-    return template if add_special_tokens else template._replace(before=(), after=())
-
-
-def _is_plain_text(text: Any) -> bool:
+def _is_text(text: Any) -> bool:
     try:
         return isinstance(text, str) and (text.isascii() or bool(text.encode()))
     except UnicodeEncodeError:
         return False
 
 
+def _is_words(words: Any) -> bool:
+    return isinstance(words, (list, tuple)) and all(map(_is_text, words))
+
+
+def _texts_of(row: Any, is_pretokenized: bool) -> tuple[Any, ...] | None:
+    """One text or two, each a str or a tuple of words. None for anything else."""
+    is_one = _is_words if is_pretokenized else _is_text
+    if is_one(row):
+        row = (row,)
+    elif not (isinstance(row, (list, tuple)) and len(row) == 2 and is_one(row[0]) and is_one(row[1])):
+        return None
+    return tuple(map(tuple, row) if is_pretokenized else row)
+
+
 class Accelerator:
     """Installs itself on a backend. Whatever it cannot do exactly goes to the backend's own method."""
 
-    def __init__(self, backend: Tokenizer, snapshot: Snapshot | None) -> None:
-        self._backend = backend
-        self._taken: tuple[Any, Any, Snapshot | None] = (self._encoding_state(), self._decoding_state(), snapshot)
-        hooks = {name: getattr(self, name) for name in _REPLACED}
+    def __init__(self, backend: Tokenizer, snapshot: Snapshot | None, is_bare: bool = False) -> None:
+        self._backend, self._is_bare = backend, is_bare
+        self._taken: tuple[Watcher | None, Snapshot | None] = Watcher(backend), snapshot
+        hooks = {name: getattr(self, name) for name in _REPLACED + _REPLACED_IF_BARE * is_bare}
+        hooks |= {name: self._forgetting(getattr(Tokenizer, name)) for name in _CHANGING}
         vars(backend).update(hooks, __deepcopy__=self._copy_backend, __reduce_ex__=self._reduce_backend)
 
-    # A step can be changed in place, unseen, so each call compares their states.
+    def _forgetting(self, change: Callable[..., T]) -> Callable[..., T]:
+        def call(*arguments: Any, **options: Any) -> T:
+            if (result := change(self._backend, *arguments, **options)) != 0:  # 0 tokens were added
+                self._taken = None, None
+            return result
 
-    def _encoding_state(self) -> Any:
-        backend, model = self._backend, self._backend.model
-        options = [getattr(model, name, None) for name in _MODEL_OPTIONS]
-        return _state_of(backend.normalizer), _state_of(backend.pre_tokenizer), backend.get_vocab_size(), options
+        return call
 
-    def _decoding_state(self) -> Any:
-        return _state_of(self._backend.decoder), _state_of(self._backend.normalizer)
-
-    def forget(self) -> None:
-        self._taken = (None, None, None)
-
-    def _retake(self) -> Snapshot | None:
+    def _retake(self, stale: Any) -> Snapshot | None:
         # One thread does it, and under the lock that a fork waits for.
         with lazy.import_lock:
-            states, snapshot = (self._encoding_state(), self._decoding_state()), None
-            if states != self._taken[:2]:
+            if self._taken is stale or self._taken[0] is None:
+                watcher, snapshot = Watcher(self._backend), None
                 try:
                     snapshot = Snapshot(self._backend)
                 except Exception as error:  # a custom step cannot be saved, and tokenizers raises nothing narrower
                     warnings.warn(f"This tokenizer has changed, and now runs without fastbpe: {error}", stacklevel=4)
-                self._taken = (*states, snapshot)
-            return self._taken[2]
+                self._taken = watcher, snapshot
+            return self._taken[1]
+
+    def _has_new_token(self, snapshot: Snapshot | None) -> bool:
+        """One that was added past the hooks, as by `Tokenizer.add_tokens(backend, ...)`."""
+        return snapshot is not None and self._backend.id_to_token(snapshot.next_id) is not None
 
     def for_encoding(self) -> Snapshot | None:
-        state, _, snapshot = self._taken
-        return snapshot if state == self._encoding_state() else self._retake()
+        watcher, snapshot = taken = self._taken
+        if (
+            watcher
+            and watcher.for_encoding == watcher.encoding_state(self._backend)
+            and not self._has_new_token(snapshot)
+        ):
+            return snapshot
+        return self._retake(taken)
 
     def for_decoding(self) -> Snapshot | None:
-        _, state, snapshot = self._taken
-        snapshot = snapshot if state == self._decoding_state() else self._retake()
+        watcher, snapshot = taken = self._taken
+        if (
+            not watcher
+            or watcher.for_decoding != watcher.decoding_state(self._backend)
+            or self._has_new_token(snapshot)
+        ):
+            snapshot = self._retake(taken)
         return snapshot if snapshot and snapshot.decodes else None
 
-    def _plan(self, add_special_tokens: bool) -> tuple[Call, int | None] | None:
-        """The call, and the most ids that it keeps of each text."""
-        backend = self._backend
-        options = CallOptions(add_special_tokens, backend.truncation, backend.padding, backend.post_processor)
-        template = _template(_state_of(options.post_processor), add_special_tokens)
-        snapshot, limit = self.for_encoding(), None
-        if snapshot is None or backend.encode_special_tokens or not template.complete:
+    def _rows(self, input: Any, is_pretokenized: bool, add_special_tokens: bool, fast: bool) -> list[Encoded] | None:
+        if (
+            not isinstance(input, (list, tuple))
+            or type(is_pretokenized) is not bool
+            or type(add_special_tokens) is not bool
+        ):
             return None
-        if truncation := options.truncation:
-            limit = truncation["max_length"] - len(template.before) - len(template.after)
-            if limit <= truncation["stride"] or truncation["strategy"] == "only_second":
+        backend = self._backend
+        rows: list[Any] = [_texts_of(row, is_pretokenized) for row in input]
+        if not rows or None in rows or backend.encode_special_tokens or (snapshot := self.for_encoding()) is None:
+            return None
+        cut, padding, processor = backend.truncation, backend.padding, backend.post_processor
+        call = Call(snapshot, add_special_tokens, fast, cut, padding, processor, backend.id_to_token)
+        texts, state = [text for row in rows for text in row], state_of(processor)
+        try:
+            found = iter(snapshot.encode([word for words in texts for word in words] if is_pretokenized else texts))
+        except ValueError:  # as for a word that the model cannot encode, where tokenizers has its own error
+            return None
+        if is_pretokenized:
+            found = iter([[id for ids in itertools.islice(found, len(words)) for id in ids] for words in texts])
+        results = []
+        for row in rows:
+            if (layouts := layouts_of(state, len(row), add_special_tokens, fast)) is None:
                 return None
-        return Call(snapshot, options, template, backend.id_to_token), limit
-
-    def encode_batch(self, input: Any, is_pretokenized: bool = False, add_special_tokens: bool = True) -> list[Any]:
-        plain = isinstance(input, (list, tuple)) and not is_pretokenized and all(map(_is_plain_text, input))
-        plan = self._plan(add_special_tokens) if plain and type(add_special_tokens) is bool else None
-        if plan is None:
-            return Tokenizer.encode_batch(self._backend, input, is_pretokenized, add_special_tokens)
-        call, limit = plan
-        encoding, truncation, padding = call.snapshot.encoding, call.options.truncation, call.options.padding
-        if len(input) == 1:
-            lists = [encoding.encode(input[0], allowed_special="all")]
-        else:
-            lists = encoding.encode_batch(input, allowed_special="all", num_threads=256)
-        kept = slice(-limit, None) if limit and truncation and truncation["direction"] == "left" else slice(limit)
-        results = [
-            Encoded(call, text, ids, kept if limit and len(ids) > limit else None)
-            for text, ids in zip(input, lists, strict=True)
-        ]
-        if padding and results:
-            length = max(map(len, results)) if padding["length"] is None else padding["length"]
-            length += -length % (padding["pad_to_multiple_of"] or 1)
-            for result in results:
-                result._pad_to(length)
+            ids, windows = [next(found)] if len(row) == 1 else [next(found), next(found)], None
+            if cut and (room := cut["max_length"] - layouts.added) < max(sum(lengths := [*map(len, ids)]), 1):
+                if room < 1 or (kept := truncation.kept_lengths(lengths, room, cut)) is None:
+                    return None
+                windows = [truncation.first_window(*sizes, cut) for sizes in zip(lengths, kept, strict=True)]
+            results.append(Encoded(call, layouts, row, ids, windows))
+        if padding:
+            encoded.pad(results, padding)
         return results
 
+    def encode(
+        self, sequence: Any, pair: Any = None, is_pretokenized: bool = False, add_special_tokens: bool = True
+    ) -> Any:
+        if pair is not None or type(sequence) is not str or len(sequence) >= SHORT_TEXT:
+            row = sequence if pair is None else (sequence, pair)
+            # A list of two strings is no pair here.
+            fits = _is_words(sequence) if is_pretokenized else isinstance(sequence, str)
+            if fits and (rows := self._rows([row], is_pretokenized, add_special_tokens, False)):
+                return rows[0]
+        return Tokenizer.encode(self._backend, sequence, pair, is_pretokenized, add_special_tokens)
+
+    def encode_batch(self, input: Any, is_pretokenized: bool = False, add_special_tokens: bool = True) -> list[Any]:
+        if (
+            type(input) is list
+            and len(input) == 1
+            and type(text := input[0]) is str
+            and len(text) < SHORT_TEXT
+            and is_pretokenized is False
+        ):
+            return [Tokenizer.encode(self._backend, text, None, False, add_special_tokens)]
+        rows = self._rows(input, is_pretokenized, add_special_tokens, False)
+        return rows or Tokenizer.encode_batch(self._backend, input, is_pretokenized, add_special_tokens)
+
+    def encode_batch_fast(
+        self, input: Any, is_pretokenized: bool = False, add_special_tokens: bool = True
+    ) -> list[Any]:
+        is_short = type(input) is list and len(input) == 1 and type(input[0]) is str and len(input[0]) < SHORT_TEXT
+        rows = None if is_short else self._rows(input, is_pretokenized, add_special_tokens, True)
+        return rows or Tokenizer.encode_batch_fast(self._backend, input, is_pretokenized, add_special_tokens)
+
+    def post_process(self, encoding: Any, pair: Any = None, add_special_tokens: bool = True) -> Any:
+        real = encoded.as_real(encoding), encoded.as_real(pair)
+        return Tokenizer.post_process(self._backend, *real, add_special_tokens)
+
     def decode(self, ids: Sequence[int], skip_special_tokens: bool = True) -> str:
-        snapshot = self.for_decoding()
-        if snapshot is not None and type(ids) is list and type(skip_special_tokens) is bool:
+        if (
+            type(ids) is list
+            and len(ids) >= FEW_IDS
+            and type(skip_special_tokens) is bool
+            and (snapshot := self.for_decoding())
+        ):
             # With byte fallback, tokenizers replaces a whole run of bytes if any is invalid.
-            errors = "strict" if snapshot.by_character else "replace"
+            errors, wrong = "strict" if snapshot.by_character else "replace", snapshot.misdecoded_ids(self._backend)
             try:
-                if not snapshot.misdecoded_ids or snapshot.misdecoded_ids.isdisjoint(ids):
+                if not wrong or wrong.isdisjoint(ids):
                     return snapshot.encoding.decode(ids, errors, skip_special=skip_special_tokens)
             except (KeyError, TypeError, OverflowError, UnicodeDecodeError):
                 pass  # tokenizers skips an unknown id, and has its own errors
         return Tokenizer.decode(self._backend, ids, skip_special_tokens)
 
-    def add_tokens(self, tokens: list[Any]) -> int:
-        return self._add(Tokenizer.add_tokens, tokens)
-
-    def add_special_tokens(self, tokens: list[Any]) -> int:
-        return self._add(Tokenizer.add_special_tokens, tokens)
-
-    def _add(self, add: Any, tokens: list[Any]) -> int:
-        count: int = add(self._backend, tokens)
-        if count:
-            self.forget()
-        return count
+    def decode_batch(self, sequences: Any, skip_special_tokens: bool = True) -> list[str]:
+        if type(sequences) is list and all(type(ids) is list and len(ids) >= FEW_IDS for ids in sequences):
+            return [self.decode(ids, skip_special_tokens) for ids in sequences]
+        return Tokenizer.decode_batch(self._backend, sequences, skip_special_tokens)
 
     def _copy_backend(self, memo: Any) -> Tokenizer:
-        self.for_encoding()  # so that the copies do not each make their own
+        snapshot = self.for_encoding()  # so that the copies do not each make their own
         twin = Tokenizer.from_str(self._backend.to_str())
-        Accelerator(twin, None)._taken = self._taken
+        Accelerator(twin, None, self._is_bare)._taken = self._taken[0], snapshot and snapshot.for_copy(twin)
         return twin
 
     def _reduce_backend(self, protocol: int) -> tuple[Any, ...]:
         if self.for_encoding() is None:
             return tuple(Tokenizer.__reduce_ex__(self._backend, protocol))
-        return unpickle_backend, (self._backend.to_str(),)
+        return unpickle_backend, (self._backend.to_str(), *[True] * self._is_bare)

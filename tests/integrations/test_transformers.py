@@ -30,6 +30,12 @@ EVERYTHING = dict.fromkeys(
 )
 
 
+@pytest.fixture(autouse=True)
+def short_inputs_too(monkeypatch):
+    monkeypatch.setattr(integration, "SHORT_TEXT", 0)
+    monkeypatch.setattr(integration, "FEW_IDS", 0)
+
+
 def load(name):
     if name in resources.ON_HUB:
         tokenizer = transformers.AutoTokenizer.from_pretrained(resources.ON_HUB[name])
@@ -150,6 +156,39 @@ def test_rare_requests():
                 call(tokenizer)
 
 
+@pytest.mark.parametrize("name", ["google-bert/bert-base-uncased", "FacebookAI/xlm-roberta-base"])
+def test_the_calls_of_encoders_never_reach_the_original(name, monkeypatch):
+    stock, fast = (transformers.AutoTokenizer.from_pretrained(name) for _ in range(2))
+    wrap(fast)
+    questions, passages = (
+        ["Who?", "Wh\u0304ere is \ufb01ve?"],
+        [text[:900] for text in resources.real_text("english")[:2]],
+    )
+    overflow = {"truncation": "only_second", "max_length": 64, "stride": 16, "return_overflowing_tokens": True}
+
+    def requests(tokenizer):
+        batches = [
+            tokenizer(questions, passages, truncation=True, max_length=32, padding=True, **EVERYTHING),
+            tokenizer(questions, passages, padding="max_length", **overflow, **EVERYTHING),
+            tokenizer([text.split() for text in passages], is_split_into_words=True, **EVERYTHING),
+        ]
+        return [(dict(batch), batch.word_ids(-1), batch.sequence_ids(-1)) for batch in batches]
+
+    expected = requests(stock)
+    monkeypatch.setattr(integration, "Tokenizer", None)
+    monkeypatch.setattr(snapshot.Snapshot, "encode_slowly", None)
+    assert requests(fast) == expected
+
+
+def test_short_inputs_go_to_the_original(monkeypatch):
+    monkeypatch.undo()
+    stock, fast = shared_pair("smollm2")
+    monkeypatch.setattr(integration, "Watcher", None)
+    monkeypatch.setattr(integration.Accelerator, "for_encoding", None)
+    options = {"truncation": True, "max_length": 4, "padding": True, "pad_to_multiple_of": 4, **EVERYTHING}
+    assert fast("two words", **options) == stock("two words", **options) and fast.decode([99]) == stock.decode([99])
+
+
 def test_the_chat_template():
     stock, fast = shared_pair("smollm2")
     results = (t.apply_chat_template(CHAT, add_generation_prompt=True, return_dict=True) for t in (stock, fast))
@@ -225,9 +264,11 @@ def test_threads():
 
 
 def test_what_cannot_be_wrapped():
-    bert = transformers.AutoTokenizer.from_pretrained("google-bert/bert-base-uncased")
-    with pytest.raises(ValueError, match=r"Cannot wrap this BertTokenizer: the WordPiece model"):
-        wrap(bert)
-    assert integration.accelerator_of(bert._tokenizer) is None
+    words = transformers.TokenizersBackend(
+        tokenizer_object=tokenizers.Tokenizer(tokenizers.models.WordLevel({"a": 0}, "a"))
+    )
+    with pytest.raises(ValueError, match=r"Cannot wrap this TokenizersBackend: .*WordLevel"):
+        wrap(words)
+    assert integration.accelerator_of(words._tokenizer) is None
     with pytest.raises(TypeError, match="not str"):
         wrap("gpt2")

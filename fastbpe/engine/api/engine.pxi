@@ -18,7 +18,7 @@ cdef class Engine:
     cdef Model model
     cdef readonly PieceModel piece_model  # None for BPE on the vocabulary's tables
     cdef Piecewise piecewise
-    cdef object make_exact  # gives an engine with EXACT_PIECES, for offsets
+    cdef object make_exact  # gives an engine with the pieces and the origins that tokenizers has
     cdef Vocabulary first_forms
     cdef DecodeRules decode_rules
     cdef Block keep_space
@@ -59,6 +59,9 @@ cdef class Engine:
         if normalizer.normalization.count or specials.any_flags or specials.table.late.nodes != NULL:
             self.request.normalization = &normalizer.normalization
         self.set_decoding(decoding)
+
+    cdef Engine exact(self):
+        return self.make_exact() if self.make_exact else self
 
     cdef int use_piece_model(self, int pieces) except -1:
         cdef PieceModel model = self.piece_model

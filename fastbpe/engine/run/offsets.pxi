@@ -5,7 +5,9 @@ cdef struct SpanWriter:
     const uint32_t* ids
     size_t count
     int64_t* spans
+    uint32_t* words  # for each id, the number of its piece or added token; NULL if nobody asks
     size_t placed
+    uint32_t word
 
 
 cdef bint trace_text(const Kernel* kernel, const Text* text, TextBuffer* out) noexcept nogil:
@@ -31,32 +33,33 @@ cdef bint trace_text(const Kernel* kernel, const Text* text, TextBuffer* out) no
     return True
 
 
-cdef bint find_gaps(const Request* request, Preparer* preparer, SplitMemory* memory, Buffer* gaps) noexcept nogil:
-    """Writes the start and end of each gap in the prepared text, and then NO_ID."""
+cdef bint find_pieces(
+    const Request* request, Preparer* preparer, SplitMemory* memory, Buffer* ends, bint wanted
+) noexcept nogil:
+    """Writes the ends of the pieces and gaps in the prepared text if they are `wanted`, and then MAX_STAGED."""
     cdef const FoundToken* found = <FoundToken*>preparer.found.data
-    cdef uint32_t ends[SPLIT_PIECES]
-    cdef size_t segment, i, count, at = TEXT_START, end, written = 0
+    cdef size_t segment, count, at = TEXT_START, end, written = 0
     cdef SplitCursor cursor
-    for segment in range(preparer.found_count + 1 if request.splitter.drops else 0):
+    for segment in range(preparer.found_count + 1 if wanted else 0):
         end = found[segment].match.start if segment < preparer.found_count else preparer.out.size
         cursor = start_split(preparer.out.text.data, at, end, memory, preparer.interrupt)
         while at < end:
-            count = request.splitter.split(request.splitter.data, &cursor, ends)
-            if not count or not reserve(gaps, 4 * (written + 2 * count)):
+            if not reserve(ends, 4 * (written + SPLIT_PIECES)):
                 return False
-            for i in range(count):
-                (<uint32_t*>gaps.data)[written], at = at, ends[i] & MAX_STAGED
-                (<uint32_t*>gaps.data)[written + 1] = at
-                written += 2 * ends_gap(ends[i])
+            count = request.splitter.split(request.splitter.data, &cursor, <uint32_t*>ends.data + written)
+            if not count:
+                return False
+            written += count
+            at = (<uint32_t*>ends.data)[written - 1] & MAX_STAGED
         at = found[segment].match.end if segment < preparer.found_count else at
-    if not reserve(gaps, 4 * (written + 1)):
+    if not reserve(ends, 4 * (written + 1)):
         return False
-    (<uint32_t*>gaps.data)[written] = NO_ID
+    (<uint32_t*>ends.data)[written] = MAX_STAGED
     return True
 
 
 cdef void place_tokens(
-    const Request* request, const Preparer* preparer, const uint32_t* gaps, int64_t base, SpanWriter* writer
+    const Request* request, const Preparer* preparer, const uint32_t* ends, int64_t base, SpanWriter* writer
 ) noexcept nogil:
     cdef const Model* model = request.model
     cdef const uint8_t* text = preparer.out.text.data
@@ -64,18 +67,23 @@ cdef void place_tokens(
     cdef const FoundToken* found = <FoundToken*>preparer.found.data
     cdef size_t at = TEXT_START, size = preparer.out.size, next_found = 0, length
     cdef Origin origin
+    cdef uint32_t word
     while writer.placed < writer.count:
+        while ends[0] & MAX_STAGED <= at and ends[0] != MAX_STAGED:
+            writer.word += not ends_gap(ends[0])
+            ends += 1
+        word = writer.word
         # Added tokens are searched for again, since one id can stand for several texts.
         if next_found < preparer.found_count and found[next_found].match.start <= at:
             origin, at = found[next_found].origin, found[next_found].match.end
             next_found += 1
             if found[next_found - 1].match.token < 0:
                 continue
+            writer.word += 1
         elif at >= size:
             return
-        elif unlikely(at == gaps[0]):
-            at = gaps[1]
-            gaps += 2
+        elif unlikely(ends_gap(ends[0])):
+            at = ends[0] & MAX_STAGED
             continue
         else:
             length = model.token_length(model.data, writer.ids[writer.placed], text + at, size - at)
@@ -86,6 +94,8 @@ cdef void place_tokens(
             at += length
         writer.spans[2 * writer.placed] = base + origin.start
         writer.spans[2 * writer.placed + 1] = base + origin.end
+        if writer.words != NULL:
+            writer.words[writer.placed] = word
         writer.placed += 1
 
 
@@ -96,7 +106,7 @@ cdef bint find_spans(
     cdef Preparer preparer
     cdef TextBuffer traced
     cdef SplitMemory memory
-    cdef Buffer gaps = Buffer(NULL, 0)
+    cdef Buffer ends = Buffer(NULL, 0)
     cdef Text segment
     cdef size_t start = 0, end
     cdef bint done = True, continues = request.continues
@@ -109,37 +119,30 @@ cdef bint find_spans(
         done = not should_stop(interrupt) and start_preparer(&preparer, request, interrupt)
         done = done and trace_text(request.kernel, &segment, &traced)
         done = done and prepare(&preparer, content_of(&traced, True), continues)
-        done = done and find_gaps(request, &preparer, &memory, &gaps)
+        done = done and find_pieces(request, &preparer, &memory, &ends, request.splitter.drops or writer.words != NULL)
         if done:
-            place_tokens(request, &preparer, <uint32_t*>gaps.data, start, &writer)
+            place_tokens(request, &preparer, <uint32_t*>ends.data, start, &writer)
         start, continues = end, True
     release_preparer(&preparer)
     release_text_buffer(&traced)
     release_split_memory(&memory)
-    release(&gaps)
+    release(&ends)
     return done
 
 
-def encode_with_spans(Engine engine not None, string, allowed_special, bint continues=False):
-    """Returns uint32 ids, and for each the int64 start and end of the characters that it touches.
-
-    `continues` if the string was divided from a longer text.
-    """
-    if engine.piece_model is not None:
-        return piecewise_spans(engine.make_exact() if engine.make_exact else engine, string, allowed_special, continues)
-    cdef Policy policy = engine.specials.lenient(allowed_special)
+cdef tuple spans_of(Engine engine, Policy policy, string, Block ids, bint continues, bint with_words):
     cdef Request request = engine.request_for(policy)
     cdef Text text
     cdef list errors = []
-    cdef size_t interrupted = False
+    cdef size_t interrupted = False, count = ids.size // sizeof(uint32_t)
     cdef InterruptCheck interrupt
     cdef bint done
     require_str(string, &text)
     request.continues, request.normalization = continues, &engine.normalizer.normalization
-    cdef Block ids = encode_to_block(engine, policy, string, continues)
-    cdef size_t count = ids.size // sizeof(uint32_t)
-    cdef Block spans = zeroed_block(2 * count * sizeof(int64_t))
-    cdef SpanWriter writer = SpanWriter(<uint32_t*>ids.buffer.data, count, <int64_t*>spans.buffer.data, 0)
+    cdef Block spans = zeroed_block(2 * count * sizeof(int64_t)), words = zeroed_block(ids.size if with_words else 0)
+    cdef SpanWriter writer = SpanWriter(<uint32_t*>ids.buffer.data, count, <int64_t*>spans.buffer.data, NULL, 0, 0)
+    if with_words:
+        writer.words = <uint32_t*>words.buffer.data
     if is_short(engine, &text):
         done = find_spans(&request, &text, writer, NULL)
     else:
@@ -150,4 +153,28 @@ def encode_with_spans(Engine engine not None, string, allowed_special, bint cont
         raise errors.pop()
     if not done:
         raise MemoryError("Could not allocate memory for the offsets. Pass less text at a time.")
-    return ids, spans
+    return ids, spans, words
+
+
+def encode_with_spans(Engine engine not None, string, allowed_special, bint continues=False):
+    """Returns uint32 ids, and for each the int64 start and end of the characters that it touches.
+
+    `continues` if the string was divided from a longer text.
+    """
+    if engine.piece_model is not None:
+        return piecewise_spans(engine.exact(), string, allowed_special, continues)[:2]
+    cdef Policy policy = engine.specials.lenient(allowed_special)
+    cdef Text text
+    require_str(string, &text)
+    return spans_of(engine, policy, string, encode_to_block(engine, policy, string, continues), continues, False)[:2]
+
+
+def align(Engine engine not None, string):
+    """The int64 offsets and the uint32 word ids that tokenizers gives a text, before any post-processor."""
+    cdef Engine exact = engine.exact()
+    if engine.piece_model is not None:
+        return piecewise_spans(exact, string, "all", False)[1:]
+    cdef Policy policy = engine.specials.lenient("all")
+    cdef Text text
+    require_str(string, &text)
+    return spans_of(exact, policy, string, encode_to_block(engine, policy, string, False), False, True)[1:]

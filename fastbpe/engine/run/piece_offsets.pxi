@@ -13,8 +13,9 @@ cdef class SpanJob:
     cdef TextBuffer traced
     cdef SplitMemory memory
     cdef Buffer scratch, ranges
-    cdef Block ids, spans
+    cdef Block ids, spans, words
     cdef size_t count
+    cdef uint32_t word  # the number of pieces and added tokens so far
     cdef Fault fault
 
     def __dealloc__(self):
@@ -26,11 +27,14 @@ cdef class SpanJob:
 
     cdef inline bint make_room(self, size_t more) noexcept nogil:
         more += self.count
-        return reserve(&self.ids.buffer, more * sizeof(uint32_t)) and reserve(&self.spans.buffer, 16 * more)
+        if not reserve(&self.ids.buffer, 4 * more) or not reserve(&self.words.buffer, 4 * more):
+            return False
+        return reserve(&self.spans.buffer, 16 * more)
 
     cdef inline void add_span(self, int64_t base, Origin origin) noexcept nogil:
         (<int64_t*>self.spans.buffer.data)[2 * self.count] = base + origin.start
         (<int64_t*>self.spans.buffer.data)[2 * self.count + 1] = base + origin.end
+        (<uint32_t*>self.words.buffer.data)[self.count] = self.word
         self.count += 1
 
     cdef bint add_piece(self, TracedText piece, int64_t base) noexcept nogil:
@@ -45,6 +49,7 @@ cdef class SpanJob:
         self.model.functions.encode(self.model.functions.data, &call)
         for i in range(call.count):
             self.add_span(base, origin_of(part_of(piece, ranges[2 * i], ranges[2 * i + 1])))
+        self.word += 1
         if call.fault:
             self.fault.kind = call.fault
         return not call.fault
@@ -88,6 +93,7 @@ cdef class SpanJob:
             if found.match.token >= 0:
                 (<uint32_t*>self.ids.buffer.data)[self.count] = self.request.specials.ids[found.match.token]
                 self.add_span(base, found.origin)
+                self.word += 1
             at = found.match.end
         return self.add_segment(at, self.preparer.out.size, base)
 
@@ -112,7 +118,7 @@ cdef tuple piecewise_spans(Engine engine, string, allowed_special, bint continue
     cdef bint done
     require_str(string, &text)
     job.request, job.model = engine.request_for(policy), &engine.piecewise
-    job.ids, job.spans = new_block(0), new_block(0)
+    job.ids, job.spans, job.words = new_block(0), new_block(0), new_block(0)
     job.request.normalization = &engine.normalizer.normalization
     if is_short(engine, &text):
         done = job.run(&text, continues, NULL)
@@ -124,4 +130,5 @@ cdef tuple piecewise_spans(Engine engine, string, allowed_special, bint continue
     if not done:
         engine.raise_fault(job.fault, NULL, True)
     job.ids.size, job.spans.size = job.count * sizeof(uint32_t), 2 * job.count * sizeof(int64_t)
-    return job.ids, job.spans
+    job.words.size = job.ids.size
+    return job.ids, job.spans, job.words

@@ -1,0 +1,70 @@
+"""What a post-processor puts around the texts of a row.
+
+Each kind has quirks of its own, such as other type ids in overflowing rows. So the layouts are not derived from
+its settings, but read from what it makes of a tiny input.
+"""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import json
+from typing import Any, NamedTuple
+
+from tokenizers import Tokenizer
+
+from fastbpe._formats import templates
+from fastbpe._formats.json_steps import steps_of
+
+FIELDS = ("ids", "tokens", "type_ids", "special_tokens_mask", "offsets", "word_ids", "sequence_ids")
+# Two windows of each of two texts.
+_PROBES = {name: 2**31 + number for number, name in enumerate(("a0", "a1", "b0", "b1"))}
+
+
+class Layout(NamedTuple):
+    order: tuple[int, ...]  # of the texts in the row
+    around: dict[str, list[list[Any]]]  # for each field, its values before, between and after the texts
+    within: dict[str, list[Any]]  # for each field, its value in each text; only some fields are constant there
+    pad_sequence: int | None
+    n_sequences: int
+
+
+class Layouts(NamedTuple):
+    """For one text or for a pair."""
+
+    added: int  # ids
+    first: Layout
+    by_overflow: dict[tuple[bool, ...], Layout]  # by whether each text's window is a later one
+    trims: tuple[bool, ...]  # as in Template
+
+
+def _read(row: Any) -> tuple[tuple[bool, ...], Layout]:
+    """The row ends in one id of padding."""
+    places = {place: divmod(token - 2**31, 2) for place, token in enumerate(row.ids) if token in _PROBES.values()}
+    by_text, edges = sorted(places, key=places.__getitem__), [-1, *places, len(row) - 1]
+    values = {name: getattr(row, name) for name in FIELDS}
+    around = {name: [one[a + 1 : b] for a, b in itertools.pairwise(edges)] for name, one in values.items()}
+    within = {name: [one[place] for place in by_text] for name, one in values.items()}
+    layout = Layout(tuple(text for text, _ in places.values()), around, within, row.sequence_ids[-1], row.n_sequences)
+    return tuple(bool(places[place][1]) for place in by_text), layout
+
+
+@functools.lru_cache(maxsize=64)
+def layouts_of(post_processor: bytes | None, texts: int, add_special_tokens: bool, fast: bool) -> Layouts | None:
+    """From the post-processor's state. None if it repeats a text, or has steps after the one that adds tokens."""
+    content = json.loads(post_processor or "null")
+    template, steps = templates.read(content), steps_of({"post_processor": content}, "post_processor")
+    items = template.single if texts == 1 else template.pair
+    if not items or sum(token < 0 for token, _ in items) != texts or any(kind != "ByteLevel" for kind, _ in steps[:-1]):
+        return None
+    if any(token >= 2**31 for token, _ in items):
+        return None
+    model = {"type": "WordLevel", "vocab": _PROBES, "unk_token": "a0"}
+    parts = {"model": model, "pre_tokenizer": {"type": "WhitespaceSplit"}, "post_processor": content}
+    probe, added = Tokenizer.from_str(json.dumps(parts)), (len(items) - texts) * add_special_tokens
+    probe.enable_truncation(added + texts)
+    probe.enable_padding(length=added + texts + 1)
+    encode = probe.encode_batch_fast if fast else probe.encode_batch
+    (row,) = encode(["a0 a1" if texts == 1 else ("a0 a1", "b0 b1")], add_special_tokens=add_special_tokens)
+    by_overflow = dict(map(_read, [row, *row.overflowing]))
+    return Layouts(added, by_overflow[(False,) * texts], by_overflow, template.trims)
