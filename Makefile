@@ -16,7 +16,7 @@ sanitized = FASTBPE_SANITIZE=$(1) PYTHONPATH=$(CURDIR)/build/$(1)/site \
 	LD_PRELOAD="$$($(CC) -print-file-name=lib$(2).so) $$($(CC) -print-file-name=libstdc++.so.6)"
 
 .PHONY: demo test test-asan test-tsan test-arm test-packages test-large test-corpora test-gguf test-minio lint fuzz
-.PHONY: bench bench-files bench-mix bench-models bench-training bench-stages soak clean
+.PHONY: bench bench-files bench-mix bench-wrap bench-vllm bench-models bench-training bench-stages soak clean
 
 demo: .venv/built
 	$(BIN)/python examples/demo.py
@@ -43,7 +43,7 @@ PYTHONS ?= python3.10 python3.11 python3.12 python3.13
 test-packages: .venv/dev
 	$(BIN)/python tools/test_packages.py $(PYTHONS)
 
-# Against torch, vLLM and Megatron, which are too large for CI; and a text over 4 GiB.
+# Against torch, vLLM, SGLang and Megatron, which are too large for CI; and a text over 4 GiB.
 test-large: .venv-large/references
 	.venv-large/bin/pip install -q -e .
 	.venv-large/bin/pytest -q tests/large --ignore tests/large/test_llama_cpp.py --ignore tests/large/test_corpora.py \
@@ -87,6 +87,13 @@ bench-mix: .venv-bench/built
 
 bench-models: .venv-bench/built .venv/built .venv/dev
 	.venv-bench/bin/python bench/models.py $(ARGS)
+
+bench-wrap: .venv/built .venv/dev
+	$(BIN)/python bench/wrapping.py
+
+bench-vllm: .venv-large/references
+	.venv-large/bin/pip install -q -e .
+	.venv-large/bin/python bench/serving.py
 
 bench-training: .venv-bench/built
 	.venv-bench/bin/python bench/training.py $(ARGS)
@@ -132,5 +139,5 @@ build/%/site: $(SOURCES) | $(BIN)/python
 .venv-large/references: tests/large/requirements.txt
 	$(PYTHON) -m venv .venv-large
 	.venv-large/bin/pip install -q -r tests/large/requirements.txt
-	.venv-large/bin/pip install -q --no-deps vllm==0.35.0
+	.venv-large/bin/pip install -q --no-deps vllm==0.35.0 sglang==1.0.1
 	touch $@

@@ -36,14 +36,6 @@ class Result(NamedTuple):
         return _number(values[name]) if name in values else self.failures.get(name, "")
 
 
-class Wrapped(NamedTuple):
-    """Seconds for each call of a transformers tokenizer."""
-
-    encoding: str
-    stock: float
-    wrapped: float
-
-
 def _number(value: float) -> str:
     return f"{value:,.{0 if value >= 100 else 1 if value >= 10 else 2}f}"
 
@@ -70,7 +62,7 @@ def _heading(rounds: int, libraries: list[str]) -> str:
     return f"Medians of {rounds} runs on {_machine()}. {', '.join(f'{name} {version(name)}' for name in names)}."
 
 
-def tables(results: list[Result], wrapped: list[Wrapped], rounds: int) -> str:
+def tables(results: list[Result], rounds: int) -> str:
     parts = [_heading(rounds, list(DISTRIBUTIONS))]
     sections: dict[str, list[Result]] = {}
     for result in results:
@@ -84,15 +76,6 @@ def tables(results: list[Result], wrapped: list[Wrapped], rounds: int) -> str:
         ]
         parts += [f"### {heading}", table(["work", "lead", *DISTRIBUTIONS], speed)]
         parts += [table(["peak memory (MB)", *DISTRIBUTIONS], memory)]
-    if wrapped:
-        rows = [
-            [OPEN_MODELS[w.encoding], f"{w.stock / w.wrapped:.1f}x", _number(w.wrapped * 1e6), _number(w.stock * 1e6)]
-            for w in wrapped
-        ]
-        parts += [
-            "### A wrapped transformers tokenizer",
-            table(["8 KB prompt (us)", "lead", "wrapped", "stock"], rows),
-        ]
     return "\n\n".join(parts)
 
 

@@ -52,8 +52,8 @@ def _unsplittable(alphabet: str, megabytes: int) -> list[str]:
     return ["".join(random.Random(0).choices(alphabet, k=megabytes * 10**6 // len(alphabet[0].encode())))]
 
 
-def prompts(own_corpus: Path | None) -> list[str]:
-    return _slices(own_corpus or "english", 8192, 500)
+def prompts(size: int, count: int) -> list[str]:
+    return _slices("english", size, count)
 
 
 # What is measured on the open models too.

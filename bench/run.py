@@ -15,7 +15,7 @@ from pathlib import Path
 
 import report
 from libraries import FILES, LIBRARIES, OPEN_MODELS, can_load
-from rows import OPEN_MODEL_ROWS, Row, all_rows, figure, prompts
+from rows import OPEN_MODEL_ROWS, Row, all_rows, figure
 
 sys.path.append(str(Path(__file__).resolve().parent.parent / "tests"))
 import resources
@@ -52,7 +52,7 @@ def prepare(name: str) -> None:
 
     if name in OPEN_MODELS:
         if not (FILES / f"{name}.json").exists():
-            subprocess.run([*WITH_TRANSFORMERS, "write", name, FILES / f"{name}.json"], check=True)
+            subprocess.run([*WITH_TRANSFORMERS, name, FILES / f"{name}.json"], check=True)
         fastbpe.from_file(FILES / f"{name}.json")
         return
     shutil.copy(resources.rank_file(name), FILES / f"{name}.tiktoken")
@@ -138,40 +138,26 @@ def start() -> None:
     os.environ.update(XDG_CACHE_HOME=str(FILES), OPENBLAS_NUM_THREADS="1")
 
 
-def run_wrapped(encoding: str, inputs: list[str], rounds: int) -> report.Wrapped:
-    (FILES / "inputs.pickle").write_bytes(pickle.dumps(inputs))
-    samples: dict[str, list[dict[str, float]]] = {"stock": [], "wrapped": []}
-    for kind in list(samples) * rounds:
-        command = [*pinned(1), *WITH_TRANSFORMERS, "call", FILES / f"{encoding}.json", kind, FILES / "inputs.pickle"]
-        samples[kind].append(json.loads(subprocess.run(command, capture_output=True, check=True).stdout))
-    if len({one["checksum"] for taken in samples.values() for one in taken}) > 1:
-        sys.exit(f"The wrapped tokenizer gave other ids for {encoding}.")
-    stock, wrapped = (statistics.median(one["seconds"] for one in taken) / len(inputs) for taken in samples.values())
-    return report.Wrapped(encoding, stock, wrapped)
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--corpus", type=Path, help='your own JSONL, with a "text" field on each line')
     parser.add_argument("--encodings", nargs="+", default=report.ENCODINGS, choices=report.ENCODINGS)
     parser.add_argument("--libraries", nargs="+", default=list(LIBRARIES), choices=LIBRARIES)
-    parser.add_argument("--rows", nargs="+", choices=[*all_rows(None), "corpus", "wrapped"], help="default: all")
+    parser.add_argument("--rows", nargs="+", choices=[*all_rows(None), "corpus"], help="default: all")
     parser.add_argument("--rounds", type=int, default=5)
     arguments = parser.parse_args()
     rows = {key: row for key, row in all_rows(arguments.corpus).items() if key in (arguments.rows or [key])}
     libraries = [name for name in LIBRARIES if name in arguments.libraries]
 
     start()
-    results, wrapped = [], []
+    results = []
     for encoding in arguments.encodings:
         prepare(encoding)
         for key, row in rows.items():
             if key in OPEN_MODEL_ROWS or encoding not in OPEN_MODELS:
                 results.append(run_row(encoding, row, libraries, arguments.rounds))
                 print(report.progress_line(results[-1]), file=sys.stderr)
-        if encoding in OPEN_MODELS and "wrapped" in (arguments.rows or ["wrapped"]):
-            wrapped.append(run_wrapped(encoding, prompts(arguments.corpus), arguments.rounds))
-    tables = report.tables(results, wrapped, arguments.rounds)
+    tables = report.tables(results, arguments.rounds)
     print(tables)
     # Only a whole run goes into the docs.
     if arguments == parser.parse_args([]):

@@ -56,6 +56,11 @@ def _format_of(file: ModelFile) -> Format:
     raise ValueError(f"{what}. Expected {', '.join(names)} or {last}.")
 
 
+def format_name(path: str) -> str:
+    with open(path, "rb") as opened:
+        return _format_of(ModelFile(path, opened)).name
+
+
 def read_spec(path: str, options: LoadOptions) -> Spec:
     options.folder_settings().refuse_unsupported()
     with open(path, "rb") as opened:

@@ -97,7 +97,7 @@ def from_pretrained(
         raise NotADirectoryError(f"{name} is a file. Use from_file, or pass its folder.")
     if os.path.isdir(name) and revision is not None:
         raise ValueError(f"{name} is a folder, which has no revisions. Leave revision out.")
-    path = _in_folder(name) if os.path.isdir(name) else _on_hub(name, revision)
+    path = main_file(name, revision)
     encoding = _load(path, pattern, None, whole_folder=True)
     encoding.name = name
     return encoding
@@ -108,6 +108,10 @@ def _no_tokenizer(place: str) -> FileNotFoundError:
         f"{place} has none of {', '.join(FILE_NAMES)}. For another file, use from_file. For a spiece.model or the "
         "like, whose ids the model's class may change, first load it with transformers and call save_pretrained."
     )
+
+
+def main_file(repo_or_folder: str, revision: str | None = None) -> str:
+    return _in_folder(repo_or_folder) if os.path.isdir(repo_or_folder) else _on_hub(repo_or_folder, revision)
 
 
 def _in_folder(folder: str) -> str:

@@ -17,9 +17,14 @@ _OPTIONAL = {
     "blobfile": ("A tiktoken file in cloud storage", None),
     "huggingface_hub": ("Loading from the Hugging Face Hub", "hub"),
     "matplotlib": ("--plot", "plot"),
+    "mistral_common": ("Checking a Tekken model", None),
     "obstore": ("Using an object store", "stores"),
     "pyarrow": ("Parquet and Arrow support", "arrow"),
     "ray": ("--ray", "ray"),
+    "sentencepiece": ("Checking a SentencePiece model", None),
+    "tiktoken": ("Checking this encoding", None),
+    "tokenizers": ("Checking a tokenizer.json", None),
+    "transformers": ("Checking a model's folder", None),
 }
 
 

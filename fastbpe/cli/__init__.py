@@ -8,7 +8,19 @@ import os
 import sys
 from collections.abc import Sequence
 
-from fastbpe.cli import comparing, corpora, installation, mixing, options, peeking, showing, streams, text, training
+from fastbpe.cli import (
+    checking,
+    comparing,
+    corpora,
+    installation,
+    mixing,
+    options,
+    peeking,
+    showing,
+    streams,
+    text,
+    training,
+)
 from fastbpe.cli.terminal import visible
 from fastbpe.version import __version__
 
@@ -17,7 +29,7 @@ def _parser() -> argparse.ArgumentParser:
     parser = options.Parser(prog="fastbpe", description="An exact and fast byte-pair-encoding tokenizer.")
     parser.add_argument("--version", action="version", version=f"fastbpe {__version__}")
     commands = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")
-    for module in (text, showing, comparing, corpora, mixing, peeking, training, installation):
+    for module in (text, showing, comparing, checking, corpora, mixing, peeking, training, installation):
         module.add_commands(commands)
     return parser
 

@@ -12,11 +12,11 @@ import tokenizers
 
 from fastbpe import _core
 from fastbpe._compile import assembly
+from fastbpe._compile.normalizers import normalizer_for
 from fastbpe._encoding.outputs import as_array
 from fastbpe._formats import fields, tokenizer_json
 from fastbpe._formats.merges import missing_bytes
 from fastbpe._spec import PrefixSpace, UnicodeForm, Unigram
-from fastbpe._compile.normalizers import normalizer_for
 from fastbpe._util import lazy
 from fastbpe.core import engine_of, from_spec
 
@@ -162,5 +162,8 @@ class Snapshot:
                 twin.enable_truncation(**call.truncation)
             if call.padding:  # the other texts of the batch, which may have set the length, are gone
                 twin.enable_padding(**call.padding | {"length": padded, "pad_to_multiple_of": None})
-            row, encode = tuple(texts) if len(texts) > 1 else texts[0], twin.encode_batch_fast if call.fast else twin.encode_batch
+            row, encode = (
+                tuple(texts) if len(texts) > 1 else texts[0],
+                twin.encode_batch_fast if call.fast else twin.encode_batch,
+            )
             return encode([row], not isinstance(texts[0], str), call.add_special_tokens)[0]

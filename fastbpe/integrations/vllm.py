@@ -3,68 +3,54 @@
 from __future__ import annotations
 
 import functools
+import logging
 import os
-from typing import TYPE_CHECKING, Any
+import pkgutil
+from collections.abc import Callable
+from typing import Any
 
-from fastbpe._util import lazy
+from fastbpe.integrations import plugins
 
-if TYPE_CHECKING:
-    from vllm import logger as vllm_logger
-    from vllm.tokenizers import hf
-    from vllm.v1.engine import detokenizer
-
-    from fastbpe import StreamDecoder
-    from fastbpe.integrations import transformers
-else:
-    vllm_logger = lazy.Module("vllm.logger")
-    hf = lazy.Module("vllm.tokenizers.hf")
-    detokenizer = lazy.Module("vllm.v1.engine.detokenizer")
-    transformers = lazy.Module("fastbpe.integrations.transformers")
+_logger = logging.getLogger("vllm.plugins.fastbpe")  # vLLM's own handlers then show it
 
 
-class Stream:
-    """What vLLM asks of `tokenizers.decoders.DecodeStream`."""
+def _before(function: Callable[..., Any]) -> Callable[..., Any]:
+    def hooked(tokenizer: Any, *arguments: Any, **options: Any) -> Any:
+        plugins.accelerate(tokenizer, _logger)
+        return function(tokenizer, *arguments, **options)
 
-    def __init__(self, decoder: StreamDecoder) -> None:
-        self._step = decoder.step
+    return hooked
 
-    def step(self, tokenizer: Any, token: int) -> str | None:
-        return self._step(token) or None
+
+def _after(initialize: Callable[..., None]) -> Callable[..., None]:
+    def hooked(self: Any, *arguments: Any, **options: Any) -> None:
+        initialize(self, *arguments, **options)
+        plugins.accelerate(self, _logger)
+
+    return hooked
+
+
+_HOOKS = {
+    "vllm.tokenizers.hf.get_cached_tokenizer": _before,  # every Hugging Face tokenizer passes through it
+    "vllm.tokenizers.mistral.MistralTokenizer.__init__": _after,
+}
 
 
 def register() -> None:
-    if os.environ.get("FASTBPE_VLLM", "").lower() not in ("1", "true", "yes"):
+    if not plugins.is_on("FASTBPE_VLLM", _logger):
         return
-
-    logger = vllm_logger.init_logger("vllm.plugins.fastbpe")
-    # Every Hugging Face tokenizer passes through this, whichever mode loads it.
-    cache, fast = hf.get_cached_tokenizer, detokenizer.FastIncrementalDetokenizer
-    start = fast.__init__
-    if hasattr(cache, "_fastbpe"):
-        return
-
-    @functools.wraps(cache)
-    def get_cached_tokenizer(tokenizer: Any) -> Any:
+    if os.environ.get("VLLM_USE_RUST_FRONTEND", "0").strip("0 "):
+        _logger.warning(
+            "fastbpe is not used for requests, because VLLM_USE_RUST_FRONTEND is set and the Rust front end has its "
+            "own tokenizer. Unset it to use fastbpe."
+        )
+    for target, hook in _HOOKS.items():
+        owner_name, _, name = target.rpartition(".")
         try:
-            if transformers.accelerator_of(getattr(tokenizer, "_tokenizer", None)) is None:
-                transformers.wrap(tokenizer)
-                logger.info("fastbpe runs the tokenizer of %s.", tokenizer.name_or_path)
-        except (TypeError, ValueError) as error:
-            logger.warning("fastbpe leaves this tokenizer as it is. %s", error)
-        return cache(tokenizer)
-
-    @functools.wraps(start)
-    def start_detokenizer(self: Any, tokenizer: Any, request: Any) -> None:
-        start(self, tokenizer, request)
-        accelerator = transformers.accelerator_of(self.tokenizer)
-        snapshot = accelerator and accelerator.for_decoding()
-        if snapshot and not snapshot.misdecoded_ids:
-            prompt, skip = request.prompt_token_ids or (), self.skip_special_tokens
-            self.stream = Stream(snapshot.encoding.stream_decoder(prompt, skip_special=skip, skip_unknown=True))
-        elif accelerator:
-            logger.info_once(
-                "Keeping vLLM's own stream decoder, because fastbpe's could give different text for this model."
-            )
-
-    vars(get_cached_tokenizer)["_fastbpe"] = True
-    hf.get_cached_tokenizer, fast.__init__ = get_cached_tokenizer, start_detokenizer
+            original = getattr(owner := pkgutil.resolve_name(owner_name), name)
+            if not hasattr(original, "_fastbpe"):  # vLLM may load a plugin twice
+                hooked = functools.wraps(original)(hook(original))
+                vars(hooked)["_fastbpe"] = True
+                setattr(owner, name, hooked)
+        except Exception as error:
+            plugins.warn_of_missing_hook(target, error, _logger)

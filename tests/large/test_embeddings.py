@@ -1,12 +1,16 @@
 """Real encoders give the same results from `model_inputs` as from transformers' own tokenizer."""
 
 import re
+from unittest import mock
 
 import resources
+import sentence_transformers
 import torch
 import transformers
 
 import fastbpe
+from fastbpe.integrations.snapshot import Snapshot
+from fastbpe.integrations.transformers import wrap
 
 TEXTS = [text[:length] for text, length in zip(resources.real_texts()[::60], [30, 300, 6000] * 99, strict=False)]
 
@@ -36,3 +40,14 @@ def test_scores(online):
 def test_the_manuals_example(online):
     (example,) = re.findall(r"(?ms)^```py\n(.*?)^```", (resources.ROOT / "docs" / "encoders.md").read_text("utf-8"))
     exec(example, {})
+
+
+def test_sentence_transformers_on_a_wrapped_tokenizer(online):
+    embedder = sentence_transformers.SentenceTransformer("sentence-transformers/all-MiniLM-L6-v2")
+    reranker = sentence_transformers.CrossEncoder("cross-encoder/ms-marco-MiniLM-L6-v2")
+    pairs = list(zip(TEXTS, TEXTS[::-1], strict=True))
+    for model, run in [(embedder, lambda: embedder.encode(TEXTS)), (reranker, lambda: reranker.predict(pairs))]:
+        expected = run()
+        wrap(model.tokenizer)
+        with mock.patch.object(Snapshot, "encode", autospec=True, side_effect=Snapshot.encode) as ours:
+            assert (run() == expected).all() and ours.called

@@ -1,82 +1,90 @@
-"""The plugin, in vLLM's own plugin loader, tokenizer loading and detokeniser. No model is run."""
+"""The plugin, in vLLM's HTTP server."""
 
 import json
 import os
+import shutil
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import real_models
+import requests
 import resources
+from vllm_server import model_folder, serving
 
-SERVER = """
-import json, logging, pickle, sys
-from concurrent.futures import ThreadPoolExecutor
-
-import vllm.plugins
-from vllm.sampling_params import SamplingParams
-from vllm.tokenizers import get_tokenizer
-from vllm.tokenizers.hf import maybe_make_thread_pool
-from vllm.v1.engine import EngineCoreRequest
-from vllm.v1.engine.detokenizer import IncrementalDetokenizer
-
-logging.basicConfig(level="INFO")
-vllm.plugins.load_general_plugins()
-vllm.plugins.plugins_loaded = False
-vllm.plugins.load_general_plugins()  # plugins must bear being loaded twice
-names, texts = json.load(sys.stdin)
-results, used = [], []
-for name in names:
-    tokenizer = maybe_make_thread_pool(pickle.loads(pickle.dumps(get_tokenizer(name))), 2)
-    with ThreadPoolExecutor(2) as pool:
-        results += pool.map(lambda text: tokenizer.encode(text, truncation=True, max_length=40), texts)
-    for number, text in enumerate(texts):
-        options = {"skip_special_tokens": number % 2 == 0, "spaces_between_special_tokens": number % 3 == 0}
-        request = EngineCoreRequest(
-            request_id="request", prompt_token_ids=tokenizer.encode("Say 中:"), mm_features=None, pooling_params=None,
-            sampling_params=SamplingParams(stop=["cat12"], **options), arrival_time=0, lora_request=None,
-            cache_salt=None, data_parallel_rank=None,
-        )
-        detokenizer, deltas = IncrementalDetokenizer.from_new_request(tokenizer, request), []
-        for token in [*tokenizer.encode(text + ".", add_special_tokens=False), len(tokenizer) + 5]:
-            stopped = detokenizer.update([token], False)
-            deltas.append(detokenizer.get_next_output_text(bool(stopped), True))
-            if stopped:
-                break
-        results.append("".join(deltas) + detokenizer.get_next_output_text(True, True))
-    used.append([type(tokenizer("a").encodings[0]).__module__, type(detokenizer.stream).__module__])
-print(json.dumps([results, used]))
-"""
+TEXTS = [
+    *real_models.tricky_texts(["<|im_end|>", "</s>", "[INST]"], 40, longest=40),
+    *(text[:3000] for kind in resources.TEXTS for text in resources.real_text(kind)[::150]),
+]
 
 
-def serve(names, texts, switch):
-    variables = os.environ | {"FASTBPE_VLLM": switch, "VLLM_NO_USAGE_STATS": "1"}
-    done = subprocess.run(
-        [sys.executable, "-c", SERVER], input=json.dumps([names, texts]), env=variables, capture_output=True, text=True
+def without_request_details(body):
+    body = json.loads(body)
+    return {name: value for name, value in body.items() if name not in ("id", "created", "system_fingerprint")}
+
+
+def conversation(url, text):
+    def post(path, **body):
+        response = requests.post(url + path, json=body, timeout=120)
+        if not body.get("stream") or not response.ok:
+            return response.status_code, without_request_details(response.content)
+        # How the reply is divided into events depends on timing.
+        events = [json.loads(line[6:]) for line in response.content.split(b"\n") if line.startswith(b"data: {")]
+        parts = [event["choices"][0] for event in events]
+        return 200, "".join(part["delta"].get("content") or "" for part in parts), parts[-1]["finish_reason"]
+
+    messages = [{"role": "user", "content": f"🦊\U0001d54f {text}"}]
+    answers = [post("/tokenize", prompt=text, return_token_strs=True), post("/tokenize", messages=messages)]
+    answers += [post("/detokenize", tokens=answers[1][1]["tokens"][:end]) for end in (-7, None)]
+    for stream in (False, True):
+        chat = {"messages": messages, "ignore_eos": True, "stream": stream}
+        answers.append(post("/v1/chat/completions", max_tokens=80, **chat))
+    return answers
+
+
+def replies_cut_at_each_token(url):
+    body = {"messages": [{"role": "user", "content": "\U0001d54f🦊" * 3}], "ignore_eos": True}
+    responses = (
+        requests.post(f"{url}/v1/chat/completions", json=body | {"max_tokens": count}, timeout=120)
+        for count in range(1, 45)
     )
-    assert done.returncode == 0, done.stderr[-3000:]
-    return *json.loads(done.stdout.splitlines()[-1]), done.stdout + done.stderr
+    return [response.json()["choices"][0]["message"]["content"] for response in responses]
 
 
-@pytest.fixture
-def folders(tmp_path):
+@pytest.mark.parametrize("model", ["smollm2", "tekken"])
+def test_the_server_answers_the_same(model, tmp_path):
     import transformers
 
-    for name in ("mistral_metaspace", "deepseek"):
-        transformers.TokenizersBackend(tokenizer_file=str(real_models.path_of(name))).save_pretrained(tmp_path / name)
-    return list(map(str, tmp_path.iterdir()))
+    if model == "tekken":
+        folder, flags, line = model_folder(tmp_path), ["--tokenizer-mode", "mistral"], "fastbpe runs the Tekken"
+        shutil.copy(resources.model_file("tekken"), folder / "tekken.json")
+    else:
+        folder = model_folder(tmp_path, transformers.AutoTokenizer.from_pretrained(resources.ON_HUB[model]))
+        flags, line = [], "fastbpe runs the tokenizer"
+    answers, log = [], tmp_path / "log"
+    for plugin in (False, True):
+        with serving(folder, log, plugin, *flags) as (url, _), ThreadPoolExecutor(4) as pool:
+            answers.append([*pool.map(conversation, [url] * len(TEXTS), TEXTS), replies_cut_at_each_token(url)])
+        assert (line in log.read_text()) == plugin
+    assert answers[0] == answers[1]
+    assert all(answer[0] == 200 for answers_to_one in answers[1][:-1] for answer in answers_to_one)
+    assert any("🦊" in reply for reply in answers[1][-1])
 
 
-def test_the_plugin_changes_nothing_but_who_does_the_work(folders):
-    names = [resources.ON_HUB["smollm2"], *folders, "google-bert/bert-base-uncased"]
-    texts = real_models.tricky_texts(["<|im_end|>", "</s>", "<s>", "<｜User｜>"], 500)
-    texts += [text[:300] for kind in resources.TEXTS for text in resources.real_text(kind)[::20]]
-    expected, stock, _ = serve(names, texts, "")
-    results, used, log = serve(names, texts, "1")
-    assert results == expected
-    assert not any("fastbpe" in module for modules in (*stock, used[-1]) for module in modules)
-    assert used[:-1] == [["fastbpe.integrations.encoded", "fastbpe.integrations.vllm"]] * 3
-    assert "fastbpe runs the tokenizer" in log and "WordPiece" in log
+def test_the_rust_front_end_and_a_moved_hook_are_logged():
+    code = """
+import vllm.plugins, vllm.tokenizers.hf
+del vllm.tokenizers.hf.get_cached_tokenizer
+for _ in range(2):
+    vllm.plugins.plugins_loaded = False
+    vllm.plugins.load_general_plugins()
+from vllm.tokenizers.mistral import MistralTokenizer
+assert not hasattr(MistralTokenizer.__init__.__wrapped__, "_fastbpe")
+"""
+    variables = os.environ | {"FASTBPE_VLLM": "1", "VLLM_NO_USAGE_STATS": "1", "VLLM_USE_RUST_FRONTEND": "1"}
+    log = subprocess.check_output([sys.executable, "-c", code], env=variables, text=True, stderr=subprocess.STDOUT)
+    assert "VLLM_USE_RUST_FRONTEND is set" in log and "cannot hook vllm.tokenizers.hf.get_cached_tokenizer" in log
 
 
 def test_a_grammar_engine_takes_a_wrapped_tokenizer():

@@ -57,13 +57,14 @@ class Stream:
         return data
 
     def _decompressed(self) -> Iterator[bytes]:
+        size = min(BLOCK_BYTES, max(self._reading.max_record_bytes, 1 << 20))  # a low limit must also bound the memory
         if self._decompress:
-            return self._decompress(self, BLOCK_BYTES)
+            return self._decompress(self, size)
         if not self._inside and (mistake := mistakes.in_stored_bytes(self._head, self.name, self._reading)):
             raise Unreadable(mistake)
         if compression.is_cut_in_magic(self._head) and self.name.lower().endswith(COMPRESSED):
             raise Unreadable(compression.CUT_SHORT)
-        return iter(lambda: self.read(BLOCK_BYTES), b"")
+        return iter(lambda: self.read(size), b"")
 
     def chunks(self) -> Iterator[bytes]:
         """No chunk is empty. They are not checked to be UTF-8."""

@@ -1,0 +1,61 @@
+"""What the plugins for inference servers have in common. Nothing here may keep a server from starting."""
+
+from __future__ import annotations
+
+import logging
+import os
+from typing import TYPE_CHECKING, Any
+
+from fastbpe._util import lazy
+
+if TYPE_CHECKING:
+    from fastbpe import core
+    from fastbpe.integrations import transformers
+else:
+    core = lazy.Module("fastbpe.core")
+    transformers = lazy.Module("fastbpe.integrations.transformers")
+
+_ON, _OFF = ("1", "true", "yes", "on"), ("", "0", "false", "no", "off")
+
+
+def is_on(variable: str, logger: logging.Logger) -> bool:
+    if (value := os.environ.get(variable, "").strip().lower()) not in _ON + _OFF:
+        logger.warning("fastbpe is off, because %s is %r. Set it to 1 to turn fastbpe on.", variable, value)
+    return value in _ON
+
+
+def _tekken_of(tokenizer: Any) -> Any:
+    """mistral_common's own tokenizer, inside transformers' class for it or inside vLLM's."""
+    inner = getattr(tokenizer, "tokenizer", None)
+    inner = getattr(getattr(inner, "instruct_tokenizer", None), "tokenizer", inner)
+    return inner if type(inner).__name__ == "Tekkenizer" else None
+
+
+def _replace_tiktoken(tekken: Any) -> None:
+    old = tekken._model
+    if not isinstance(old, core.Encoding):
+        tekken._model = core.Encoding(
+            old.name, pat_str=old._pat_str, mergeable_ranks=old._mergeable_ranks, special_tokens=old._special_tokens
+        )
+
+
+def accelerate(tokenizer: Any, logger: logging.Logger) -> None:
+    """Speeds up a server's tokenizer in place, or logs why it cannot."""
+    try:
+        if tekken := _tekken_of(tokenizer):
+            _replace_tiktoken(tekken)
+            logger.info("fastbpe runs the Tekken tokenizer.")
+        elif transformers.accelerator_of(getattr(tokenizer, "_tokenizer", None)) is None:
+            transformers.wrap(tokenizer)
+            logger.info("fastbpe runs the tokenizer of %s.", getattr(tokenizer, "name_or_path", "this model"))
+    except Exception as error:
+        logger.warning("fastbpe leaves this tokenizer as it is. %s", error)
+
+
+def warn_of_missing_hook(target: str, error: Exception, logger: logging.Logger) -> None:
+    logger.warning(
+        "fastbpe cannot hook %s in this release of the server (%s), so the tokenizers that it loads keep their usual "
+        "speed. Upgrade fastbpe.",
+        target,
+        error,
+    )

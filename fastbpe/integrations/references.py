@@ -1,0 +1,89 @@
+"""The tokenizer that a model's makers use, for `fastbpe check`."""
+
+from __future__ import annotations
+
+import base64
+import functools
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from fastbpe import registry
+from fastbpe._formats import detection
+from fastbpe._loading import open_models
+from fastbpe._util import lazy
+from fastbpe._util.arguments import warn
+from fastbpe.core import Encoding
+
+Encode = Callable[[str], list[int]]
+
+
+class Reference(NamedTuple):
+    library: str
+    encode: Encode
+    reads_special_tokens: bool = False
+    wrapped: Encode | None = None  # the same tokenizer under `wrap`, as a server's plugin runs it
+    file_alone: Callable[[], Encode] | None = None  # for where transformers departs from the model's tokenizer.json
+
+
+def _wrapped(tokenizer: Any, encoder: Callable[[Any], Encode]) -> Encode | None:
+    try:
+        return encoder(lazy.load("fastbpe.integrations.transformers").wrap(tokenizer))
+    except (TypeError, ValueError) as error:
+        warn(f"The plugins for servers would leave this tokenizer as it is. {error}")
+        return None
+
+
+def _bare_encoder(tokenizer: Any) -> Encode:
+    tokenizer.no_truncation()
+    tokenizer.no_padding()
+    return lambda text: tokenizer.encode(text, add_special_tokens=False).ids
+
+
+def _of_tokenizers(path: str) -> Reference:
+    load = lazy.load("tokenizers").Tokenizer.from_file
+    return Reference("tokenizers", _bare_encoder(load(path)), True, _wrapped(load(path), _bare_encoder))
+
+
+def _of_transformers(name: str, path: str) -> Reference:
+    def encoder(tokenizer: Any) -> Encode:
+        return functools.partial(tokenizer.encode, add_special_tokens=False, verbose=False)
+
+    os.environ.setdefault("TRANSFORMERS_NO_ADVISORY_WARNINGS", "1")  # such as that PyTorch is missing
+    transformers = lazy.load("transformers")
+    load = functools.partial(transformers.AutoTokenizer.from_pretrained, name, trust_remote_code=False)
+    reference = Reference("transformers", encoder(load()), True, _wrapped(load(), encoder))
+    if os.path.basename(path) != "tokenizer.json":
+        return reference
+    plain = functools.cache(lambda: encoder(transformers.PreTrainedTokenizerFast.from_pretrained(name)))
+    return reference._replace(file_alone=plain)
+
+
+def _of_tiktoken(encoding: Encoding, path: str) -> Reference:
+    # tiktoken's own loader would keep a copy by the file's name, and not notice a change.
+    words, tiktoken = Path(path).read_bytes().split(), lazy.load("tiktoken")
+    ranks = dict(zip(map(base64.b64decode, words[::2]), map(int, words[1::2]), strict=True))
+    made = tiktoken.Encoding(encoding.name, pat_str=encoding._pat_str, mergeable_ranks=ranks, special_tokens={})
+    return Reference("tiktoken", made.encode_ordinary)
+
+
+def reference_for(name: str, encoding: Encoding) -> Reference:
+    """`encoding` is what `load_encoding` made of the name."""
+    if encoding is registry.ENCODINGS.get(encoding.name):
+        return Reference("tiktoken", lazy.load("tiktoken").get_encoding(encoding.name).encode_ordinary)
+    path = name if (is_file := os.path.isfile(name)) else open_models.main_file(name)
+    kind, folder = detection.format_name(path), os.path.dirname(path) or "."
+    if kind == "a rank file":
+        return _of_tiktoken(encoding, path)
+    if kind == "a tekken.json":
+        tekken = lazy.load("mistral_common.tokens.tokenizers.tekken").Tekkenizer.from_file(path)
+        return Reference("mistral_common", functools.partial(tekken.encode, bos=False, eos=False))
+    if kind == "a GGUF file":
+        raise ValueError("There is no reference for a GGUF file here. Check the model that it was converted from.")
+    has_settings = not is_file and os.path.exists(os.path.join(folder, "tokenizer_config.json"))
+    if kind == "a SentencePiece model" and not has_settings:
+        return Reference("sentencepiece", lazy.load("sentencepiece").SentencePieceProcessor(path).encode)
+    if kind == "a tokenizer.json" and not has_settings:
+        return _of_tokenizers(path)
+    return _of_transformers(folder if is_file else name, path)
