@@ -1,4 +1,4 @@
-"""Measures vLLM's HTTP server with the plugin on and off. `make bench-vllm` runs this, in the large tests' environment."""
+"""Measures vLLM's HTTP server with the plugin on and off. `make bench-vllm` runs this."""
 
 from __future__ import annotations
 

@@ -136,6 +136,7 @@ def test_results_work_as_real_ones():
     rows = [tokenizer.encode("one two", "three", add_special_tokens=False) for tokenizer in (fast, stock)]
     assert type(rows[0]) is Encoded and isinstance(rows[0], tokenizers.Encoding)
     assert fields_of(fast.post_process(rows[0])) == fields_of(stock.post_process(rows[1]))
+    assert tokenizers.Encoding.merge([copy.copy(rows[0])]).ids == rows[1].ids
     for row in rows:
         row.pad(20)
     assert fields_of(rows[0]) == fields_of(pickle.loads(pickle.dumps(rows[0]))) == fields_of(rows[1])

@@ -23,10 +23,14 @@ def test_a_server_without_the_hooks_still_starts(plugin, variable, monkeypatch, 
 def test_tekken_and_a_tokenizer_that_cannot_be_wrapped(tmp_path, caplog):
     shutil.copy(resources.model_file("tekken"), tmp_path / "tekken.json")
     tokenizer, texts = transformers.MistralCommonBackend.from_pretrained(tmp_path), resources.real_texts()[::10]
-    expected = [(ids := tokenizer.encode(text), tokenizer.decode(ids[:-1])) for text in texts]
+
+    def results():
+        return [(ids, tokenizer.decode(ids[:-1])) for ids in map(tokenizer.encode, texts)]
+
+    expected = results()
     plugins.accelerate(tokenizer, logging.getLogger("server"))
     inner = tokenizer.tokenizer.instruct_tokenizer.tokenizer
     assert isinstance(pickle.loads(pickle.dumps(inner._model)), fastbpe.Encoding)
-    assert [(ids := tokenizer.encode(text), tokenizer.decode(ids[:-1])) for text in texts] == expected
+    assert results() == expected
     plugins.accelerate(object(), logging.getLogger("server"))
     assert "leaves this tokenizer as it is" in caplog.text

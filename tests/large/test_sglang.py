@@ -47,5 +47,6 @@ def test_the_plugin_changes_nothing_but_who_does_the_work():
     texts += [text[:600] for kind in resources.TEXTS for text in resources.real_text(kind)[::20]]
     expected, stock, _ = run("", names, texts)
     results, used, log = run("1", names, texts)
-    assert results == expected and stock == ["tokenizers"] * 3 and used == ["fastbpe.integrations.encoded"] * 3
+    assert results == expected and stock == ["tokenizers"] * 3
+    assert used == ["fastbpe.integrations.encoded"] * 3, log
     assert "fastbpe runs the tokenizer" in log
