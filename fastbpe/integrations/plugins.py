@@ -32,11 +32,8 @@ def _tekken_of(tokenizer: Any) -> Any:
 
 
 def _replace_tiktoken(tekken: Any) -> None:
-    old = tekken._model
-    if not isinstance(old, core.Encoding):
-        tekken._model = core.Encoding(
-            old.name, pat_str=old._pat_str, mergeable_ranks=old._mergeable_ranks, special_tokens=old._special_tokens
-        )
+    if not isinstance(tekken._model, core.Encoding):
+        tekken._model = core.Encoding(**tekken._model.__getstate__())  # tiktoken's state is its arguments
 
 
 def accelerate(tokenizer: Any, logger: logging.Logger) -> None:

@@ -14,7 +14,7 @@ from fastbpe._formats import detection
 from fastbpe._loading import open_models
 from fastbpe._util import lazy
 from fastbpe._util.arguments import warn
-from fastbpe.core import Encoding
+from fastbpe.core import Encoding, spec_of
 
 Encode = Callable[[str], list[int]]
 
@@ -64,7 +64,7 @@ def _of_tiktoken(encoding: Encoding, path: str) -> Reference:
     # tiktoken's own loader would keep a copy by the file's name, and not notice a change.
     words, tiktoken = Path(path).read_bytes().split(), lazy.load("tiktoken")
     ranks = dict(zip(map(base64.b64decode, words[::2]), map(int, words[1::2]), strict=True))
-    made = tiktoken.Encoding(encoding.name, pat_str=encoding._pat_str, mergeable_ranks=ranks, special_tokens={})
+    made = tiktoken.Encoding(encoding.name, pat_str=spec_of(encoding).pattern, mergeable_ranks=ranks, special_tokens={})
     return Reference("tiktoken", made.encode_ordinary)
 
 
