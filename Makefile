@@ -11,11 +11,15 @@ ASAN_TESTS := engine/test_native_safety.py project/test_fuzz_targets.py api/test
 	and not every_character and not scalar_scanner_splits and not classes_hold and not grapheme and not check_against and not equals_its_scanner"
 TSAN_TESTS := api/test_processes.py encoding/test_batches.py compile/test_table_cache.py training/test_training.py corpus/test_corpus_jobs.py engine/test_native_safety.py \
 	-k "test_batches or table_cache or shared_by_threads or change_nothing or list_of or asked_for"
+WINDOWS_TESTS := api/test_cases.py api/test_exact.py api/test_shared_use.py engine/test_split.py engine/test_merge.py \
+	engine/test_stream.py corpus/test_json_scanner.py cli/test_any_platform.py cli/test_run.py -k "not generator and not every_"
+NEW_PYTHON_TESTS := api engine encoding compile cli/test_any_platform.py cli/test_run.py
 # A sanitizer's runtime must be loaded first, and needs the C++ library there for other extensions' exceptions.
 sanitized = FASTBPE_SANITIZE=$(1) PYTHONPATH=$(CURDIR)/build/$(1)/site \
 	LD_PRELOAD="$$($(CC) -print-file-name=lib$(2).so) $$($(CC) -print-file-name=libstdc++.so.6)"
 
-.PHONY: demo test test-asan test-tsan test-arm test-packages test-large test-corpora test-gguf test-minio lint fuzz
+.PHONY: demo test test-asan test-tsan test-arm test-packages test-large test-corpora test-gguf test-minio
+.PHONY: test-windows test-pythons test-apps bench-threads lint fuzz
 .PHONY: bench bench-files bench-mix bench-wrap bench-vllm bench-models bench-training bench-stages soak clean
 
 demo: .venv/built
@@ -39,6 +43,21 @@ test-arm: .venv/dev
 	tools/test_arm.sh engine/test_split.py engine/test_merge.py api/test_cases.py engine/test_stream.py project/test_fuzz_targets.py \
 		-k "not generator and not documents"
 
+test-windows: .venv/dev
+	tools/test_windows.sh $(WINDOWS_TESTS)
+
+# The newest Pythons, from conda-forge. Needs micromamba.
+test-pythons: test-python-3.14t test-python-3.14 test-python-3.15
+
+test-python-%: build/python-%/built .venv/built .venv/dev
+	cd tests && ../build/python-$*/bin/pytest -q -n 2 --dist loadfile $(NEW_PYTHON_TESTS)
+
+# LiteLLM's proxy and PyInstaller, which needs an ordinary installation.
+test-apps:
+	$(PYTHON) -m venv build/apps
+	build/apps/bin/pip install -q . hypothesis "litellm[proxy]" pyinstaller pytest
+	cd tests && ../build/apps/bin/pytest -q large/test_applications.py
+
 PYTHONS ?= python3.10 python3.11 python3.12 python3.13
 test-packages: .venv/dev
 	$(BIN)/python tools/test_packages.py $(PYTHONS)
@@ -47,7 +66,7 @@ test-packages: .venv/dev
 test-large: .venv-large/references
 	.venv-large/bin/pip install -q -e .
 	.venv-large/bin/pytest -q tests/large --ignore tests/large/test_llama_cpp.py --ignore tests/large/test_corpora.py \
-		--ignore tests/large/test_ray_cluster.py
+		--ignore tests/large/test_ray_cluster.py --ignore tests/large/test_applications.py
 
 test-corpora: .venv/built .venv/dev
 	$(PYTEST) -n 2 tests/large/test_corpora.py
@@ -88,6 +107,9 @@ bench-mix: .venv-bench/built
 bench-models: .venv-bench/built .venv/built .venv/dev
 	.venv-bench/bin/python bench/models.py $(ARGS)
 
+bench-threads: build/python-3.14t/built
+	build/python-3.14t/bin/python bench/threads.py
+
 bench-wrap: .venv/built .venv/dev
 	$(BIN)/python bench/wrapping.py
 
@@ -118,6 +140,16 @@ $(BIN)/python:
 .venv/dev: pyproject.toml | .venv/built
 	$(BIN)/python tools/print_extra.py dev > $@.txt
 	$(BIN)/pip install -q -r $@.txt
+	touch $@
+
+.PRECIOUS: build/python-%/built build/python-%/references
+build/python-%/references:
+	micromamba create -q -y -p $(CURDIR)/$(@D) -c conda-forge pip $(if $(findstring t,$*),python-freethreading,python-gil)=$(subst t,,$*)
+	$(@D)/bin/pip install -q -r tests/requirements-new-pythons.txt
+	touch $@
+
+build/python-%/built: build/python-%/references $(SOURCES)
+	$(@D)/bin/pip install -q .
 	touch $@
 
 build/fuzz/site: export CC = clang

@@ -19,6 +19,8 @@ flags = [
     "-Wno-unused-function",
 ]
 link_flags = ["-pthread"]
+if sys.platform == "win32":  # MSVC assumes no strict aliasing
+    flags, link_flags = ["/O2", "/std:c11", "/utf-8", "/wd4018", "/wd4146", "/wd4244", "/wd4267"], []
 if sanitizer := os.environ.get("FASTBPE_SANITIZE", ""):
     if sanitizer not in SANITIZERS:
         sys.exit(f"FASTBPE_SANITIZE is {sanitizer!r}. Unset it, or use one of: {', '.join(SANITIZERS)}.")

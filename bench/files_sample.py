@@ -17,6 +17,8 @@ ENCODING = "o200k_base"
 
 
 def fastbpe() -> Callable[[list[str], Path], object]:
+    import portalocker  # noqa: F401  fastbpe would import it in the timed call
+
     import fastbpe.corpus
 
     enc = fastbpe.get_encoding(ENCODING)

@@ -1,5 +1,6 @@
 # cython: language_level=3, boundscheck=False, wraparound=False, cdivision=True
 # cython: initializedcheck=False, auto_pickle=False, binding=False, annotation_typing=False
+# cython: freethreading_compatible=True
 """The native engine. It is one translation unit, so that the compiler can inline across files.
 
 A struct must be declared before it is used, which fixes this order. docs/design.md has a tour.

@@ -13,12 +13,12 @@ jobs:
   sources:
     runs-on: ubuntu-24.04
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v6
+      - uses: actions/setup-python@v6
         with:
-          python-version: "3.12"
+          python-version: "3.14"
       - run: pipx run build --sdist
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v6
         with:
           name: sdist
           path: dist/*.tar.gz
@@ -26,7 +26,7 @@ jobs:
       - run: |
           pip install dist/*.tar.gz
           fastbpe fetch cl100k_base o200k_base --dir vocabularies
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v6
         with:
           name: vocabularies
           path: vocabularies/*.tiktoken
@@ -37,19 +37,19 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        os: [ubuntu-24.04, ubuntu-24.04-arm, macos-15-intel, macos-15]
+        os: [ubuntu-24.04, ubuntu-24.04-arm, macos-15-intel, macos-15, windows-2025]
     runs-on: ${{ matrix.os }}
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v6
+      - uses: actions/setup-python@v6
         with:
-          python-version: "3.12"
-      - uses: actions/download-artifact@v4
+          python-version: "3.14"
+      - uses: actions/download-artifact@v7
         with:
           name: vocabularies
           path: fastbpe/data
-      - run: pipx run --spec "cibuildwheel==3.*" cibuildwheel
-      - uses: actions/upload-artifact@v4
+      - run: pipx run --spec "cibuildwheel==4.*" cibuildwheel
+      - uses: actions/upload-artifact@v6
         with:
           name: wheels-${{ matrix.os }}
           path: wheelhouse/*.whl

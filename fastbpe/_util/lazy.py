@@ -11,6 +11,7 @@ from types import ModuleType
 from typing import Any, Generic, TypeVar
 
 T = TypeVar("T")
+_CAN_FORK = hasattr(os, "register_at_fork")
 
 # What each optional package is for, and the extra that installs it.
 _OPTIONAL = {
@@ -31,12 +32,14 @@ _OPTIONAL = {
 def fork_safe_lock() -> RLock:
     """A lock that `fork` waits for, so that a child never inherits it from a thread that no longer exists."""
     lock = RLock()
-    os.register_at_fork(before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release)
+    if _CAN_FORK:
+        os.register_at_fork(before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release)
     return lock
 
 
 def reset_in_child(reset: Callable[[], object]) -> None:
-    os.register_at_fork(after_in_child=reset)
+    if _CAN_FORK:
+        os.register_at_fork(after_in_child=reset)
 
 
 # A child that was forked in the middle of an import would wait for that import forever.

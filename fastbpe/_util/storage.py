@@ -3,18 +3,23 @@
 from __future__ import annotations
 
 import contextlib
-import errno
+import itertools
 import os
 import stat
+import sys
+import time
 from collections.abc import Iterator
 from typing import IO, TYPE_CHECKING, Any, BinaryIO
 
 from fastbpe._util import lazy
 
 if TYPE_CHECKING:
-    import fcntl
+    import portalocker
 else:
-    fcntl = lazy.Module("fcntl")
+    portalocker = lazy.Module("portalocker")
+
+_ON_WINDOWS = sys.platform == "win32"
+_PAUSES = (0.001, 0.003, 0.01, 0.03, 0.1)  # seconds
 
 
 def is_file(path: str) -> bool:
@@ -37,8 +42,12 @@ def read_if_present(path: str) -> bytes | None:
 
 
 def is_trusted(file: IO[Any]) -> bool:
-    """Whether an open file belongs to this user or to root."""
-    return os.fstat(file.fileno()).st_uid in (os.geteuid(), 0)
+    """Whether an open file belongs to this user or to root. On Windows, a user's folders are private by default."""
+    return _ON_WINDOWS or os.fstat(file.fileno()).st_uid in (os.geteuid(), 0)
+
+
+def system_handle(file: IO[Any]) -> int:
+    return int(lazy.load("msvcrt").get_osfhandle(file.fileno())) if _ON_WINDOWS else file.fileno()
 
 
 def url_scheme(path: str) -> str | None:
@@ -56,7 +65,9 @@ def refuse_url(path: str, remedy: str = "Only a local path is supported here.") 
 
 def sync(path: str) -> None:
     """Waits until a closed file, or a folder's list of names, is on the disk."""
-    descriptor = os.open(path, os.O_RDONLY)
+    if _ON_WINDOWS and os.path.isdir(path):  # it cannot be opened
+        return
+    descriptor = os.open(path, os.O_RDWR if _ON_WINDOWS else os.O_RDONLY)
     try:
         os.fsync(descriptor)
     finally:
@@ -73,6 +84,11 @@ def publish(temporary: str, path: str, *, durable: bool = True) -> None:
     """Gives a closed file its final name. Readers see the old file or the whole new one, even after a crash."""
     if durable:
         sync(temporary)
+    # Windows refuses while either file is open, as it briefly is in another process or in a virus scanner.
+    for pause in _PAUSES * 20 * _ON_WINDOWS:
+        with contextlib.suppress(PermissionError):
+            return os.replace(temporary, path)
+        time.sleep(pause)
     os.replace(temporary, path)
 
 
@@ -130,20 +146,22 @@ def check_output(path: str) -> None:
         os.unlink(trial)
 
 
-def lock(file: IO[Any], *, shared: bool = False, wait: bool = True) -> bool:
-    """Locks an open file until it is closed or the process ends. False if it would have to wait, and may not."""
+def try_lock(file: IO[Any]) -> bool:
+    """Locks an open, empty file until it is closed or the process ends. False if it is already locked."""
     try:
-        fcntl.flock(file, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | (0 if wait else fcntl.LOCK_NB))
-    except BlockingIOError:
+        portalocker.lock(file, portalocker.LOCK_EX | portalocker.LOCK_NB)
+    except portalocker.AlreadyLocked:
         return False
-    except OSError as error:
-        if error.errno not in (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP):
-            raise
+    except portalocker.LockException as error:
         raise OSError(
-            f"Cannot lock {file.name}. Write to a file system that supports locks; mount Lustre with the flock option."
+            f"Cannot lock {file.name} ({error.__cause__}). Write to a file system that supports locks; mount Lustre "
+            "with the flock option."
         ) from None
     return True
 
 
-def unlock(file: IO[Any]) -> None:
-    fcntl.flock(file, fcntl.LOCK_UN)
+def lock(file: IO[Any]) -> None:
+    """It asks again and again, because on Windows a wait for a lock gives up after ten seconds."""
+    pauses = itertools.chain(_PAUSES, itertools.repeat(_PAUSES[-1]))
+    while not try_lock(file):
+        time.sleep(next(pauses))

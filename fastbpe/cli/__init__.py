@@ -16,6 +16,7 @@ from fastbpe.cli import (
     mixing,
     options,
     peeking,
+    running,
     showing,
     streams,
     text,
@@ -29,7 +30,7 @@ def _parser() -> argparse.ArgumentParser:
     parser = options.Parser(prog="fastbpe", description="An exact and fast byte-pair-encoding tokenizer.")
     parser.add_argument("--version", action="version", version=f"fastbpe {__version__}")
     commands = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")
-    for module in (text, showing, comparing, checking, corpora, mixing, peeking, training, installation):
+    for module in (text, showing, comparing, checking, corpora, mixing, peeking, training, running, installation):
         module.add_commands(commands)
     return parser
 
@@ -58,6 +59,8 @@ def _run(argv: Sequence[str] | None) -> None:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if command := running.command_in(sys.argv[1:] if argv is None else argv):
+        return running.execute(command)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy's threads would only spin beside ours
     try:
         _run(argv)

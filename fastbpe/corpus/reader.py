@@ -14,6 +14,7 @@ import numpy as np
 import numpy.typing as npt
 
 from fastbpe import _core
+from fastbpe._util import storage
 from fastbpe._util.arguments import positive
 from fastbpe.batch import TokenBatch
 from fastbpe.corpus import manifest, stores
@@ -28,7 +29,7 @@ _OPEN_SHARDS = 8192
 def _mapped(path: str, dtype: npt.DTypeLike, offset: int, count: int) -> npt.NDArray[Any]:
     """What `np.memmap` returns, but holding no file descriptor."""
     with open(path, "rb", buffering=0) as file:
-        mapping = _core.MappedFile(file.fileno(), os.fstat(file.fileno()).st_size)
+        mapping = _core.MappedFile(storage.system_handle(file), os.fstat(file.fileno()).st_size)
     array = np.frombuffer(memoryview(mapping), dtype, count, offset).view(np.memmap)
     vars(array).update(_mmap=mapping, filename=path, offset=offset, mode="r")  # slices inherit these
     return array

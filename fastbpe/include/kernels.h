@@ -21,7 +21,7 @@ typedef struct {
                     void *values, uint32_t *missed);
 } fb_kernel;
 
-#ifdef __x86_64__
+#ifdef FB_X86
 #include "x86/kernel_avx2.h"
 #elif defined(__aarch64__)
 #include "arm/kernel_neon.h"
@@ -34,7 +34,7 @@ static int fb_find_kernels(void) {
     int count = 0;
     fb_fill_classes();
     fb_kernels[count++] = (fb_kernel){"scalar", NULL, NULL, NULL};
-#ifdef __x86_64__
+#ifdef FB_X86
     if (fb_avx2_prepare())
         fb_kernels[count++] = (fb_kernel){"avx2", fb_avx2_split, fb_avx2_transcode, fb_avx2_probe};
 #elif defined(__aarch64__)

@@ -1,28 +1,95 @@
-/* What the engine needs from the compiler and the operating system. */
+/* What the engine needs from the compiler and the operating system. No other file on x86-64 depends on either. */
 #ifndef FB_PLATFORM_H
 #define FB_PLATFORM_H
 
-#if defined(_WIN32) || !defined(__GNUC__)
-#error "fastbpe needs a POSIX system and GCC or Clang. On Windows, use WSL."
-#endif
-#if __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__ || __SIZEOF_POINTER__ != 8
-#error "fastbpe needs a 64-bit little-endian machine."
-#endif
-
-#include <fcntl.h>
-#include <pthread.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <time.h>
-#include <unistd.h>
 
+#if defined(__x86_64__) || (defined(_M_X64) && !defined(_M_ARM64EC))
+#define FB_X86 1
+#endif
+
+#if defined(_WIN32) && !defined(FB_X86)
+#error "On Windows, fastbpe needs an x86-64 Python."
+#elif !defined(_WIN32) && !defined(__GNUC__)
+#error "fastbpe needs GCC or Clang."
+#elif !defined(_WIN32) && (__BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__ || __SIZEOF_POINTER__ != 8)
+#error "fastbpe needs a 64-bit little-endian machine."
+#endif
+
+#if defined(__GNUC__) || defined(__clang__)
 #define FB_INLINE static inline __attribute__((always_inline))
-
+#define FB_ALIGNED(bytes) __attribute__((aligned(bytes)))
+#define FB_FOR_AVX2 __attribute__((target("avx2,bmi,bmi2,lzcnt,popcnt")))
+#define FB_FOR_XSAVE __attribute__((target("xsave")))
 #define fb_prefetch(address) __builtin_prefetch(address)
 #define fb_unlikely(condition) __builtin_expect(!!(condition), 0)
+#else /* MSVC allows any instruction in any function. */
+#define FB_INLINE static __forceinline
+#define FB_ALIGNED(bytes) __declspec(align(bytes))
+#define FB_FOR_AVX2
+#define FB_FOR_XSAVE
+#define fb_prefetch(address) _mm_prefetch((const char *)(address), _MM_HINT_T0)
+#define fb_unlikely(condition) (!!(condition))
+#endif
 
+#ifdef _WIN32
+/* MinGW has MSVC's intrinsics too, so the tests under Wine run the same code as an MSVC build. */
+#include <immintrin.h>
+#include <intrin.h>
+
+/* x86 keeps loads and stores in order, so only the compiler must be told. */
+FB_INLINE size_t fb_atomic_load(size_t *place) {
+    size_t value = *(volatile size_t *)place;
+    _ReadWriteBarrier();
+    return value;
+}
+
+FB_INLINE void fb_atomic_store(size_t *place, size_t value) {
+    _ReadWriteBarrier();
+    *(volatile size_t *)place = value;
+}
+
+FB_INLINE size_t fb_atomic_increment(size_t *place) { return _InterlockedExchangeAdd64((volatile __int64 *)place, 1); }
+
+FB_INLINE void *fb_atomic_take(void **place) {
+    return *(void *volatile *)place ? _InterlockedExchangePointer(place, NULL) : NULL;
+}
+
+FB_INLINE int fb_atomic_put_if_empty(void **place, void *value) {
+    return _InterlockedCompareExchangePointer(place, value, NULL) == NULL;
+}
+
+FB_INLINE int fb_trailing_zeros(uint64_t bits) {
+    unsigned long index;
+    _BitScanForward64(&index, bits);
+    return (int)index;
+}
+
+FB_INLINE int fb_leading_zeros(uint64_t bits) {
+    unsigned long index;
+    _BitScanReverse64(&index, bits);
+    return 63 - (int)index;
+}
+
+#define fb_count_bits(bits) ((int)_mm_popcnt_u64(bits)) /* only for the AVX2 kernel */
+
+FB_INLINE uint64_t fb_fold(uint64_t a, uint64_t b) {
+    unsigned __int64 high, low = _umul128(a, b, &high);
+    return low ^ high;
+}
+
+FB_FOR_XSAVE static int fb_has_avx2(void) {
+    int basic[4], features[4], extended[4], wanted = 1 << 3 | 1 << 5 | 1 << 8; /* BMI, AVX2 and BMI2 */
+    __cpuid(basic, 0);
+    __cpuid(features, 1);
+    __cpuidex(extended, 7, 0);
+    /* The system must save the wide registers too. */
+    return basic[0] >= 7 && (extended[1] & wanted) == wanted && features[2] >> 27 & 1 && (_xgetbv(0) & 6) == 6;
+}
+
+#else
 #define fb_atomic_load(place) __atomic_load_n(place, __ATOMIC_ACQUIRE)
 #define fb_atomic_store(place, value) __atomic_store_n(place, value, __ATOMIC_RELEASE)
 #define fb_atomic_increment(place) __atomic_fetch_add(place, 1, __ATOMIC_RELAXED)
@@ -37,9 +104,10 @@ FB_INLINE int fb_atomic_put_if_empty(void **place, void *value) {
     return __atomic_compare_exchange_n(place, &empty, value, 0, __ATOMIC_RELEASE, __ATOMIC_RELAXED);
 }
 
-FB_INLINE uint16_t fb_load16(const void *p) { uint16_t v; memcpy(&v, p, 2); return v; }
-FB_INLINE uint32_t fb_load32(const void *p) { uint32_t v; memcpy(&v, p, 4); return v; }
-FB_INLINE uint64_t fb_load64(const void *p) { uint64_t v; memcpy(&v, p, 8); return v; }
+/* The first two need a bit to be set. */
+#define fb_trailing_zeros(bits) __builtin_ctzll(bits)
+#define fb_leading_zeros(bits) __builtin_clzll(bits)
+#define fb_count_bits(bits) __builtin_popcountll(bits)
 
 /* Both halves of a 128-bit product, folded: the mixing step of the byte hash. */
 FB_INLINE uint64_t fb_fold(uint64_t a, uint64_t b) {
@@ -47,97 +115,24 @@ FB_INLINE uint64_t fb_fold(uint64_t a, uint64_t b) {
     return (uint64_t)product ^ (uint64_t)(product >> 64);
 }
 
-static uint64_t fb_milliseconds(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
+#ifdef FB_X86
+static int fb_has_avx2(void) {
+    __builtin_cpu_init();
+    /* Every CPU with BMI2 has LZCNT, for which older compilers have no test. */
+    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi") && __builtin_cpu_supports("bmi2");
 }
-
-typedef struct {
-    pthread_t handle;
-} fb_thread;
-
-static int fb_start_thread(fb_thread *thread, void *(*run)(void *), void *argument) {
-    return pthread_create(&thread->handle, NULL, run, argument) == 0;
-}
-
-static void fb_join_thread(fb_thread *thread) { pthread_join(thread->handle, NULL); }
-
-static int fb_process_id(void) { return getpid(); }
-
-/* Counts the threads that have finished. Unlike pthread_join, waiting for it can time out. */
-typedef struct {
-    pthread_mutex_t mutex;
-    pthread_cond_t changed;
-    size_t finished;
-} fb_latch;
-
-static void fb_open_latch(fb_latch *latch) {
-    *latch = (fb_latch){PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, 0};
-}
-
-static void fb_close_latch(fb_latch *latch) {
-    pthread_cond_destroy(&latch->changed);
-    pthread_mutex_destroy(&latch->mutex);
-}
-
-static void fb_arrive(fb_latch *latch) {
-    pthread_mutex_lock(&latch->mutex);
-    latch->finished++;
-    pthread_cond_signal(&latch->changed);
-    pthread_mutex_unlock(&latch->mutex);
-}
-
-/* Waits up to a twentieth of a second, and returns whether `count` threads have finished. */
-static int fb_await(fb_latch *latch, size_t count) {
-    struct timespec until;
-    clock_gettime(CLOCK_REALTIME, &until);
-    until.tv_nsec += 50000000;
-    until.tv_sec += until.tv_nsec / 1000000000;
-    until.tv_nsec %= 1000000000;
-    pthread_mutex_lock(&latch->mutex);
-    if (latch->finished < count) pthread_cond_timedwait(&latch->changed, &latch->mutex, &until);
-    int done = latch->finished == count;
-    pthread_mutex_unlock(&latch->mutex);
-    return done;
-}
-
-#define FB_PAGE ((size_t)4096)
-#define FB_HUGE_PAGE ((size_t)2 << 20)
-
-/* Small pages fault in several times slower than memory is written, and crowd the TLB. */
-static void fb_advise_huge(void *memory, size_t size) {
-#ifdef MADV_HUGEPAGE
-    uintptr_t start = (uintptr_t)memory & ~(FB_PAGE - 1);
-    if (size >= FB_HUGE_PAGE) madvise((void *)start, (uintptr_t)memory + size - start, MADV_HUGEPAGE);
 #endif
-}
-
-/* Gives back the whole pages within scratch memory whose content is no longer needed. */
-static void fb_discard(const void *memory, size_t size) {
-    const uintptr_t page = (uintptr_t)sysconf(_SC_PAGESIZE);
-    uintptr_t start = ((uintptr_t)memory + page - 1) & ~(page - 1), end = ((uintptr_t)memory + size) & ~(page - 1);
-    if (start < end) madvise((void *)start, end - start, MADV_DONTNEED);
-}
-
-/* A whole file, read-only; or NULL, with errno set. The descriptor may be closed afterwards. */
-static void *fb_map_file(int descriptor, size_t size) {
-    void *memory = mmap(NULL, size, PROT_READ, MAP_SHARED, descriptor, 0);
-    return memory == MAP_FAILED ? NULL : memory;
-}
-
-/* Starts writing part of a file to the disk, and does not wait. It is only a hint. */
-static void fb_start_writeback(int descriptor, size_t start, size_t size) {
-#ifdef SYNC_FILE_RANGE_WRITE
-    sync_file_range(descriptor, start, size, SYNC_FILE_RANGE_WRITE);
 #endif
-}
 
-static void fb_unmap_file(void *memory, size_t size) { munmap(memory, size); }
+FB_INLINE uint16_t fb_load16(const void *p) { uint16_t v; memcpy(&v, p, 2); return v; }
+FB_INLINE uint32_t fb_load32(const void *p) { uint32_t v; memcpy(&v, p, 4); return v; }
+FB_INLINE uint64_t fb_load64(const void *p) { uint64_t v; memcpy(&v, p, 8); return v; }
 
-FB_INLINE size_t fb_mapped_size(size_t size) {
-    return size < FB_HUGE_PAGE ? size : (size + FB_HUGE_PAGE - 1) & ~(FB_HUGE_PAGE - 1);
-}
+#ifdef _WIN32
+#include "system/win32.h"
+#else
+#include "system/posix.h"
+#endif
 
 #ifdef FB_SANITIZER
 /* A sanitizer sees only the edges of what malloc gives, so here no block has room to spare. */
@@ -153,24 +148,8 @@ static void fb_unmap(void *memory, size_t size) { free(memory); }
 #else
 #define FB_SANITIZER ""
 #define FB_SPARE 256 /* bytes added whenever a buffer grows */
-
-/* Zeroed memory that goes back to the system when unmapped, on huge pages if large; or NULL. */
-static void *fb_map(size_t size) {
-    size = fb_mapped_size(size);
-    size_t slack = size < FB_HUGE_PAGE ? 0 : FB_HUGE_PAGE;
-    char *raw = mmap(NULL, size + slack, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (raw == MAP_FAILED) return NULL;
-    if (!slack) return raw;
-    size_t before = -(uintptr_t)raw & (FB_HUGE_PAGE - 1);
-    if (before) munmap(raw, before);
-    munmap(raw + before + size, slack - before);
-    fb_advise_huge(raw + before, size);
-    return raw + before;
-}
-
-static void fb_unmap(void *memory, size_t size) {
-    if (memory) munmap(memory, fb_mapped_size(size));
-}
+#define fb_map fb_map_pages
+#define fb_unmap fb_unmap_pages
 #endif
 
 #endif

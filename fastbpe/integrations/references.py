@@ -60,9 +60,17 @@ def _of_transformers(name: str, path: str) -> Reference:
     return reference._replace(file_alone=plain)
 
 
+def _tiktoken() -> Any:
+    if (tiktoken := lazy.load("tiktoken")).Encoding is Encoding:
+        raise ValueError(
+            "fastbpe stands in for tiktoken here, so there is nothing to compare. Leave out `fastbpe run`."
+        )
+    return tiktoken
+
+
 def _of_tiktoken(encoding: Encoding, path: str) -> Reference:
     # tiktoken's own loader would keep a copy by the file's name, and not notice a change.
-    words, tiktoken = Path(path).read_bytes().split(), lazy.load("tiktoken")
+    words, tiktoken = Path(path).read_bytes().split(), _tiktoken()
     ranks = dict(zip(map(base64.b64decode, words[::2]), map(int, words[1::2]), strict=True))
     made = tiktoken.Encoding(encoding.name, pat_str=spec_of(encoding).pattern, mergeable_ranks=ranks, special_tokens={})
     return Reference("tiktoken", made.encode_ordinary)
@@ -71,7 +79,7 @@ def _of_tiktoken(encoding: Encoding, path: str) -> Reference:
 def reference_for(name: str, encoding: Encoding) -> Reference:
     """`encoding` is what `load_encoding` made of the name."""
     if encoding is registry.ENCODINGS.get(encoding.name):
-        return Reference("tiktoken", lazy.load("tiktoken").get_encoding(encoding.name).encode_ordinary)
+        return Reference("tiktoken", _tiktoken().get_encoding(encoding.name).encode_ordinary)
     path = name if (is_file := os.path.isfile(name)) else open_models.main_file(name)
     kind, folder = detection.format_name(path), os.path.dirname(path) or "."
     if kind == "a rank file":

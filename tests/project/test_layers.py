@@ -14,7 +14,7 @@ MODULES = {
 }
 # A module may import from its own layer and from those before it. The longest name that matches places it.
 LAYERS = [
-    "_util version",
+    "_util version _pyinstaller _startup",
     "_spec _core",
     "_compile _formats _encoding batch",
     # These find vocabularies by name and make no Encoding, so that `core` can open tiktoken's pickles.

@@ -28,8 +28,12 @@ def _is_plain(name: str) -> bool:
     return glob.escape(name) == name
 
 
+def _with_slashes(path: str) -> str:
+    return path.replace(os.sep, "/")
+
+
 def _by_name(path: str) -> list[bytes]:
-    return os.fsencode(path).split(b"/")
+    return os.fsencode(_with_slashes(path)).split(b"/")
 
 
 def _fixed_part(name: str) -> str:
@@ -125,11 +129,12 @@ def is_excluded(path: str, location: str, pattern: str) -> bool:
 
     A pattern with no slash is for names. The folders above the input do not count, or they would exclude everything.
     """
+    path, location = _with_slashes(path), _with_slashes(location)
     root = location if path.startswith(location) else _fixed_part(location)
     below = path[len(root) :].strip("/") or os.path.basename(path)
-    pattern = os.path.expanduser(pattern).rstrip("/").removeprefix("./")
+    pattern = _with_slashes(os.path.expanduser(pattern)).rstrip("/").removeprefix("./")
     if "/" not in pattern:
         return any(fnmatchcase(part, pattern) for part in below.split("/"))
-    forms = (below, f"/{below}", path.removeprefix("./"), stores.absolute(path))
-    patterns = [pattern] if pattern.startswith("*") else [pattern, stores.absolute(pattern)]
+    forms = (below, f"/{below}", path.removeprefix("./"), _with_slashes(stores.absolute(path)))
+    patterns = [pattern] if pattern.startswith("*") else [pattern, _with_slashes(stores.absolute(pattern))]
     return any(fnmatchcase(form, one + end) for form in forms for one in patterns for end in ("", "/*"))

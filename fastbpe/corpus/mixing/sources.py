@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import glob
 import hashlib
 import json
 import os
@@ -39,13 +40,20 @@ def _require_one_tokenizer(sources: list[Source]) -> None:
             )
 
 
+def _matches(location: str) -> list[str]:
+    """No shell expands a glob on Windows."""
+    return ([] if stores.is_remote(location) or os.path.lexists(location) else sorted(glob.glob(location))) or [
+        location
+    ]
+
+
 def open_sources(folders: Path | Iterable[Path], output: str) -> list[Source]:
     if isinstance(folders, Mapping):
         raise TypeError("Expected a list of folders, not a dict. Pass the weights in `weights`.")
     sources: dict[str, Source] = {}
     files = 0
-    for name in [folders] if isinstance(folders, (str, bytes, os.PathLike)) else folders:
-        folder = stores.absolute(stores.locate(name))
+    names = [folders] if isinstance(folders, (str, bytes, os.PathLike)) else folders
+    for folder in (stores.absolute(match) for name in names for match in _matches(stores.locate(name))):
         if identity(folder) in sources:
             raise ValueError(f"{folder} is given twice. To repeat a corpus, give --weights and --tokens.")
         if identity(folder) == identity(output):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import json
 import os
+import random
 import shutil
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -13,6 +14,8 @@ from fastbpe._util import storage
 from fastbpe.corpus import manifest
 from fastbpe.corpus.run.plan import Unit
 from fastbpe.corpus.run.workspace import JOB, WORK_VERSION, Workspace
+
+_WORLD_SIZE = "world-size"  # of the ranks that are running
 
 
 class LocalWorkspace(Workspace):
@@ -45,25 +48,24 @@ class LocalWorkspace(Workspace):
     def join(
         self, description: dict[str, Any], rank: int, world_size: int, held: contextlib.ExitStack
     ) -> Callable[[], bool]:
-        # Every running rank holds a shared lock on this file.
-        running = held.enter_context(open(self.path("running.lock"), "a+"))  # noqa: SIM115
+        # Every running rank holds the lock of its own file.
         own = held.enter_context(open(self.path(f"rank-{rank}.lock"), "ab"))  # noqa: SIM115
-        alone = storage.lock(running, wait=False)
-        running.seek(0)
-        if not storage.lock(own, wait=False) or not (alone or running.read() == str(world_size)):
+        alone, size_path, size = self._is_alone(rank), self.path(_WORLD_SIZE), str(world_size).encode()
+        if not storage.try_lock(own) or not (alone or storage.read_if_present(size_path) == size):
             raise ValueError(f"Another job is writing to {self.folder}. Wait for it, or use another folder.")
         self._adopt({"version": WORK_VERSION, **description}, alone)
         if alone:
-            running.truncate(0)
-            running.write(str(world_size))
-            running.flush()
-        storage.lock(running, shared=True)
+            storage.write_atomically(size_path, size, durable=False)
+        return lambda: self._is_alone(rank)
 
-        def is_last_to_leave() -> bool:
-            storage.unlock(running)
-            return storage.lock(running, wait=False)
-
-        return is_last_to_leave
+    def _is_alone(self, rank: int) -> bool:
+        """In a random order, so that it soon meets a running rank however many have finished."""
+        others = [name for name in os.listdir(self.scratch) if name.startswith("rank-") and name != f"rank-{rank}.lock"]
+        for name in random.Random(rank).sample(others, len(others)):
+            with open(self.path(name), "ab") as file:
+                if not storage.try_lock(file):
+                    return False
+        return True
 
     def _adopt(self, description: dict[str, Any], alone: bool) -> None:
         names = os.listdir(self.scratch)

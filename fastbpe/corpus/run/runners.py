@@ -8,7 +8,7 @@ import os
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import FIRST_EXCEPTION, Executor, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_EXCEPTION, Executor, Future, ThreadPoolExecutor, wait
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -80,7 +80,9 @@ def run_on_threads(workspace: Workspace, stage: Stage, tasks: Sequence[Any], thr
             return run(tasks[0])
         try:
             futures = [leaders.submit(run, task) for task in tasks]
-            done, _ = wait(futures, return_when=FIRST_EXCEPTION)
+            done: set[Future[None]] = set()
+            while len(done) < len(futures) and not any(future.exception() for future in done):
+                done = wait(futures, 0.5, FIRST_EXCEPTION).done  # on Windows, Ctrl-C does not end a wait
             for future in futures:
                 if future in done:
                     future.result()

@@ -13,10 +13,15 @@ cdef inline Engine engine_of(encoding):
 @cython.binding(True)  # for inspect.signature
 cdef class EncodingBase:
     cdef Engine engine  # `_bpe_engine`, where it is quicker to reach
+    cdef object replaced
 
     @cython.binding(False)
     def _set_engine(self, Engine engine not None):
-        self._bpe_engine = self.engine = engine
+        with cython.critical_section(self):
+            if not HAS_GIL and self.engine is not None:  # another thread may be about to take a reference to it
+                self.replaced = self.replaced, self.engine
+            self.engine = engine
+        self._bpe_engine = engine
 
     def encode(self, text, *, allowed_special=NO_SPECIALS, disallowed_special=ALL):
         """Returns the ids of a text, as a list.

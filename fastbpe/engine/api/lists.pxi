@@ -12,8 +12,8 @@ cdef enum:
 
 
 cdef uint8_t* shared_ints = NULL
-# On a build of Python with larger objects, every int is made afresh.
-cdef size_t shared_int_count = SHARED_INTS if (SHARED_INTS).__sizeof__() <= INT_SLOT else 0
+# Only the GIL protects the array. Without it, or with larger objects, every int is made afresh.
+cdef size_t shared_int_count = SHARED_INTS if HAS_GIL and (SHARED_INTS).__sizeof__() <= INT_SLOT else 0
 
 
 cdef PyObject* make_int(uint32_t token) except NULL:
@@ -30,7 +30,7 @@ cdef PyObject* make_int(uint32_t token) except NULL:
 
 cdef list to_list(const uint32_t* ids, size_t count):
     global shared_ints
-    if unlikely(shared_ints == NULL):
+    if HAS_GIL and unlikely(shared_ints == NULL):
         shared_ints = <uint8_t*>map_memory(SHARED_INTS * INT_SLOT)
         if shared_ints == NULL:
             raise MemoryError("Could not allocate memory for a list of ids.")

@@ -5,10 +5,9 @@ cdef class MappedFile:
     cdef void* data
     cdef size_t size
 
-    def __cinit__(self, int descriptor, size_t size):
-        self.data, self.size = map_file(descriptor, size), size
-        if self.data == NULL:
-            PyErr_SetFromErrno(OSError)
+    def __cinit__(self, size_t handle, size_t size):
+        """Takes what `storage.system_handle` gives."""
+        self.data, self.size = map_file(handle, size), size
 
     def __dealloc__(self):
         if self.data != NULL:

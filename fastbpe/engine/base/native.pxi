@@ -6,7 +6,7 @@ from cpython.buffer cimport (
     PyBuffer_Release, PyObject_CheckBuffer, PyObject_GetBuffer,
 )
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize, PyBytes_GET_SIZE
-from cpython.exc cimport PyErr_CheckSignals, PyErr_SetFromErrno
+from cpython.exc cimport PyErr_CheckSignals
 from cpython.list cimport PyList_New
 from cpython.number cimport PyNumber_Index
 from cpython.object cimport PyObject, PyTypeObject
@@ -34,7 +34,14 @@ cdef extern from "Python.h":
         return Py_SIZE(object) == 1 ? (long)((PyLongObject *)object)->ob_digit[0] : Py_SIZE(object) ? -1 : 0;
     #endif
     }
+
+    #ifdef Py_GIL_DISABLED
+    #define FB_HAS_GIL 0
+    #else
+    #define FB_HAS_GIL 1
+    #endif
     """
+    const bint HAS_GIL "FB_HAS_GIL"
     long fb_small_int(PyObject*)
     PyObject** PySequence_Fast_ITEMS(object)
     Py_ssize_t PySequence_Fast_GET_SIZE(object)
@@ -81,7 +88,7 @@ cdef extern from "platform.h" nogil:
     size_t atomic_increment "fb_atomic_increment" (size_t*)
     void* atomic_take "fb_atomic_take" (void**)
     bint atomic_put_if_empty "fb_atomic_put_if_empty" (void**, void*)
-    size_t trailing_zeros "__builtin_ctzll" (uint64_t)
+    size_t trailing_zeros "fb_trailing_zeros" (uint64_t)
     uint16_t load16 "fb_load16" (const void*)
     uint32_t load32 "fb_load32" (const void*)
     uint64_t load64 "fb_load64" (const void*)
@@ -90,7 +97,7 @@ cdef extern from "platform.h" nogil:
     void* map_memory "fb_map" (size_t)
     void unmap_memory "fb_unmap" (void*, size_t)
     void discard_memory "fb_discard" (const void*, size_t)
-    void* map_file "fb_map_file" (int, size_t)
+    void* map_file "fb_map_file" (size_t, size_t) except NULL
     void unmap_file "fb_unmap_file" (void*, size_t)
 
 cdef extern from "generic/vector.h" nogil:

@@ -259,7 +259,8 @@ cdef int decode_ids(Decoder* decoder, tokens) except -1:
     cdef View view
     cdef IdArray array
     if type(tokens) is list or type(tokens) is tuple:
-        return decode_items(decoder, tokens)
+        with cython.critical_section(tokens):  # another thread may be changing the list
+            return decode_items(decoder, tokens)
     if isinstance(tokens, str) or not PySequence_Check(tokens):
         raise TypeError(f"Expected a sequence of token ids, such as a list, not {type(tokens).__name__}.")
     if PyObject_CheckBuffer(tokens) and not decoder.skip_unknown:

@@ -33,6 +33,7 @@ cdef class StreamDecoder:
         self.held_size = held
         return finished
 
+    @cython.critical_section
     def step(self, id_or_ids):
         """Takes one id or a sequence of ids, and returns the text that they complete, which may be empty.
 
@@ -65,6 +66,7 @@ cdef class StreamDecoder:
         finally:
             release(&decoder.out)
 
+    @cython.critical_section
     def flush(self):
         """Ends the stream. Returns U+FFFD if a character was left unfinished, and otherwise an empty string.
 
@@ -77,6 +79,7 @@ cdef class StreamDecoder:
         self.held_size = 0
         return text
 
+    @cython.critical_section
     def copy(self):
         """Returns an independent copy of this decoder, for example for beam search.
 

@@ -39,7 +39,7 @@ FB_INLINE uint64_t fb_neon_between(fb_neon_block v, int first, int last) {
 
 /* Writes `base` plus the position of each set bit. */
 FB_INLINE uint32_t *fb_neon_write_positions(uint32_t *out, uint64_t bits, uint32_t base) {
-    for (; bits; bits &= bits - 1) *out++ = base + __builtin_ctzll(bits);
+    for (; bits; bits &= bits - 1) *out++ = base + fb_trailing_zeros(bits);
     return out;
 }
 

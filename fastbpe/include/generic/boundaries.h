@@ -76,7 +76,7 @@ FB_INLINE uint64_t fb_space_starts(const fb_masks *m, uint64_t space, uint64_t a
     if (fb_unlikely(more_newlines)) indents &= ~fb_runs_before(more_newlines, flat);
     if (whole_end_space) {
         uint64_t last = m->valid & ~(m->valid >> 1), solid = m->valid & ~space;
-        if (last & space) indents &= solid ? ~(uint64_t)0 >> __builtin_clzll(solid) : 0;
+        if (last & space) indents &= solid ? ~(uint64_t)0 >> fb_leading_zeros(solid) : 0;
     }
     return fb_run_starts(space) | indents | fb_last_spaces(m, flat, apart);
 }
@@ -91,7 +91,7 @@ FB_INLINE uint64_t fb_word_starts(const fb_masks *m, uint64_t letter, uint64_t o
 FB_INLINE uint64_t fb_isolate_contractions(uint64_t starts, const fb_masks *m, const uint8_t *text,
                                            size_t available, int any_case) {
     for (uint64_t rest = m->apostrophe & starts; fb_unlikely(rest); rest &= rest - 1) {
-        int at = __builtin_ctzll(rest);
+        int at = fb_trailing_zeros(rest);
         size_t length = fb_contraction(text + at, available - at, any_case);
         if (length) starts = (starts & ~((uint64_t)2 << at)) | (((uint64_t)1 << length) << at);
     }
@@ -135,7 +135,7 @@ FB_INLINE fb_boundaries fb_o200k_boundaries(const fb_masks *m, const fb_rules *r
     /* A contraction belongs to the word before it, and then to no class. */
     for (uint64_t rest = rules->contractions ? m->apostrophe & (letter << 1) : 0; fb_unlikely(rest);
          rest &= (rest - 1) & (letter << 1)) {
-        int at = __builtin_ctzll(rest);
+        int at = fb_trailing_zeros(rest);
         uint64_t taken = (((uint64_t)1 << fb_contraction(text + at, available - at, 1)) - 1) << at;
         letter &= ~taken;
         other &= ~taken;

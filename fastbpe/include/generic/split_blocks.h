@@ -13,15 +13,15 @@ FB_TARGET FB_INLINE void FB_KERNEL(add_by_table)(fb_masks *m, const uint8_t *tex
     uint8_t classes[64 + 4];
     memset(classes, 0, 64);
     for (; two; two &= two - 1) {
-        size_t at = __builtin_ctzll(two);
+        size_t at = fb_trailing_zeros(two);
         memset(classes + at, fb_classes[((size_t)text[at] << 6) + text[at + 1] - 0x3080], 2);
     }
     for (; three; three &= three - 1) {
-        const uint8_t *p = text + __builtin_ctzll(three);
+        const uint8_t *p = text + fb_trailing_zeros(three);
         memset(classes + (p - text), fb_classes[((size_t)p[0] << 12) + ((size_t)p[1] << 6) + p[2] - 0xE2080], 3);
     }
     for (; four; four &= four - 1) {
-        const uint8_t *p = text + __builtin_ctzll(four);
+        const uint8_t *p = text + fb_trailing_zeros(four);
         memset(classes + (p - text), fb_classes[(p[0] << 18) + (p[1] << 12) + (p[2] << 6) + p[3] - 0x3C82080], 4);
     }
     FB_BLOCK v = FB_KERNEL(load)(classes);
@@ -110,10 +110,10 @@ FB_TARGET FB_INLINE size_t FB_KERNEL(split_family)(int family, const fb_rules *r
             break;
         }
         uint64_t settled = m.valid & ~found.unsettled & (found.hard - 1) & ~found.hard;
-        starts &= ~(uint64_t)0 >> __builtin_clzll(settled | 1);
+        starts &= ~(uint64_t)0 >> fb_leading_zeros(settled | 1);
         if (!starts) break;
         out = FB_KERNEL(write_positions)(out, starts, at);
-        at += 63 - __builtin_clzll(starts);
+        at += 63 - fb_leading_zeros(starts);
     }
     return out - ends;
 }

@@ -2,19 +2,16 @@
 #include <immintrin.h>
 
 #define FB_KERNEL(name) fb_avx2_##name
-#define FB_TARGET __attribute__((target("avx2,bmi,bmi2,lzcnt,popcnt")))
+#define FB_TARGET FB_FOR_AVX2
 
 /* GCC would build each constant anew, in three instructions, wherever it runs out of registers. */
-static uint8_t fb_repeated[256][32] __attribute__((aligned(32)));
+static FB_ALIGNED(32) uint8_t fb_repeated[256][32];
 static uint8_t fb_bit_positions[256][8]; /* where a byte's set bits are */
 /* Indexed by four characters' "over U+007F" bits and, above them, their "over U+07FF" bits. */
 static uint8_t fb_utf8_shuffles[256][16];
 
 static int fb_avx2_prepare(void) {
-    __builtin_cpu_init();
-    /* Every CPU with BMI2 has LZCNT, for which older compilers have no test. */
-    if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("bmi") || !__builtin_cpu_supports("bmi2"))
-        return 0;
+    if (!fb_has_avx2()) return 0;
     for (int bits = 0; bits < 256; bits++) {
         memset(fb_repeated[bits], bits, 32);
         for (int bit = 0, n = 0; bit < 8; bit++)
@@ -48,7 +45,7 @@ FB_TARGET FB_INLINE uint64_t fb_avx2_equal(fb_avx2_block v, int byte) {
 }
 
 FB_TARGET FB_INLINE uint64_t fb_avx2_bit(fb_avx2_block v, int flag) {
-    int shift = 7 - __builtin_ctz(flag);
+    int shift = (flag < 128) + (flag < 64) + (flag < 32) + (flag < 16) + (flag < 8) + (flag < 4) + (flag < 2);
     return fb_avx2_top_bits(_mm256_slli_epi16(v.low, shift), _mm256_slli_epi16(v.high, shift));
 }
 
@@ -62,7 +59,7 @@ FB_TARGET FB_INLINE uint64_t fb_avx2_between(fb_avx2_block v, int first, int las
 FB_TARGET FB_INLINE uint32_t *fb_avx2_write_eight(uint32_t *out, size_t bits, __m256i base) {
     __m256i positions = _mm256_cvtepu8_epi32(_mm_loadl_epi64((const void *)fb_bit_positions[bits]));
     _mm256_storeu_si256((void *)out, _mm256_add_epi32(positions, base));
-    return out + __builtin_popcountll(bits);
+    return out + fb_count_bits(bits);
 }
 
 /* Writes `base` plus the position of each set bit, and up to 8 values of junk after them. */
@@ -100,10 +97,10 @@ FB_TARGET FB_INLINE uint8_t *fb_avx2_write_utf8(uint8_t *out, __m256i points) {
     uint32_t low = bits & 255, high = bits >> 16 & 255;
     _mm_storeu_si128((void *)out, _mm_shuffle_epi8(_mm256_castsi256_si128(bytes),
                                                    _mm_loadu_si128((const void *)fb_utf8_shuffles[low])));
-    out += 4 + __builtin_popcount(low);
+    out += 4 + fb_count_bits(low);
     _mm_storeu_si128((void *)out, _mm_shuffle_epi8(_mm256_extracti128_si256(bytes, 1),
                                                    _mm_loadu_si128((const void *)fb_utf8_shuffles[high])));
-    return out + 4 + __builtin_popcount(high);
+    return out + 4 + fb_count_bits(high);
 }
 
 FB_TARGET FB_INLINE __m256i fb_avx2_beyond_vector(__m256i points) {

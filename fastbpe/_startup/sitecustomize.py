@@ -1,0 +1,45 @@
+"""Makes `import tiktoken` give fastbpe, and then runs the user's own `sitecustomize`.
+
+Every Python that a command starts imports this, whatever its version and whether or not it has fastbpe.
+"""
+
+import os
+import sys
+from importlib.machinery import ModuleSpec
+
+
+class FastbpeAsTiktoken:
+    """A finder and a loader. Nothing is imported until tiktoken is."""
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> "ModuleSpec | None":
+        if name != "tiktoken":
+            return None
+        try:
+            self._install = __import__("fastbpe").install_as_tiktoken
+        except (ImportError, AttributeError):  # this Python keeps its own tiktoken
+            return None
+        return ModuleSpec(name, self)  # type: ignore[arg-type]
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        return None
+
+    def exec_module(self, module: object) -> None:
+        del sys.modules["tiktoken"]  # the import then returns whatever takes its place
+        self._install()
+
+
+def _start() -> None:
+    here, own = os.path.dirname(os.path.abspath(__file__)), sys.modules.pop(__name__)
+    sys.path[:] = [folder for folder in sys.path if os.path.abspath(folder) != here]
+    sys.meta_path.insert(0, FastbpeAsTiktoken())
+    try:
+        __import__(__name__)
+    except ImportError as error:
+        if error.name != __name__:
+            raise
+    finally:
+        sys.modules.setdefault(__name__, own)
+
+
+if __name__ == "sitecustomize":
+    _start()
