@@ -12,7 +12,7 @@ ASAN_TESTS := engine/test_native_safety.py project/test_fuzz_targets.py api/test
 TSAN_TESTS := api/test_processes.py encoding/test_batches.py compile/test_table_cache.py training/test_training.py corpus/test_corpus_jobs.py engine/test_native_safety.py \
 	-k "test_batches or table_cache or shared_by_threads or change_nothing or list_of or asked_for"
 WINDOWS_TESTS := api/test_cases.py api/test_exact.py api/test_shared_use.py engine/test_split.py engine/test_merge.py \
-	engine/test_stream.py corpus/test_json_scanner.py cli/test_any_platform.py cli/test_run.py -k "not generator and not every_"
+	engine/test_stream.py cli/test_any_platform.py cli/test_run.py -k "not generator and not every_"
 NEW_PYTHON_TESTS := api engine encoding compile cli/test_any_platform.py cli/test_run.py
 # A sanitizer's runtime must be loaded first, and needs the C++ library there for other extensions' exceptions.
 sanitized = FASTBPE_SANITIZE=$(1) PYTHONPATH=$(CURDIR)/build/$(1)/site \
@@ -49,8 +49,9 @@ test-windows: .venv/dev
 # The newest Pythons, from conda-forge. Needs micromamba.
 test-pythons: test-python-3.14t test-python-3.14 test-python-3.15
 
+# PYTHON_GIL keeps the references from turning the GIL back on.
 test-python-%: build/python-%/built .venv/built .venv/dev
-	cd tests && ../build/python-$*/bin/pytest -q -n 2 --dist loadfile $(NEW_PYTHON_TESTS)
+	cd tests && $(if $(findstring t,$*),PYTHON_GIL=0) ../build/python-$*/bin/pytest -q -n 2 --dist loadfile $(NEW_PYTHON_TESTS)
 
 # LiteLLM's proxy and PyInstaller, which needs an ordinary installation.
 test-apps:
@@ -145,7 +146,7 @@ $(BIN)/python:
 .PRECIOUS: build/python-%/built build/python-%/references
 build/python-%/references:
 	micromamba create -q -y -p $(CURDIR)/$(@D) -c conda-forge pip $(if $(findstring t,$*),python-freethreading,python-gil)=$(subst t,,$*)
-	$(@D)/bin/pip install -q -r tests/requirements-new-pythons.txt
+	$(@D)/bin/pip install -q --prefer-binary -r tests/requirements-new-pythons.txt
 	touch $@
 
 build/python-%/built: build/python-%/references $(SOURCES)

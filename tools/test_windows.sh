@@ -22,6 +22,11 @@ if [ ! -e "$work/_core.pyd" ] || [ -n "$(find fastbpe/_core.pyx fastbpe/{engine,
     x86_64-w64-mingw32-gcc -shared -static-libgcc -O3 -fwrapv -fno-strict-aliasing -Wa,-muse-unaligned-vector-move \
         -DNDEBUG -DMS_WIN64= -Ifastbpe/include -I"$root/include" "$work/core.c" "$root/python311.dll" -o "$work/_core.pyd"
 fi
+# The references are written in Rust, which gets random bytes from a library that Wine 8 lacks.
+x86_64-w64-mingw32-gcc -shared -x c - -ladvapi32 -o "$root/bcryptprimitives.dll" <<'END'
+unsigned char SystemFunction036(void *, unsigned long);
+__declspec(dllexport) int ProcessPrng(void *to, unsigned long long size) { return SystemFunction036(to, size); }
+END
 rm -rf "$site/fastbpe"
 cp -r fastbpe "$site/"
 rm -f "$site"/fastbpe/*.so
@@ -30,6 +35,6 @@ cp "$work/_core.pyd" "$site/fastbpe/"
 # The tests' downloads are made first, so that Wine needs no network.
 cd tests
 ../.venv/bin/python -c 'import resources; resources.use_offline_vocabularies(); resources.wheel("django")'
-# Python under Wine needs a pipe for each standard stream.
-true | WINEPREFIX=$work/wine WINEDEBUG=-all WINEDLLOVERRIDES=winedbg.exe=d WINEPATH="Z:$root/Library/bin" \
+# Python under Wine needs a pipe for each standard stream, and NumPy needs the real C runtime that conda-forge brings.
+true | WINEPREFIX=$work/wine WINEDEBUG=-all WINEDLLOVERRIDES="winedbg.exe=d;ucrtbase=n,b" WINEPATH="Z:$root/Library/bin" \
     wine "$root/python.exe" -m pytest -q -p no:cacheprovider "$@" 2>&1 | cat

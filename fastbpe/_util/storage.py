@@ -67,7 +67,8 @@ def sync(path: str) -> None:
     """Waits until a closed file, or a folder's list of names, is on the disk."""
     if _ON_WINDOWS and os.path.isdir(path):  # it cannot be opened
         return
-    descriptor = os.open(path, os.O_RDWR if _ON_WINDOWS else os.O_RDONLY)
+    # Windows syncs only a file that is open for writing, and in text mode would cut off a last byte of 0x1A.
+    descriptor = os.open(path, os.O_RDWR | os.O_BINARY if sys.platform == "win32" else os.O_RDONLY)
     try:
         os.fsync(descriptor)
     finally:

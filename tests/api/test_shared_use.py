@@ -26,7 +26,8 @@ def together(work):
 
 
 @pytest.mark.skipif(not sysconfig.get_config_var("Py_GIL_DISABLED"), reason="this Python has a GIL")
-def test_the_gil_stays_off(tmp_path):
+def test_the_gil_stays_off(tmp_path, monkeypatch):
+    monkeypatch.delenv("PYTHON_GIL", raising=False)
     assert run_python(f"""
         import gzip, pathlib, sys, fastbpe
         path = pathlib.Path({str(tmp_path)!r}, "a.txt.gz")

@@ -84,6 +84,6 @@ def test_a_file_that_is_briefly_open_is_replaced():
     Path("a").write_bytes(b"old")
     with open("a", "rb") as file:
         (timer := threading.Timer(0.2, file.close)).start()
-        storage.write_atomically("a", b"new")
+        storage.write_atomically("a", b"new\r\n\x1a")
         timer.join()
-    assert Path("a").read_bytes() == b"new"
+    assert Path("a").read_bytes() == b"new\r\n\x1a"
