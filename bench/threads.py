@@ -13,7 +13,7 @@ from run import resources, start
 
 import fastbpe
 
-ROUNDS = 7
+ROUNDS = 21
 
 
 def speed(threads: int, texts: list[str]) -> float:

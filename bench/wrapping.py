@@ -1,12 +1,15 @@
 """Measures `wrap` against the same tokenizer unwrapped, on one core. `make bench-wrap` runs this.
 
-It runs in the tests' environment, which has transformers. With arguments, it takes one sample: ROW stock|wrapped|load.
+It runs in the tests' environment, which has transformers. With arguments, it takes one sample: ROW call|load.
 """
 
 from __future__ import annotations
 
+import collections
 import gc
+import itertools
 import json
+import operator
 import os
 import re
 import statistics
@@ -14,7 +17,6 @@ import subprocess
 import sys
 import tempfile
 import time
-import zlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -30,7 +32,7 @@ import transformers
 import fastbpe
 from fastbpe.integrations.transformers import wrap
 
-ROUNDS = 5
+ROUNDS = 3
 
 
 def with_added_tokens(tokenizer: Any) -> None:
@@ -43,12 +45,12 @@ def with_another_pattern(tokenizer: Any) -> None:
 
 
 def two_words() -> list[str]:
-    words = iter(re.findall("[A-Za-z]+", "".join(rows.prompts(8192, 50))))
+    words = iter(re.findall("[A-Za-z]+", "".join(rows.prompts(8192, 60))))
     return [f"{first} {second}" for first, second in zip(words, words, strict=False)]
 
 
-def pairs() -> list[tuple[list[str], list[str]]]:
-    halves = rows.prompts(512, 64 * 60)
+def pairs(size: int) -> list[tuple[list[str], list[str]]]:
+    halves = rows.prompts(size, 64 * 60)
     return [(halves[at : at + 32], halves[at + 32 : at + 64]) for at in range(0, len(halves), 64)]
 
 
@@ -68,60 +70,73 @@ def with_word_ids(tokenizer: Any, text: str) -> Any:
 class Row(NamedTuple):
     title: str
     model: str
-    inputs: Callable[[], list[Any]] = lambda: rows.prompts(8192, 400)
+    inputs: Callable[[], list[Any]] = lambda: rows.prompts(8192, 750)
     call: Callable[[Any, Any], Any] = as_a_server
     change: Callable[[Any], None] | None = None
     is_bare: bool = False
+    turns: int = 3  # so that both meet the same noise; but each turn starts with the CPU's caches empty
 
 
 ROWS = [
-    Row("Qwen 3 with 6,400 added tokens, two words", "qwen3", two_words, change=with_added_tokens),
+    Row("Qwen 3 with 6,400 added tokens, two words", "qwen3", two_words, change=with_added_tokens, turns=30),
     Row("Qwen 3, 64 bytes", "qwen3", lambda: rows.prompts(64, 20_000)),
     Row("Qwen 3, 8 KB", "qwen3"),
     Row("Qwen 3 with a pattern that is not built in, 8 KB", "qwen3", change=with_another_pattern),
     Row("Qwen 3 as a bare Tokenizer, 8 KB", "qwen3", call=lambda bare, text: bare.encode(text).ids, is_bare=True),
-    Row("BERT, 32 pairs of 1 KB, to 256 tokens in NumPy", "bert", pairs, as_a_reranker),
+    Row("BERT, 32 pairs of 1 KB texts, to 256 tokens in NumPy", "bert", lambda: pairs(1024), as_a_reranker),
+    Row("the same with 1 KB in each pair", "bert", lambda: pairs(512), as_a_reranker),
     Row("XLM-R, 8 KB with offsets and word ids", "xlmr", call=with_word_ids),
 ]
 
 
-def sample(row: Row, kind: str) -> dict[str, float]:
-    path = str(encoder_models.path_of(row.model))
-    if kind == "load":
-        started = time.perf_counter()
-        fastbpe.from_file(path)
-        return {"setup": time.perf_counter() - started}
+def load(row: Row) -> Any:
     names = ["input_ids", "attention_mask", *["token_type_ids"] * (row.model == "bert")]
+    path = str(encoder_models.path_of(row.model))
     tokenizer = transformers.TokenizersBackend(tokenizer_file=path, model_input_names=names)
     tokenizer.pad_token = tokenizer.convert_ids_to_tokens(0)
     if row.change:
         row.change(tokenizer)
-    tokenizer, started = tokenizer.backend_tokenizer if row.is_bare else tokenizer, time.perf_counter()
-    tokenizer = wrap(tokenizer) if kind == "wrapped" else tokenizer
-    setup, (first, *inputs) = time.perf_counter() - started, row.inputs()
-    row.call(tokenizer, first)
-    gc.freeze()
+    return tokenizer.backend_tokenizer if row.is_bare else tokenizer
+
+
+def seconds_of(function: Callable[..., Any], *arguments: Any) -> float:
     started = time.perf_counter()
-    for one in inputs:
-        row.call(tokenizer, one)
-    seconds = (time.perf_counter() - started) / len(inputs)
-    results = [list(map(str, row.call(tokenizer, one))) for one in inputs[::20]]
-    return {"seconds": seconds, "setup": setup, "checksum": zlib.crc32(repr(results).encode())}
+    function(*arguments)
+    return time.perf_counter() - started
+
+
+def sample(row: Row, kind: str) -> dict[str, float]:
+    if kind == "load":
+        return {"load": seconds_of(fastbpe.from_file, encoder_models.path_of(row.model))}
+    both, (first, *inputs) = {"stock": load(row), "wrapped": load(row)}, row.inputs()
+    found = {"wrap": seconds_of(wrap, both["wrapped"]), "stock": 0.0, "wrapped": 0.0}
+
+    def call_on_each(tokenizer: Any, some: list[Any]) -> None:
+        for one in some:
+            row.call(tokenizer, one)
+
+    for tokenizer in both.values():
+        row.call(tokenizer, first)
+    gc.freeze()
+    for turn, (name, tokenizer) in itertools.product(range(row.turns), both.items()):
+        found[name] += seconds_of(call_on_each, tokenizer, inputs[turn :: row.turns]) / len(inputs)
+    if len({repr([list(map(str, row.call(one, text))) for text in inputs[::20]]) for one in both.values()}) > 1:
+        sys.exit(f"The wrapped tokenizer gave other results for: {row.title}")
+    return found
 
 
 def measure(number: int) -> list[str]:
-    row, samples = ROWS[number], {}
-    for kind in ["stock", "wrapped", *["load"] * (row.change is None)] * ROUNDS:
+    row, samples = ROWS[number], collections.defaultdict(list)
+    is_first = all(other.model != row.model or other.change for other in ROWS[:number]) and not row.change
+    for kind in ["call", *["load"] * is_first] * ROUNDS:
         with tempfile.TemporaryDirectory() as cache:  # with no compiled tables
             command = ["taskset", "-c", str(max(os.sched_getaffinity(0))), sys.executable, __file__, str(number), kind]
             printed = subprocess.check_output(command, env=os.environ | {"XDG_CACHE_HOME": cache})
-        samples.setdefault(kind, []).append(json.loads(printed))
-    if len({one["checksum"] for one in samples["stock"] + samples["wrapped"]}) > 1:
-        sys.exit(f"The wrapped tokenizer gave other results for: {row.title}")
-    stock, wrapped = (statistics.median(one["seconds"] for one in samples[kind]) * 1e6 for kind in ("stock", "wrapped"))
-    setups = [[one["setup"] * 1e3 for one in samples.get(kind, [])] for kind in ("wrapped", "load")]
-    cells = [row.title, f"{stock / wrapped:.2f}x", f"{wrapped:,.1f}", f"{stock:,.1f}"]
-    cells += [f"{statistics.median(times):,.0f}" if times else "" for times in setups]
+        for name, seconds in json.loads(printed).items():
+            samples[name].append(seconds)
+    lead = statistics.median(map(operator.truediv, samples["stock"], samples["wrapped"]))
+    cells = [row.title, f"{lead:.2f}x", *(f"{statistics.median(samples[n]) * 1e6:,.1f}" for n in ("wrapped", "stock"))]
+    cells += [f"{statistics.median(samples[name]) * 1e3:,.0f}" if is_first else "" for name in ("wrap", "load")]
     print(*cells, file=sys.stderr)
     return cells
 

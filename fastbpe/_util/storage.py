@@ -68,7 +68,7 @@ def sync(path: str) -> None:
     if _ON_WINDOWS and os.path.isdir(path):  # it cannot be opened
         return
     # Windows syncs only a file that is open for writing, and in text mode would cut off a last byte of 0x1A.
-    descriptor = os.open(path, os.O_RDWR | os.O_BINARY if sys.platform == "win32" else os.O_RDONLY)
+    descriptor = os.open(path, os.O_RDWR | vars(os)["O_BINARY"] if _ON_WINDOWS else os.O_RDONLY)
     try:
         os.fsync(descriptor)
     finally:
