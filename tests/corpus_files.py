@@ -10,7 +10,7 @@ import sys
 
 import numpy as np
 import resources
-from support import theirs
+from support import run_python, theirs
 
 if sys.version_info >= (3, 14):
     from compression import zstd as zstd
@@ -116,3 +116,36 @@ def mixed_corpus(folder, count):
     for start in range(2 * third, count, 20):
         (folder / f"c{start:06}.jsonl").write_bytes(jsonl(texts[start : start + 20]))
     return texts
+
+
+def deaths_survived(folder, job, events, setup=""):
+    """Kills a job before each of these audit events in turn. Each time, it must resume and write the same files."""
+    printed = run_python(f"""
+        import itertools, os, pathlib, sys, warnings
+        from fastbpe import corpus
+        {setup}
+        os.chdir({str(folder)!r})
+        warnings.simplefilter("ignore", DeprecationWarning)  # about NumPy's threads, at a fork
+
+        def run(out):
+            {job}
+            paths = pathlib.Path(out).rglob("*")
+            return {{path.relative_to(out): path.is_file() and path.read_bytes() for path in paths}}
+
+        def die_at(countdown, event, _):
+            if event in {events} and not next(countdown):
+                os._exit(9)
+
+        wanted = run("whole")
+        for step in itertools.count():
+            if not os.fork():
+                countdown = itertools.count(-step)
+                sys.addaudithook(lambda *event: die_at(countdown, *event))
+                run(str(step))
+                os._exit(0)
+            if not os.wait()[1]:
+                break
+            assert run(str(step)) == wanted, step
+        print(step)
+    """)
+    return int(printed)

@@ -18,7 +18,7 @@ def require_tokenizer(folder: str, stored: manifest.Manifest, encoding: Encoding
         raise ValueError(
             f"{folder} was made with another tokenizer ({made_with['name']}), not with this {encoding.name}. "
             "If it is the same model, an earlier release of fastbpe may have made the corpus and read the model's "
-            "special tokens or EOS incorrectly. In that case, tokenize again, or verify without -e."
+            "special tokens or EOS incorrectly. In that case, tokenize again, or leave out -e."
         )
 
 

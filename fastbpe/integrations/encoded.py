@@ -44,7 +44,9 @@ class Encoded:
 
     def _original(self) -> Any:
         if self._real is None:
-            real = self._call.snapshot.encode_slowly(self._texts, self._call, self._padded)
+            real = self._call.snapshot.encode_slowly(
+                self._texts, self._call, self._layouts.post_processor, self._padded
+            )
             self._real = real.overflowing[self._number - 1] if self._number else real
         return self._real
 

@@ -79,7 +79,13 @@ def _of_tiktoken(encoding: Encoding, path: str) -> Reference:
 def reference_for(name: str, encoding: Encoding) -> Reference:
     """`encoding` is what `load_encoding` made of the name."""
     if encoding is registry.ENCODINGS.get(encoding.name):
-        return Reference("tiktoken", _tiktoken().get_encoding(encoding.name).encode_ordinary)
+        try:
+            return Reference("tiktoken", _tiktoken().get_encoding(encoding.name).encode_ordinary)
+        except OSError as error:
+            raise OSError(
+                f"tiktoken, the reference, could not download its own copy of {encoding.name}. Check the network, or "
+                f"set TIKTOKEN_CACHE_DIR to a cache that has it. ({error})"
+            ) from None
     path = name if (is_file := os.path.isfile(name)) else open_models.main_file(name)
     kind, folder = detection.format_name(path), os.path.dirname(path) or "."
     if kind == "a rank file":

@@ -36,6 +36,7 @@ class Layouts(NamedTuple):
     first: Layout
     by_overflow: dict[tuple[bool, ...], Layout]  # by whether each text's window is a later one
     trims: tuple[bool, ...]  # as in Template
+    post_processor: Any  # a copy, which the user cannot change
 
 
 def _read(row: Any) -> tuple[tuple[bool, ...], Layout]:
@@ -67,4 +68,4 @@ def layouts_of(post_processor: bytes | None, texts: int, add_special_tokens: boo
     encode = probe.encode_batch_fast if fast else probe.encode_batch
     (row,) = encode(["a0 a1" if texts == 1 else ("a0 a1", "b0 b1")], add_special_tokens=add_special_tokens)
     by_overflow = dict(map(_read, [row, *row.overflowing]))
-    return Layouts(added, by_overflow[(False,) * texts], by_overflow, template.trims)
+    return Layouts(added, by_overflow[(False,) * texts], by_overflow, template.trims, probe.post_processor)

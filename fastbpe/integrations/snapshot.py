@@ -38,7 +38,6 @@ class Call(NamedTuple):
     fast: bool  # it is `encode_batch_fast`, which leaves out tokens, offsets and word ids
     truncation: dict[str, Any] | None
     padding: dict[str, Any] | None
-    post_processor: Any
     id_to_token: Callable[[int], Any]
 
 
@@ -151,13 +150,13 @@ class Snapshot:
             twin.model = self._scored_model
         return twin
 
-    def encode_slowly(self, texts: Sequence[Any], call: Call, padded: int) -> Any:
+    def encode_slowly(self, texts: Sequence[Any], call: Call, post_processor: Any, padded: int) -> Any:
         """What the backend would have returned at the time, whatever has been set on it since."""
         with _using_twin:
             twin = self._twin
             twin.no_truncation()
             twin.no_padding()
-            twin.post_processor = call.post_processor
+            twin.post_processor = post_processor
             if call.truncation:
                 twin.enable_truncation(**call.truncation)
             if call.padding:  # the other texts of the batch, which may have set the length, are gone

@@ -158,9 +158,9 @@ class Accelerator:
         rows: list[Any] = [_texts_of(row, is_pretokenized) for row in input]
         if not rows or None in rows or backend.encode_special_tokens or (snapshot := self.for_encoding()) is None:
             return None
-        cut, padding, processor = backend.truncation, backend.padding, backend.post_processor
-        call = Call(snapshot, add_special_tokens, fast, cut, padding, processor, backend.id_to_token)
-        texts, state = [text for row in rows for text in row], state_of(processor)
+        cut, padding = backend.truncation, backend.padding
+        call = Call(snapshot, add_special_tokens, fast, cut, padding, backend.id_to_token)
+        texts, state = [text for row in rows for text in row], state_of(backend.post_processor)
         try:
             found = iter(snapshot.encode([word for words in texts for word in words] if is_pretokenized else texts))
         except ValueError:  # as for a word that the model cannot encode, where tokenizers has its own error

@@ -20,7 +20,7 @@ import time
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from corpus_files import TEXTS, documents, expected, jsonl, mixed_corpus, read_back, snapshot
+from corpus_files import TEXTS, deaths_survived, documents, expected, jsonl, mixed_corpus, read_back, snapshot
 from support import BYTES, COMMAND, custom, run_command, run_python
 
 import fastbpe
@@ -132,33 +132,8 @@ def test_kills_at_random_points(data, tmp_path, single):
 @pytest.mark.parametrize("single", [False, True])
 def test_a_death_before_each_change_to_the_folder(tmp_path, single):
     (tmp_path / "a.jsonl").write_bytes(jsonl(TEXTS[:3]) + b"{bad\n" + jsonl(TEXTS[3:]))
-    deaths = run_python(f"""
-        import itertools, os, pathlib, sys, warnings
-        from fastbpe.corpus import tokenize
-        os.chdir({str(tmp_path)!r})
-        warnings.simplefilter("ignore", DeprecationWarning)  # about NumPy's threads, at a fork
-
-        def run(out):
-            tokenize("a.jsonl", out, shard_size=30, on_error="skip", single={single})
-            return {{path.name: path.read_bytes() for path in pathlib.Path(out).iterdir()}}
-
-        def die_at(countdown, event, _):
-            if event in ("os.rename", "os.remove", "os.rmdir", "os.mkdir", "fcntl.flock") and not next(countdown):
-                os._exit(9)
-
-        wanted = run("whole")
-        for step in itertools.count():
-            if not os.fork():
-                countdown = itertools.count(-step)
-                sys.addaudithook(lambda *event: die_at(countdown, *event))
-                run(str(step))
-                os._exit(0)
-            if not os.wait()[1]:
-                break
-            assert run(str(step)) == wanted, step
-        print(step)
-    """)
-    assert int(deaths) > 30
+    job = f"corpus.tokenize('a.jsonl', out, shard_size=30, on_error='skip', single={single})"
+    assert deaths_survived(tmp_path, job, ["os.rename", "os.remove", "os.rmdir", "os.mkdir", "fcntl.flock"]) > 30
 
 
 def test_ctrl_c(data, whole, out):

@@ -15,8 +15,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 import resources
-from corpus_files import jsonl, read_back, snapshot
-from support import COMMAND, run_command, run_python
+from corpus_files import deaths_survived, jsonl, read_back, snapshot
+from support import COMMAND, run_command
 
 import fastbpe
 from fastbpe.corpus import mix, tokenize, tokenize_texts, verify
@@ -163,7 +163,7 @@ def test_a_seed_means_the_same_in_every_release():
     tokenize_texts((str(number) * (number % 7) for number in range(500)), "a")
     mix("a", "out", tokens=4000, holdout=0.1, seed=1)
     digests = [hashlib.sha256(repr(read(f"out/{part}")).encode()).hexdigest()[:12] for part in ("train", "validation")]
-    assert digests == ["3d82037b80dd", "30a560d89148"]
+    assert digests == ["c2d258419a3c", "87aed37a4825"]
 
 
 def test_equal_documents_are_on_one_side_and_weights_do_not_move_them(two):
@@ -172,6 +172,26 @@ def test_equal_documents_are_on_one_side_and_weights_do_not_move_them(two):
     assert not set(read("out/train")) & set(read("out/validation"))
     mix(["b", "repeated"], "weighted", holdout=0.1, weights=[1, 0], tokens=5000, format="megatron")
     assert sorted(read("weighted/validation")) == sorted(read("out/validation"))
+
+
+def test_a_text_is_on_one_side_whatever_its_markers():
+    source("a", 300)
+    tokenize("a.jsonl", "b", format="llmc"), tokenize("a.jsonl", "c", eos=None)
+    mix(["a", "b", "c"], "out", holdout=0.1)
+    parts = (fastbpe.open_corpus(f"out/{part}") for part in ("train", "validation"))
+    train, validation = ({part.origin(index) for index in range(len(part))} for part in parts)
+    assert 25 < len(validation) < 35 and not train & validation
+
+
+def test_the_advice_in_an_error_can_be_followed(caplog):
+    tokenize_texts(["a " * 5000], "book"), source("a", 300)
+    with pytest.raises(ValueError, match="leave out --holdout"):
+        mix("book", "out", holdout=0.1)
+    assert mix("book", "out").finished
+    with pytest.raises(ValueError, match="Give a larger --tokens"):
+        mix(["a", "book"], "parts", holdout=0.1, tokens=1)
+    assert mix(["a", "book"], "parts", holdout=0.1, tokens=4000, weights=[1, 1]).finished
+    assert "instead of 2,000, because documents are never cut" in caplog.text
 
 
 def test_empty_and_huge_documents(small_batches):
@@ -196,34 +216,9 @@ def test_ranks_in_turn_and_at_once(two, small_batches):
 
 def test_a_death_before_each_change_to_the_folder():
     source("a", 30, 10)
-    deaths = run_python("""
-        import itertools, os, pathlib, sys, warnings
-        from fastbpe.corpus import mix
-        from fastbpe.corpus.mixing import sorting, survey
-        survey.BATCH_BYTES, sorting.LOCAL_FAN_IN = 1700, 2
-        warnings.simplefilter("ignore", DeprecationWarning)  # about NumPy's threads, at a fork
-
-        def run(out):
-            mix("a", out, shard_size=70, holdout=0.2, num_threads=1)
-            return {one.relative_to(out): one.is_file() and one.read_bytes() for one in pathlib.Path(out).rglob("*")}
-
-        def die_at(countdown, event, _):
-            if event in ("os.rename", "os.rmdir") and not next(countdown):
-                os._exit(9)
-
-        wanted = run("whole")
-        for step in itertools.count():
-            if not os.fork():
-                countdown = itertools.count(-step)
-                sys.addaudithook(lambda *event: die_at(countdown, *event))
-                run(str(step))
-                os._exit(0)
-            if not os.wait()[1]:
-                break
-            assert run(str(step)) == wanted, step
-        print(step)
-    """)
-    assert int(deaths) > 40
+    setup = "from fastbpe.corpus.mixing import sorting, survey; survey.BATCH_BYTES, sorting.LOCAL_FAN_IN = 1700, 2"
+    job = "corpus.mix('a', out, shard_size=70, holdout=0.2, num_threads=1)"
+    assert deaths_survived(Path(), job, ["os.rename", "os.rmdir"], setup) > 40
 
 
 def test_the_command_resumes_after_a_failed_write(two):

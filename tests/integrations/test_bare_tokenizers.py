@@ -153,6 +153,13 @@ def test_results_work_as_real_ones():
                 tokenizer.encode(*arguments, **options)
 
 
+def test_a_result_outlasts_a_change_to_the_post_processor():
+    fast = wrap(load("roberta"))
+    before, row = fast.encode("Hello world").offsets, fast.encode("Hello world")
+    fast.post_processor.trim_offsets = False
+    assert row.char_to_token(0) == 1 and row.offsets == before != fast.encode("Hello world").offsets
+
+
 def test_a_copy_of_a_unigram_model_has_the_scores_that_tokenizers_gives_it():
     texts = [mark * count for mark in "-=_.*0 " for count in range(2, 60)]
     stock, fast = load("t5"), wrap(load("t5"))

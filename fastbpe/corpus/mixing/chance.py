@@ -42,9 +42,11 @@ def order_keys(seed: int, source: int, documents: Numbers, copies: Numbers) -> N
     return _draw(words, "order", seed, source)
 
 
-def holdout_keys(seed: int, ids: npt.NDArray[Any], offsets: Numbers) -> Numbers:
-    """Equal documents get equal keys. Those with the lowest keys are held out."""
-    return _draw(as_array(_core.hash_documents(ids, ids.itemsize, offsets), "u8"), "holdout", seed)
+def holdout_keys(seed: int, ids: npt.NDArray[Any], offsets: Numbers, markers: tuple[bool, bool]) -> Numbers:
+    """Equal texts get equal keys, whether or not they have a BOS and an EOS. Those with the lowest are held out."""
+    starts = np.minimum(offsets[:-1] + markers[0], offsets[1:])
+    bounds = np.column_stack([starts, np.maximum(offsets[1:] - markers[1], starts)]).reshape(-1)
+    return _draw(as_array(_core.hash_documents(ids, ids.itemsize, bounds), "u8")[::2], "holdout", seed)
 
 
 def sample(seed: int, source: int, documents: Numbers, lengths: Numbers, share: Fraction) -> Numbers:

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 import numbers
 import operator
+import os
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
@@ -15,12 +17,13 @@ from fastbpe.corpus.layouts import Layout, check_shard_size
 from fastbpe.corpus.mixing.selection import target_tokens
 from fastbpe.corpus.mixing.sources import common_markers, open_sources
 from fastbpe.corpus.mixing.stages import MixPlan, Recipe, Stages
+from fastbpe.corpus.mixing.survey import CannotHoldOut
 from fastbpe.corpus.run.driver import Driver, Outcome, Sharing, open_workspace
 from fastbpe.corpus.run.plan import SHARD_SIZE
 from fastbpe.corpus.run.workspace import is_harmless
 
 _MOST_TOKENS = 6 * 10**13
-_PARTS = ("validation", "train")
+_PARTS = ("train", "validation")  # only the first can turn out to be impossible
 
 
 class SourceShare(NamedTuple):
@@ -159,8 +162,14 @@ def mix(
             if name not in _PARTS and not is_harmless(name):
                 raise ValueError(f"{folder} contains other files, such as {name!r}. Move them, or use an empty folder.")
         parts = [_Part(recipe, folder, part, shape) for part in _PARTS]
-        validation, train = (part.run(markers, sharing) for part in parts)
-        if not validation.finished and parts[0].workspace.is_finished():  # by another rank, meanwhile
-            validation = parts[0].run(markers, sharing)
+        try:
+            train, validation = (part.run(markers, sharing) for part in parts)
+        except CannotHoldOut:
+            parts[0].workspace.clear()  # so that the same folder takes a mix with no hold-out
+            with contextlib.suppress(OSError):
+                os.rmdir(parts[0].workspace.folder)
+            raise
+        if not train.finished and parts[0].workspace.is_finished():  # by another rank, meanwhile
+            train = parts[0].run(markers, sharing)
     left = tuple(sorted({*train.ranks_left, *validation.ranks_left}))
     return train._replace(finished=train.finished and validation.finished, ranks_left=left, validation=validation)

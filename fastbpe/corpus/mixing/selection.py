@@ -38,6 +38,7 @@ class Batch(NamedTuple):
     spans: list[tuple[StoredShard, int, int]]
     origins: origins.OriginsFile | None
     first_file: int
+    markers: tuple[bool, bool]
     copies: range
     passes: Fraction  # over the source; the copy after the whole ones has only a sample
 
@@ -68,7 +69,7 @@ def batches_of(
             copies = range(copy, min(copy + step, count))
             written = int(size * (min(Fraction(copies.stop), passes[number]) - copy))
             place = number, firsts[number] + start, spans, files[number], sources[number].first_file
-            batches.append(Batch(f"run-0-0-{len(batches)}", written, *place, copies, passes[number]))
+            batches.append(Batch(f"run-0-0-{len(batches)}", written, *place, group.markers, copies, passes[number]))
         firsts[number] += within[-1]
     return batches
 
@@ -87,7 +88,7 @@ def select(batch: Batch, dtype: np.dtype[Any], seed: int, threshold: int, held_o
     lengths = np.diff(offsets)
     kept = np.arange(len(lengths))
     if threshold:
-        kept = kept[(chance.holdout_keys(seed, ids, offsets) < threshold) == held_out]
+        kept = kept[(chance.holdout_keys(seed, ids, offsets, batch.markers) < threshold) == held_out]
     whole, rest = divmod(batch.passes, 1)
     copies = np.arange(batch.copies.start, min(batch.copies.stop, whole))
     chosen, copies = np.tile(kept, len(copies)), np.repeat(copies, len(kept))

@@ -19,6 +19,11 @@ class Source(NamedTuple):
     content: manifest.Manifest
     first_file: int  # the mix's number for this source's first origin file
 
+    @property
+    def markers(self) -> tuple[bool, bool]:
+        """Whether every document has a BOS, and an EOS."""
+        return self.content["options"].get("bos") is not None, self.content["options"].get("eos") is not None
+
     def describe(self) -> dict[str, Any]:
         files = manifest.files_of(self.content)
         checksum = hashlib.sha256(json.dumps([file["sha256"] for file in files]).encode()).hexdigest()

@@ -11,6 +11,7 @@ from collections.abc import Callable, Sequence
 from fractions import Fraction
 from typing import Any
 
+from fastbpe._util.arguments import warn
 from fastbpe._util.progress import Progress
 from fastbpe.corpus import manifest, stores
 from fastbpe.corpus.layouts import Layout
@@ -130,7 +131,10 @@ class Stages:
         available = self._available(found)
         for source, count, weight in zip(recipe.sources, available, recipe.weights or available, strict=True):
             if weight and not count:
-                raise ValueError(f"{source.folder} has no tokens to train on. Leave it out, or give it the weight 0.")
+                cause = " after the hold-out" if source.content["tokens"] else ""
+                raise ValueError(
+                    f"{source.folder} has no tokens to train on{cause}. Leave it out, or give it the weight 0."
+                )
         targets = selection.target_tokens(available, recipe.weights, recipe.tokens)
         return [Fraction(target, count or 1) for target, count in zip(targets, available, strict=True)]
 
@@ -151,8 +155,13 @@ class Stages:
             entries[batch.source]["tokens"] += tokens
         if not any(entry["documents"] for entry in entries):
             raise ValueError("Not even one document fits in this mix. Give a larger --tokens.")
-        for entry, available in zip(entries, self._available(found), strict=True):
+        for entry, available, passes in zip(entries, self._available(found), self._passes(found), strict=True):
             entry["passes"] = entry["tokens"] / available if available else 0.0
+            if abs(entry["tokens"] - (wanted := int(passes * available))) > wanted / 4:
+                warn(
+                    f"{entry['path']} gives {entry['tokens']:,} tokens instead of {wanted:,}, because documents are "
+                    "never cut. Give a larger --tokens, or tokenize it as shorter documents."
+                )
         return entries
 
     def prepare(self) -> Stage:

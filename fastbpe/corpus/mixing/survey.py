@@ -30,6 +30,10 @@ def cost(documents: Any, tokens: Any) -> Any:
     return 128 * documents + 4 * tokens
 
 
+class CannotHoldOut(ValueError):
+    pass
+
+
 class Group(NamedTuple):
     """Consecutive shards of one source."""
 
@@ -37,6 +41,7 @@ class Group(NamedTuple):
     source: int
     shards: list[StoredShard]
     other_files: list[manifest.File]
+    markers: tuple[bool, bool]
 
     @property
     def size(self) -> int:
@@ -54,7 +59,7 @@ def groups_of(sources: list[Source]) -> list[Group]:
         filled = _LEAST_BATCHES * BATCH_BYTES
         for shard in shards_of(source.folder, source.content):
             if filled >= _LEAST_BATCHES * BATCH_BYTES:
-                groups.append(Group(f"survey-{len(groups)}", number, [], others))
+                groups.append(Group(f"survey-{len(groups)}", number, [], others, source.markers))
                 filled, others = 0, []
             groups[-1].shards.append(shard)
             filled += cost(shard.entry["documents"], shard.entry["tokens"])
@@ -111,7 +116,7 @@ def survey_group(seed: int, share: float, workspace: Workspace, group: Group, wo
         bounds += numbers[np.diff(batch, prepend=last) > 0].tolist()
         documents, tokens, last = documents + len(numbers), tokens + len(ids), batch[-1]
         if share:
-            places = candidates.searchsorted(chance.holdout_keys(seed, ids, offsets), "right")
+            places = candidates.searchsorted(chance.holdout_keys(seed, ids, offsets, group.markers), "right")
             for row, weights in zip(below, (None, np.diff(offsets)), strict=True):
                 row += np.bincount(places, weights, len(row)).astype(np.int64)
     found = {"bounds": [0, *bounds, documents], "below": below.cumsum(axis=1)[:, :-1].tolist()}
@@ -139,6 +144,6 @@ def combine(workspace: Workspace, groups: list[Group], sources: list[Source], sh
     total, held = sum(source.content["documents"] for source in sources), below[:, 0].sum(axis=0).tolist()
     misses = [(abs(count - Fraction(share) * total), place) for place, count in enumerate(held) if 0 < count < total]
     if not misses:
-        raise ValueError("There are too few different documents to hold some out. Add more, or leave out --holdout.")
+        raise CannotHoldOut("There are too few different documents to hold some out. Add more, or leave out --holdout.")
     best = min(misses)[1]
     return Survey(bounds, candidates[best], below[:, 1, best].tolist())
