@@ -1,4 +1,4 @@
-"""Builds the four benchmark corpora, as JSONL, from Debian's packages. Needs apt-get and dpkg-deb."""
+"""Builds the benchmark corpora, as JSONL, from Debian's packages. Needs apt-get and dpkg-deb."""
 
 from __future__ import annotations
 
@@ -55,6 +55,12 @@ SOURCES = {
         },
     ),
 }
+SMALL_SOURCES = {
+    "minified": (
+        r".{500}",
+        {r"libjs-(jquery|jquery-ui|bootstrap5|d3|three|katex|leaflet|vue|lodash|moment|angularjs)": r"\.min\.js$"},
+    ),
+}
 
 
 def package_files(package_pattern: str, file_pattern: str) -> Iterator[tuple[str, bytes]]:
@@ -94,7 +100,7 @@ def plain_text(name: str, data: bytes) -> str:
 
 
 def documents(corpus: str) -> Iterator[str]:
-    wanted, packages = SOURCES[corpus]
+    wanted, packages = (SOURCES | SMALL_SOURCES)[corpus]
     keep = re.compile(wanted).search
     seen: set[str] = set()
     for package_pattern, file_pattern in packages.items():

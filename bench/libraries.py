@@ -11,16 +11,19 @@ import numpy as np
 
 FILES = Path(__file__).resolve().parent.parent / ".data" / "bench"
 # Each library loads these from the same tokenizer.json, or else uses a copy of its own.
-OPEN_MODELS = {"llama3": "Llama 3", "qwen": "Qwen 2", "deepseek": "DeepSeek", "mistral_v1": "Mistral v1"}
-QUICKTOK_NAMES = {"qwen": "qwen3"}
+OPEN_MODELS = {
+    "qwen3": "Qwen 3", "llama3": "Llama 3", "deepseek": "DeepSeek", "gemma3": "Gemma 3", "mistral_v1": "Mistral v1",
+}  # fmt: skip
 
 
 def is_from_json(name: str) -> bool:
     return name not in ("o200k_base", "cl100k_base")
 
 
-def can_load(library: str, name: str) -> bool:
-    return name not in {"tiktoken": OPEN_MODELS, "quicktok": ("deepseek", "mistral_v1")}.get(library, ())
+def can_load(library: str, name: str, job: str) -> bool:
+    if library == "quicktok":  # it reads no tokenizer.json, but has copies of two open models
+        return not is_from_json(name) or (name in ("qwen3", "llama3") and "load" not in job)
+    return library != "tiktoken" or name not in OPEN_MODELS
 
 
 class Calls(NamedTuple):
@@ -105,7 +108,7 @@ def tokenizers(name: str, cores: int) -> Calls:
 def quicktok(name: str, cores: int) -> Calls:
     import quicktok
 
-    enc = quicktok.get_encoding(QUICKTOK_NAMES.get(name, name))
+    enc = quicktok.get_encoding(name)
     return Calls(enc.encode_ordinary, enc.decode, lambda texts: enc.encode_batch(texts, cores), lambda pair: pair[0])
 
 

@@ -17,6 +17,8 @@ DISTRIBUTIONS = {
     "splintr": "splintr-rs", "tokenizers": "tokenizers", "tiktoken": "tiktoken",
 }  # fmt: skip
 
+COSTS = ["user (ms)", "system (ms)", "peak (MB)"]
+
 
 class Result(NamedTuple):
     encoding: str
@@ -24,13 +26,24 @@ class Result(NamedTuple):
     unit: str
     # Each by library.
     seconds: dict[str, float]
+    user: dict[str, float]
+    system: dict[str, float]
     figures: dict[str, float]
     megabytes: dict[str, float]
     failures: dict[str, str]
 
+    def fastest_peer(self) -> str:
+        return min(self.seconds.keys() - {"fastbpe"}, key=self.seconds.__getitem__, default="")
+
     def lead(self) -> str:
-        peers = [seconds for name, seconds in self.seconds.items() if name != "fastbpe"]
-        return f"{min(peers) / self.seconds['fastbpe']:.2f}x" if peers and "fastbpe" in self.seconds else ""
+        peer = self.fastest_peer()
+        return f"{self.seconds[peer] / self.seconds['fastbpe']:.2f}x" if peer and "fastbpe" in self.seconds else ""
+
+    def costs(self, name: str) -> list[str]:
+        """User time, system time and peak memory."""
+        if name not in self.seconds:
+            return [""] * 3
+        return [f"{value:,.0f}" for value in (self.user[name] * 1e3, self.system[name] * 1e3, self.megabytes[name])]
 
     def cell(self, name: str, values: dict[str, float]) -> str:
         return _number(values[name]) if name in values else self.failures.get(name, "")
@@ -42,7 +55,8 @@ def _number(value: float) -> str:
 
 def progress_line(result: Result) -> str:
     cells = (f"{name} {cell}" for name in DISTRIBUTIONS if (cell := result.cell(name, result.figures)))
-    return f"{result.encoding}, {result.title} ({result.unit}): {result.lead()}  {', '.join(cells)}"
+    costs = "user {} ms, system {} ms, {} MB".format(*result.costs("fastbpe"))
+    return f"{result.encoding}, {result.title} ({result.unit}): {result.lead()}  {', '.join(cells)}; {costs}"
 
 
 def table(header: list[str], rows: list[list[str]]) -> str:
@@ -71,11 +85,9 @@ def tables(results: list[Result], rounds: int) -> str:
         sections.setdefault("Open models" if model else result.encoding, []).append(result)
     for heading, mine in sections.items():
         speed = [[f"{r.title} ({r.unit})", r.lead(), *(r.cell(n, r.figures) for n in DISTRIBUTIONS)] for r in mine]
-        memory = [
-            [r.title, *(f"{r.megabytes[n]:.0f}" if n in r.megabytes else "" for n in DISTRIBUTIONS)] for r in mine
-        ]
+        costs = [[r.title, *r.costs("fastbpe"), r.fastest_peer(), *r.costs(r.fastest_peer())] for r in mine]
         parts += [f"### {heading}", table(["work", "lead", *DISTRIBUTIONS], speed)]
-        parts += [table(["peak memory (MB)", *DISTRIBUTIONS], memory)]
+        parts += [table(["cost to fastbpe", *COSTS, "to the fastest peer", *COSTS], costs)]
     return "\n\n".join(parts)
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import corpora
+import odd_text
 
 
 class Row(NamedTuple):
@@ -19,6 +20,7 @@ class Row(NamedTuple):
     inputs: Callable[[str], list[Any]]  # for an encoding's name
     cores: int = 1
     peers: bool = True
+    twice: bool = False  # the same process then makes a second pass, which is a row of its own
 
 
 def figure(row: Row, inputs: list[Any]) -> Callable[[float], float]:
@@ -56,8 +58,14 @@ def prompts(size: int, count: int) -> list[str]:
     return _slices("english", size, count)
 
 
-# What is measured on the open models too.
-OPEN_MODEL_ROWS = ("english", "code", "alphabets", "cjk", "corpus", "encode1024")
+_FOR_EVERY_MODEL = ("english", "code", "alphabets", "cjk", "corpus", "encode1024")
+_LOADING = ("first_load", "later_load")
+
+
+def is_measured(key: str, encoding: str) -> bool:
+    if key in _LOADING:
+        return encoding == "qwen3"
+    return key in _FOR_EVERY_MODEL or encoding == "o200k_base"
 
 
 def all_rows(own_corpus: Path | None) -> dict[str, Row]:
@@ -69,6 +77,8 @@ def all_rows(own_corpus: Path | None) -> dict[str, Row]:
         )
         for source, title in ({main: name} if own_corpus else titles).items()
     }
+    first = next(iter(rows))
+    rows[first] = rows[first]._replace(twice=True)
     rows["many"] = Row(f"batch, two cores: {name}", "batch", "MB/s", lambda _: _documents(main), cores=2)
     rows["one"] = Row("the same as one document", "batch", "MB/s", lambda _: ["".join(_documents(main))], cores=2)
     for label, size, count in (("64 B", 64, 100_000), ("1 KB", 1024, 10_000), ("32 KB", 32_768, 400)):
@@ -79,6 +89,16 @@ def all_rows(own_corpus: Path | None) -> dict[str, Row]:
     if own_corpus:
         return rows
     rows["start"] = Row("import, load, first encode", "start", "ms", lambda _: ["Hello, world."])
+    rows["first_load"] = Row("load, first time", "first load", "ms", lambda _: ["Hello, world."])
+    rows["later_load"] = Row("load, later times", "load", "ms", lambda _: ["Hello, world."])
+    rows["minified"] = Row("minified JavaScript", "batch", "MB/s", lambda _: _documents("minified"), twice=True)
+    for key, title, make in (
+        ("base64", "base64", odd_text.attachment),
+        ("fasta", "DNA in lines of 60", odd_text.fasta),
+        ("dna", "DNA in one line", odd_text.dna),
+        ("white_space", "mixed white space", odd_text.white_space),
+    ):
+        rows[key] = Row(title, "batch", "MB/s", lambda _, make=make: odd_text.documents(make), twice=True)
     han = "".join(map(chr, range(0x4E00, 0xA000)))
     alphabets = {"one letter": "a", "spaces": " ", "random letters": string.ascii_lowercase, "random Han": han}
     for megabytes in (1, 10):

@@ -4,25 +4,28 @@ from __future__ import annotations
 
 import argparse
 import json
+import operator
 import os
 import pickle
 import shutil
 import statistics
 import subprocess
 import sys
+import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
 import report
 from libraries import FILES, LIBRARIES, OPEN_MODELS, can_load
-from rows import OPEN_MODEL_ROWS, Row, all_rows, figure
+from rows import Row, all_rows, figure, is_measured
 
 sys.path.append(str(Path(__file__).resolve().parent.parent / "tests"))
 import resources
 
 TIME_LIMIT = 40
 # A peer this many times slower than the fastest peer cannot be the one to beat, so it runs only once.
-FAR_BEHIND = 2.5
+FAR_BEHIND = 2.0
+Samples = dict[str, list[list[dict[str, float]]]]  # by library, run and pass
 WITH_TRANSFORMERS = [str(resources.ROOT / ".venv/bin/python"), str(Path(__file__).with_name("with_transformers.py"))]
 
 
@@ -65,12 +68,15 @@ def pinned(cores: int) -> list[str]:
     return ["taskset", "-c", ",".join(map(str, sorted(os.sched_getaffinity(0))[-cores:]))]
 
 
-def sample(library: str, encoding: str, row: Row, check: bool) -> dict[str, float] | str:
-    """A measurement, or the reason that there is none."""
+def sample(library: str, encoding: str, row: Row, check: bool) -> list[dict[str, float]] | str:
+    """A measurement of each pass, or the reason that there is none."""
     command = [*pinned(row.cores), sys.executable, str(Path(__file__).with_name("sample.py"))]
-    command += [library, encoding, row.job, str(row.cores), str(FILES / "inputs.pickle"), *["check"] * check]
+    command += [library, encoding, row.job, str(row.cores), str(FILES / "inputs.pickle")]
+    command += ["check"] * check + ["twice"] * row.twice
     try:
-        done = subprocess.run(command, capture_output=True, text=True, timeout=TIME_LIMIT)
+        with tempfile.TemporaryDirectory() as empty:
+            variables = os.environ | ({"XDG_CACHE_HOME": empty} if row.job == "first load" else {})
+            done = subprocess.run(command, capture_output=True, text=True, timeout=TIME_LIMIT, env=variables)
     except subprocess.TimeoutExpired:
         return f"over {TIME_LIMIT} s"
     if done.returncode:
@@ -79,35 +85,48 @@ def sample(library: str, encoding: str, row: Row, check: bool) -> dict[str, floa
     return json.loads(done.stdout)
 
 
-def run_row(encoding: str, row: Row, libraries: list[str], rounds: int) -> report.Result:
+def _contenders(samples: Samples) -> list[str]:
+    """fastbpe, and each peer that is near the fastest peer in some pass."""
+    best = {
+        name: [min(one["seconds"] for one in column) for column in zip(*taken, strict=True)]
+        for name, taken in samples.items()
+        if name != "fastbpe"
+    }
+    limits = [FAR_BEHIND * min(column) for column in zip(*best.values(), strict=True)]
+    return [name for name in samples if name not in best or any(map(operator.le, best[name], limits))]
+
+
+def run_passes(encoding: str, row: Row, libraries: list[str], rounds: int) -> list[report.Result]:
     inputs = row.inputs(encoding)
     (FILES / "inputs.pickle").write_bytes(pickle.dumps(inputs))
-    libraries = [name for name in libraries if can_load(name, encoding)]
-    samples: dict[str, list[dict[str, float]]] = {name: [] for name in libraries if row.peers or name == "fastbpe"}
+    libraries = [name for name in libraries if can_load(name, encoding, row.job)]
+    samples: Samples = {name: [] for name in libraries if row.peers or name == "fastbpe"}
     failures: dict[str, str] = {}
     expected = None
     for number in range(rounds):
-        best = {name: min(one["seconds"] for one in taken) for name, taken in samples.items() if taken}
-        to_beat = min((seconds for name, seconds in best.items() if name != "fastbpe"), default=float("inf"))
-        for name in list(samples):
-            if number and name != "fastbpe" and best[name] > FAR_BEHIND * to_beat:
-                continue
+        for name in _contenders(samples) if number else list(samples):
             result = sample(name, encoding, row, check=number == 0)
             if not isinstance(result, str):
-                expected = result["checksum"] if expected is None else expected
-                if number or result["checksum"] == expected:
+                expected = result[0]["checksum"] if expected is None else expected
+                if number or result[0]["checksum"] == expected:
                     samples[name].append(result)
                     continue
             failures[name] = result if isinstance(result, str) else "wrong ids"
             del samples[name]
 
-    def medians(field: str) -> dict[str, float]:
-        return {name: statistics.median(one[field] for one in taken) for name, taken in samples.items()}
+    def medians(which: int, field: str) -> dict[str, float]:
+        return {name: statistics.median(one[which][field] for one in taken) for name, taken in samples.items()}
 
-    in_unit = figure(row, inputs)
-    seconds = medians("seconds")
-    figures = {name: in_unit(value) for name, value in seconds.items()}
-    return report.Result(encoding, row.title, row.unit, seconds, figures, medians("megabytes"), failures)
+    in_unit, results = figure(row, inputs), []
+    for which, title in enumerate([row.title, "the same, second pass"][: 1 + row.twice]):
+        seconds, user, system, megabytes = (medians(which, name) for name in ("seconds", "user", "system", "megabytes"))
+        figures = {name: in_unit(value) for name, value in seconds.items()}
+        results.append(report.Result(encoding, title, row.unit, seconds, user, system, figures, megabytes, failures))
+    return results
+
+
+def run_row(encoding: str, row: Row, libraries: list[str], rounds: int) -> report.Result:
+    return run_passes(encoding, row._replace(twice=False), libraries, rounds)[0]
 
 
 def take_turns(
@@ -154,9 +173,11 @@ def main() -> None:
     for encoding in arguments.encodings:
         prepare(encoding)
         for key, row in rows.items():
-            if key in OPEN_MODEL_ROWS or encoding not in OPEN_MODELS:
-                results.append(run_row(encoding, row, libraries, arguments.rounds))
-                print(report.progress_line(results[-1]), file=sys.stderr)
+            if is_measured(key, encoding) or (arguments.rows and "load" not in row.job):
+                row = row._replace(twice=row.twice and encoding == report.ENCODINGS[0])
+                for result in run_passes(encoding, row, libraries, arguments.rounds):
+                    results.append(result)
+                    print(report.progress_line(result), file=sys.stderr)
     tables = report.tables(results, arguments.rounds)
     print(tables)
     # Only a whole run goes into the docs.
