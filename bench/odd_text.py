@@ -21,7 +21,9 @@ def dna(rng: random.Random) -> str:
 
 def fasta(rng: random.Random) -> str:
     bases = dna(rng)
-    return f">sequence {rng.randrange(10**6)}\n" + "".join(f"{bases[at : at + 60]}\n" for at in range(0, len(bases), 60))
+    return f">sequence {rng.randrange(10**6)}\n" + "".join(
+        f"{bases[at : at + 60]}\n" for at in range(0, len(bases), 60)
+    )
 
 
 def white_space(rng: random.Random) -> str:

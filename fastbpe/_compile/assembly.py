@@ -23,7 +23,7 @@ from fastbpe._spec import (
     Strip,
     UnicodeForm,
 )
-from fastbpe._spec.patterns import BEFORE_BLANKS, BERT, NATIVE, NATIVE_CHAINS, WHITE_SPACE, SplitRules
+from fastbpe._spec.patterns import BEFORE_BLANKS, BERT, NATIVE, NATIVE_CHAINS, WHITE_SPACE
 from fastbpe._util import cpus, lazy
 
 if TYPE_CHECKING:
@@ -105,8 +105,7 @@ def _splitter(spec: Spec, vocabulary: _core.Vocabulary, store: bool, exact: bool
             return _core.BuiltInSplitter(NATIVE[pattern])
     elif vocabulary.by_character and not exact and (not pattern or (marks_spaces and pattern == BEFORE_BLANKS)):
         # With no pattern the whole text is one piece. Splitting it where no token can join gives the same ids.
-        rules = SplitRules("words", before_blanks=bool(pattern), joined_kinds=vocabulary.joined_kinds)
-        return _core.BuiltInSplitter(rules)
+        return _core.WordSplitter(vocabulary.joined_kinds, vocabulary.rare_joins, bool(pattern))
     elif pattern in NATIVE_CHAINS and not marks_spaces:
         return _core.BuiltInSplitter(NATIVE_CHAINS[pattern])
     return splitters.splitter_for(pattern, marks_spaces, store=store)

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 else:
     compiler = lazy.Module("fastbpe._compile.splitting.compiler")
 
-PLAN_FORMAT = 1
+PLAN_FORMAT = 2
 
 
 def from_plan(plan: list[tuple[str, tuple[Any, ...]]]) -> _core.Splitter:
@@ -31,12 +31,12 @@ def from_plan(plan: list[tuple[str, tuple[Any, ...]]]) -> _core.Splitter:
 @functools.lru_cache(maxsize=32)
 def _plan(pattern: compiler.Pattern, marks_spaces: bool, only: str | None, store: bool) -> compiler.Plan:
     key = ascii((__version__, PLAN_FORMAT, marshal.version, pattern, marks_spaces, only)).encode()
-    if store and (data := table_cache.read_plan(key)):
+    if store and (data := table_cache.read_entry(table_cache.SPLIT_PLAN, key)):
         return list(marshal.loads(data))
     plan = compiler.compile_plan(pattern, marks_spaces, only)
     # The engine checks an automaton's tables, but runs a program for backtracking as it is.
     if store and all(kind != "Backtracker" for kind, _ in plan):
-        table_cache.write_plan(key, marshal.dumps(plan))
+        table_cache.write_entry(table_cache.SPLIT_PLAN, key, marshal.dumps(plan))
     return plan
 
 

@@ -22,8 +22,8 @@ else:
 
 MIN_STORED_TOKENS = 10_000  # smaller vocabularies compile in a few milliseconds
 MAX_FILES = 16  # of each kind
-MAX_PLAN_BYTES = 16 << 20
-_PLAN = ".split"
+MAX_ENTRY_BYTES = 32 << 20
+SPLIT_PLAN, SPEC = _ENTRY_KINDS = ".split", ".spec"  # the files beside the tables
 T = TypeVar("T")
 
 _in_use: weakref.WeakValueDictionary[bytes, _core.Vocabulary] = weakref.WeakValueDictionary()
@@ -47,11 +47,15 @@ def _read(path: str, read: Callable[[BinaryIO], T | None]) -> T | None:
     return None
 
 
+def _kind_of(path: str) -> str | None:
+    return next((kind for kind in _ENTRY_KINDS if path.endswith(kind)), None)
+
+
 def _write(path: str, data: bytes | memoryview) -> None:
     with contextlib.suppress(OSError):
         storage.write_atomically(path, data, durable=False)
         with os.scandir(folder()) as entries:
-            alike = [entry for entry in entries if entry.name.endswith(_PLAN) == path.endswith(_PLAN)]
+            alike = [entry for entry in entries if _kind_of(entry.name) == _kind_of(path)]
         for entry in sorted(alike, key=lambda entry: -entry.stat().st_mtime)[MAX_FILES:]:
             os.unlink(entry)
 
@@ -64,24 +68,29 @@ def _compile(tokens: TokenSource) -> _core.Vocabulary:
     return vocabulary
 
 
-def _plan_path(key: bytes) -> str:
-    return os.path.join(folder(), hashlib.sha256(key).hexdigest()[:32] + _PLAN)
+def _entry_path(kind: str, key: bytes) -> str:
+    return os.path.join(folder(), hashlib.sha256(key).hexdigest()[:32] + kind)
 
 
-def read_plan(key: bytes) -> bytes | None:
-    """A compiled split pattern."""
-    data = _read(_plan_path(key), lambda file: file.read(MAX_PLAN_BYTES)) or b""
+def read_entry(kind: str, key: bytes) -> bytes | None:
+    data = _read(_entry_path(kind, key), lambda file: file.read(MAX_ENTRY_BYTES)) or b""
     return data[32:] if data[:32] == hashlib.sha256(key + data[32:]).digest() else None
 
 
-def write_plan(key: bytes, plan: bytes) -> None:
-    _write(_plan_path(key), hashlib.sha256(key + plan).digest() + plan)
+def write_entry(kind: str, key: bytes, data: bytes) -> None:
+    if len(data) + 32 <= MAX_ENTRY_BYTES:
+        _write(_entry_path(kind, key), hashlib.sha256(key + data).digest() + data)
+
+
+def find_vocabulary(digest: bytes) -> _core.Vocabulary | None:
+    vocabulary = _in_use.get(digest) or _read(_path(digest), lambda file: _core.read_vocabulary(file, digest))
+    if vocabulary:
+        _in_use[digest] = vocabulary
+    return vocabulary
 
 
 def vocabulary_for(tokens: TokenSource) -> _core.Vocabulary:
-    digest = tokens.digest
-    vocabulary = _in_use.get(digest) or _read(_path(digest), lambda file: _core.read_vocabulary(file, digest))
-    vocabulary = _in_use[digest] = vocabulary or _compile(tokens)
+    vocabulary = _in_use[tokens.digest] = find_vocabulary(tokens.digest) or _compile(tokens)
     return vocabulary
 
 

@@ -15,8 +15,6 @@ class SplitRules(NamedTuple):
     whole_end_space: bool = False
     contractions: bool = True
     marks_are_letters: bool = False
-    before_blanks: bool = False  # in the family "words": every U+0020 starts a piece
-    joined_kinds: bytes = b""  # in that family: for each kind of character, a bit for each kind that may follow it
 
 
 GPT2 = r"'(?:[sdmt]|ll|ve|re)| ?\p{L}++| ?\p{N}++| ?[^\s\p{L}\p{N}]++|\s++$|\s+(?!\S)|\s"

@@ -5,6 +5,12 @@
 #include "generic/boundaries.h"
 #include "generic/vector.h"
 
+/* How some strings start. They are in eight groups, and for each half of each of their first two bytes, a table has
+ * a bit for each group that allows the value. Two bytes are an *opening* if one group allows all four halves. */
+typedef struct {
+    uint8_t low[2][16], high[2][16];
+} fb_openings;
+
 typedef struct {
     const char *name;
     /* Writes the ends of the pieces of text[at..end), until one ends at or past `stop` or is too
@@ -19,6 +25,8 @@ typedef struct {
      * as many more values and misses. May be NULL. */
     size_t (*probe)(const void *entries, int shift, const uint8_t *text, const uint32_t *bounds, size_t count,
                     void *values, uint32_t *missed);
+    /* Skips from `at` to the first opening, or to within 33 bytes of `end`. Reads only text[0..end). May be NULL. */
+    size_t (*find_opening)(const fb_openings *, const uint8_t *text, size_t at, size_t end);
 } fb_kernel;
 
 #ifdef FB_X86
@@ -33,12 +41,13 @@ static fb_kernel fb_kernels[2];
 static int fb_find_kernels(void) {
     int count = 0;
     fb_fill_classes();
-    fb_kernels[count++] = (fb_kernel){"scalar", NULL, NULL, NULL};
+    fb_kernels[count++] = (fb_kernel){"scalar", NULL, NULL, NULL, NULL};
 #ifdef FB_X86
     if (fb_avx2_prepare())
-        fb_kernels[count++] = (fb_kernel){"avx2", fb_avx2_split, fb_avx2_transcode, fb_avx2_probe};
+        fb_kernels[count++] =
+            (fb_kernel){"avx2", fb_avx2_split, fb_avx2_transcode, fb_avx2_probe, fb_avx2_find_opening};
 #elif defined(__aarch64__)
-    fb_kernels[count++] = (fb_kernel){"neon", fb_neon_split, NULL, NULL};
+    fb_kernels[count++] = (fb_kernel){"neon", fb_neon_split, NULL, NULL, fb_neon_find_opening};
 #endif
     return count;
 }

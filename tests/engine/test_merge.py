@@ -68,6 +68,34 @@ def test_lanes_cuts_and_cache_on_random_vocabularies(seed):
     assert_same(texts * 2, map(encoding.encode, texts * 2), expected * 2)
 
 
+@pytest.mark.parametrize("seed", range(60))
+def test_tiles_on_random_vocabularies(seed):
+    """Long tokens and shuffled ranks make seams where two tiles share no token."""
+    rng = random.Random(seed)
+    alphabet = rng.choice(["a", "ab", "abc", "aя", "abcdefgh"])
+    ranks = random_ranks(rng, alphabet.encode(), rng.choice([5, 30, 200, 1000]))
+    encoding = custom(ranks, r"\S+")
+    texts = [" ".join(random_words(rng, ranks, alphabet, 70, longest)) for longest in (20, 150, 600)]
+    assert_same(texts * 2, map(encoding.encode, texts * 2), [plainly(encoding, text) for text in texts] * 2)
+
+
+def test_tiles_where_the_last_byte_decides():
+    piece = "".join(map(chr, range(128)))
+    encoding = custom(BYTES | {piece[i : i + 2].encode(): 1000 - i for i in range(127)}, r"(?s).+")
+    texts = [piece[:size] for size in range(60, 129)]
+    assert_same(texts, map(encoding.encode, texts), [heap_merge(encoding, text.encode()) for text in texts])
+
+
+@pytest.mark.parametrize("cache_bytes", [1 << 16, 1 << 21, 32 << 20])
+@pytest.mark.parametrize("alphabet", ["ACGT", [" ", "    ", "\t", "\n", "\r\n", "\xa0"]])
+def test_long_pieces_that_come_again(alphabet, cache_bytes):
+    rng, encoding = random.Random(0), fresh("o200k_base")
+    encoding.piece_cache_bytes = cache_bytes
+    texts = ["".join(rng.choices(alphabet, k=size)) for size in (*range(17, 400), 2000, 65_535, 65_536, 65_537)]
+    texts += [text[:-1] + alphabet[0] for text in texts]
+    assert_same(texts * 2, map(encoding.encode, texts * 2), [plainly(encoding, text) for text in texts] * 2)
+
+
 @pytest.mark.parametrize("name", FAMILIES)
 @pytest.mark.parametrize("cache_bytes", [0, 20_000, 32 << 20])
 def test_any_cache_size_on_real_text(name, cache_bytes, kernel):

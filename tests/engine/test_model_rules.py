@@ -5,6 +5,7 @@ import json
 import os
 import pickle
 import random
+import re
 import unicodedata
 
 import pytest
@@ -13,12 +14,22 @@ import sentencepiece
 import tokenizers
 from real_models import MARK, tricky_texts
 from sentencepiece import sentencepiece_model_pb2
-from support import assert_same, random_texts
-from toy_models import ALPHABET, added_token, load, plain_tokenizer, random_merges, random_tokenizer, random_words
+from support import assert_same, custom, random_texts
+from toy_models import (
+    ALPHABET,
+    FALLBACK_DECODERS,
+    added_token,
+    load,
+    plain_tokenizer,
+    random_merges,
+    random_tokenizer,
+    random_words,
+)
 
 import fastbpe
 from fastbpe import _core
 from fastbpe._compile.normalizers import normalizer_for
+from fastbpe._formats.byte_level import FALLBACK_BYTES
 from fastbpe._spec import UnicodeForm, patterns
 
 
@@ -83,6 +94,39 @@ def test_random_sentencepiece_model(seed, tmp_path):
         stream = encoding.stream_decoder(skip_special=True)
         streamed = "".join(map(stream.step, ids)) + stream.flush()
         assert encoding.decode(ids, skip_special=True) == reference.decode(ids) == streamed, ids
+
+
+@pytest.mark.parametrize("seed", range(80))
+def test_words_and_tiles_equal_merging_the_whole_text(seed, kernel, monkeypatch, tmp_path):
+    monkeypatch.setenv("FASTBPE_KERNEL", kernel)
+    rng = random.Random(seed)
+    alphabet = [" ", *rng.sample("abé中1٣.,«\n\t\xa0🦊", rng.randint(1, 8))]
+    tokens, merges = random_merges(rng, alphabet, rng.choice([5, 30, 300]))
+    vocab = {token: id for id, token in enumerate([*FALLBACK_BYTES, *tokens])}
+    model = {"type": "BPE", "vocab": vocab, "merges": merges, "byte_fallback": True}
+    decoder = {"type": "Sequence", "decoders": FALLBACK_DECODERS[1:3]}
+    encoding = load(plain_tokenizer(model=model, pre_tokenizer=None, decoder=decoder), tmp_path)
+    assert encoding._bpe_engine.splitter.description == "built-in (words)"
+    texts = ["".join(rng.choices([*tokens, "語", "x"], k=size)) for size in (1, 2, 10, 40, 200, 3000)]
+    texts += ["".join(rng.choices(alphabet[1:3], k=size)) for size in (70, 300, 5000)]
+    merge = encoding._bpe_engine.vocabulary.merge
+    assert_same(texts, map(encoding.encode, texts), [merge(text.encode(), 4 * len(text)) for text in texts])
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_the_search_for_added_tokens_equals_a_plain_one(seed, kernel):
+    rng = random.Random(seed)
+    alphabet = rng.sample([*map(chr, range(128)), *"éя中文🦊"], rng.choice([2, 6, 12, 60]))
+    names = sorted({"".join(rng.choices(alphabet, k=rng.randint(1, 4))) for _ in range(rng.choice([1, 3, 9, 200]))})
+    specials = {name: 256 + number for number, name in enumerate(names)}
+    encoding = custom(specials=specials, kernel=kernel)
+    longest_first = re.compile(f"({'|'.join(map(re.escape, sorted(names, key=len, reverse=True)))})")
+    for size in range(100):
+        text = "".join(
+            rng.choice(["~" * size, "~" * rng.randrange(70), *rng.choices(names + alphabet, k=2)]) for _ in "abc"
+        )
+        parts = ([specials[part]] if part in specials else part.encode() for part in longest_first.split(text))
+        assert encoding.encode(text, allowed_special="all") == [token for part in parts for token in part], text
 
 
 def every_character():

@@ -108,9 +108,7 @@ cdef class SpecialTokens:
         cdef uint32_t* link
         cdef uint8_t byte
         cdef bytes text
-        cdef dict seconds = {}
         for index, text in texts.items():
-            seconds.setdefault(text[0], set()).add(text[1:2])
             link = &trie.roots[<uint8_t>text[0]]
             for byte in text:
                 while link[0] and nodes[link[0]].byte != byte:
@@ -125,13 +123,7 @@ cdef class SpecialTokens:
                 raise ValueError(f"Two added tokens are both {text.decode()!r} once normalized. Remove one.")
             nodes[node].token = index
         trie.nodes = nodes
-        trie.openings.count = len(seconds) if len(seconds) <= 4 else 0
-        for used, (first, choices) in enumerate((list(seconds.items()) * 4)[:4]):
-            text = min(choices) if len(choices) == 1 else b""
-            trie.openings.first[used] = first
-            trie.openings.second[used] = text[0] if text else 0
-            trie.openings.mask[used] = 0xFF if text else 0
-        return 0
+        return note_openings(trie, {text[:2] for text in texts.values()})
 
     cdef inline Policy policy(self, allowed, disallowed):
         """For tiktoken's two arguments, with its meanings."""

@@ -21,7 +21,9 @@ cdef struct TrieNode:
 cdef struct Trie:
     TrieNode* nodes  # NULL if it has no token
     uint32_t roots[256]  # by first byte
-    Openings openings  # with a count of 0 if there are too many
+    int only_first  # the byte that every token starts with, if there is one and it is not a space; or -1
+    const Kernel* kernel
+    Openings openings
 
 
 cdef struct SpecialTable:
@@ -71,16 +73,37 @@ cdef inline int32_t longest_at(
     return found
 
 
+cdef inline void allow_byte(Openings* openings, size_t place, uint8_t byte, size_t group) noexcept nogil:
+    openings.low[place][byte & 15] |= 1 << group
+    openings.high[place][byte >> 4] |= 1 << group
+
+
+cdef int note_openings(Trie* trie, set starts) except -1:
+    """Takes each token's first two bytes. Tokens with the same first byte share a group."""
+    cdef list firsts = sorted({start[0] for start in starts})
+    cdef size_t group
+    for start in starts:
+        group = firsts.index(start[0]) * 8 // len(firsts)
+        allow_byte(&trie.openings, 0, start[0], group)
+        for second in start[1:] or range(256):
+            allow_byte(&trie.openings, 1, second, group)
+    trie.only_first = firsts[0] if len(firsts) == 1 and firsts[0] != ord(" ") else -1
+    trie.kernel = kernel_in_use()
+    return 0
+
+
 cdef inline size_t find_byte(const uint8_t* text, uint8_t byte, size_t at, size_t end) noexcept nogil:
     cdef const uint8_t* found = <const uint8_t*>memchr(text + at, byte, end - at)
     return found - text if found else end
 
 
 cdef inline size_t next_possible(const Trie* trie, const uint8_t* text, size_t at, size_t end) noexcept nogil:
-    if trie.openings.count == 1 and trie.openings.first[0] != c" ":
-        return find_byte(text, trie.openings.first[0], at, end)
-    if trie.openings.count:
-        at = find_opening(&trie.openings, text, at, end)
+    if trie.only_first >= 0:
+        return find_byte(text, trie.only_first, at, end)
+    if trie.kernel.find_opening:
+        at = trie.kernel.find_opening(&trie.openings, text, at, end)
+        if at + 33 < end:  # so it found one
+            return at
     while at < end and not trie.roots[text[at]]:
         at += 1
     return at

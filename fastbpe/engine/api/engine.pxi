@@ -58,6 +58,8 @@ cdef class Engine:
         self.request.specials, self.request.model = &specials.table, &self.model
         if normalizer.normalization.count or specials.any_flags or specials.table.late.nodes != NULL:
             self.request.normalization = &normalizer.normalization
+        if not specials.any_flags and specials.table.late.nodes == NULL:
+            self.request.only_replaces = all([type(step) is ReplaceCharacterStep for step in normalizer.steps])
         self.set_decoding(decoding)
 
     cdef Engine exact(self):

@@ -54,6 +54,11 @@ cdef inline size_t kind_of(uint32_t point) noexcept nogil:
     return KIND_DIGIT if flags & DIGIT else KIND_OTHER
 
 
+cdef inline uint8_t usual_followers(size_t kind) noexcept nogil:
+    """A bit for each kind that follows this one in many tokens of most vocabularies."""
+    return 0xFF if kind == KIND_BLANK else 1 << kind
+
+
 cdef inline size_t unfinished_size(const uint8_t* text, size_t size) noexcept nogil:
     """How many of the last bytes could still become a character: 0 to 3."""
     cdef size_t held = 1

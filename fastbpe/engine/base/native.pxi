@@ -89,6 +89,7 @@ cdef extern from "platform.h" nogil:
     void* atomic_take "fb_atomic_take" (void**)
     bint atomic_put_if_empty "fb_atomic_put_if_empty" (void**, void*)
     size_t trailing_zeros "fb_trailing_zeros" (uint64_t)
+    size_t leading_zeros "fb_leading_zeros" (uint64_t)
     uint16_t load16 "fb_load16" (const void*)
     uint32_t load32 "fb_load32" (const void*)
     uint64_t load64 "fb_load64" (const void*)
@@ -110,13 +111,7 @@ cdef extern from "generic/vector.h" nogil:
     size_t map_ascii "fb_map_ascii" (uint8_t*, const uint8_t*, bint, bint)
     uint32_t nonzero_bits "fb_nonzero_bits" (const uint8_t*)
     size_t copy_json_text "fb_copy_json_text" (uint8_t*, const uint8_t*, const uint8_t*)
-
-    ctypedef struct Openings "fb_openings":
-        int count
-        uint8_t first[4]
-        uint8_t second[4]
-        uint8_t mask[4]
-    size_t find_opening "fb_find_opening" (const Openings*, const uint8_t*, size_t, size_t)
+    size_t common_spaces "fb_common_spaces" (const uint8_t*, uint32_t*)
 
 cdef extern from "kernels.h" nogil:
     enum:
@@ -151,11 +146,16 @@ cdef extern from "kernels.h" nogil:
         bint marks_are_letters
         uint8_t joined[KINDS]
 
+    ctypedef struct Openings "fb_openings":
+        uint8_t low[2][16]
+        uint8_t high[2][16]
+
     ctypedef struct Kernel "fb_kernel":
         const char* name
         size_t (*split)(const Rules*, const uint8_t*, size_t, size_t, size_t, uint32_t*, int*) noexcept nogil
         size_t (*transcode)(const void*, int, size_t, uint8_t**) noexcept nogil
         size_t (*probe)(const void*, int, const uint8_t*, const uint32_t*, size_t, void*, uint32_t*) noexcept nogil
+        size_t (*find_opening)(const Openings*, const uint8_t*, size_t, size_t) noexcept nogil
 
     uint8_t classes "fb_classes" []
     Kernel kernels "fb_kernels" []
@@ -176,3 +176,7 @@ def chosen_kernel():
             f"Unset it, or use one of: {', '.join(KERNELS)}."
         )
     return name
+
+
+cdef const Kernel* kernel_in_use() except NULL:
+    return &kernels[<int>KERNELS.index(chosen_kernel())]

@@ -38,6 +38,17 @@ cdef int replace_character(
     return CHANGED if append(out, part_of(source, copied, source.length)) else STEP_FAILED
 
 
+cdef bint replaces_nothing(
+    const Normalization* normalization, TracedText source, InterruptCheck* interrupt
+) noexcept nogil:
+    """Every step must be a ReplaceCharacterStep."""
+    cdef size_t i
+    for i in range(normalization.count):
+        if next_replaced(<const Replacement*>normalization.steps[i].data, source, 0, interrupt) < source.length:
+            return False
+    return True
+
+
 cdef bint neither_is_replaced(const void* data, uint32_t left, uint32_t right) noexcept nogil:
     cdef uint32_t point = (<const Replacement*>data).point
     # Two surrogates make one character above U+FFFF, and one alone becomes U+FFFD.

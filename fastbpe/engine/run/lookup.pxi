@@ -95,8 +95,8 @@ cdef size_t search_cache(Lookup* lookup, const Model* model, Batch* batch, size_
     for i in range(long_count):
         miss = &lookup.long_pieces[i]
         miss.place = likely_record(cache, miss.hashed)
-        prefetch(cache.arena + miss.place)
-        prefetch(cache.arena + miss.place + 63)
+        prefetch(cache.memory + miss.place)
+        prefetch(cache.memory + miss.place + 63)
     for i in range(long_count):
         miss = &lookup.long_pieces[i]
         piece = miss.piece

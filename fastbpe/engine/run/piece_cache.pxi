@@ -2,11 +2,14 @@
 #
 # Pieces of up to 16 bytes are in a table of whole entries, so a hit reads one cache line. Longer
 # ones are records in an arena, found through an index. When the arena fills, it is emptied.
+#
+# Fresh memory is slow, so the three share one mapping, and touch only what they use. The table grows in place from
+# its start, the index is at its end, and the arena grows from the index towards the table.
 
 cdef enum:
-    MAX_CACHED_BYTES = 256
+    MAX_CACHED_BYTES = 1 << 16
     FIRST_ENTRIES = 1 << 12
-    AMPLE_ENTRIES = 1 << 18
+    GROUP_SLOTS = 4
 
 
 cdef struct Entry:
@@ -21,16 +24,16 @@ cdef struct Record:
 
 
 cdef struct PieceCache:
-    size_t limit  # in bytes: half for entries, 3/8 for the index and the arena, the rest for scratch
+    Entry first_entries[FIRST_ENTRIES]  # so that a little text does not cost a huge page
+    size_t limit  # in bytes: 7/8 for the mapping, of which the table takes up to half the limit; the rest for scratch
+    uint8_t* memory
     Entry* entries  # a key is at its hash, or at that place ^ 1 if a newer key took it
     uint32_t shift
     size_t capacity
     size_t filled
-    uint64_t* index  # pairs of slots, newer first: 32 bits of hash, and an offset into the arena
+    uint64_t* index  # groups of slots, newer first: 32 bits of hash, and a record's offset in the mapping
     size_t index_mask
-    uint8_t* arena
-    size_t arena_size
-    size_t arena_used
+    size_t arena_start  # the offset of the newest record
     bint arena_full
 
 
@@ -56,85 +59,88 @@ cdef inline size_t most_entries(const PieceCache* cache) noexcept nogil:
 cdef inline void put_entry(PieceCache* cache, Key key, Value value) noexcept nogil:
     cdef size_t at = entry_index(key, cache.shift)
     cdef Entry* entry = &cache.entries[at]
-    if entry.value.high:
-        cache.entries[at ^ 1] = entry[0]
+    cache.entries[at ^ (entry.value.high != 0)] = entry[0]
     entry.key = key
     entry.value = value
     cache.filled += 1
 
 
-cdef bint grow_entries(PieceCache* cache, size_t capacity) noexcept nogil:
-    cdef Entry* old = cache.entries
-    cdef Entry* entries = <Entry*>map_memory(capacity * sizeof(Entry))
-    cdef size_t i, old_capacity = cache.capacity, both = (cache.capacity + capacity) * sizeof(Entry)
-    if entries == NULL:
-        return False
-    # Fresh entries are zeros, which is the key of 16 NULs. That key is looked for only here.
-    clear_entry(&entries[0])
-    clear_entry(&entries[1])
-    cache.entries = entries
-    cache.capacity = capacity
-    cache.filled = 0
-    cache.shift = 32
-    while capacity > 1:
-        capacity //= 2
-        cache.shift -= 1
-    # The old entries are dropped if holding both tables would pass the limit.
-    if both + index_size(cache) + cache.arena_used <= cache.limit // 8 * 7:
-        for i in range(old_capacity):
-            if old[i].value.high:
-                put_entry(cache, old[i].key, old[i].value)
-    unmap_memory(old, old_capacity * sizeof(Entry))
-    return True
+cdef inline void set_capacity(PieceCache* cache, Entry* entries, size_t capacity) noexcept nogil:
+    cache.entries, cache.capacity, cache.shift, cache.filled = entries, capacity, 32 - trailing_zeros(capacity), 0
+
+
+cdef inline void clear_entries(Entry* entries, size_t start, size_t count) noexcept nogil:
+    memset(entries + start, 0, count * sizeof(Entry))
+    if not start:  # zeros are the key of 16 NULs, which is looked for only here
+        clear_entry(&entries[0])
+        clear_entry(&entries[1])
+
+
+cdef void grow_entries(PieceCache* cache, size_t capacity) noexcept nogil:
+    """A place is the top bits of a hash, so keys only move up, and the last ones can move first."""
+    cdef const Entry* old = cache.entries
+    cdef size_t factor = capacity // cache.capacity, at = cache.capacity
+    cdef Entry first, second
+    cache.arena_full |= cache.arena_start < capacity * sizeof(Entry)
+    set_capacity(cache, <Entry*>cache.memory, capacity)
+    while at:
+        at -= 2
+        first, second = old[at], old[at + 1]
+        clear_entries(cache.entries, at * factor, 2 * factor)
+        if first.value.high:
+            put_entry(cache, first.key, first.value)
+        if second.value.high:
+            put_entry(cache, second.key, second.value)
+
+
+cdef inline size_t mapping_size(const PieceCache* cache) noexcept nogil:
+    return cache.limit // 64 * 56
 
 
 cdef inline size_t index_size(const PieceCache* cache) noexcept nogil:
-    return (cache.index_mask + 2) * sizeof(uint64_t)
+    return (cache.index_mask + GROUP_SLOTS) * sizeof(uint64_t)
 
 
 cdef bint open_cache(PieceCache* cache, size_t limit) noexcept nogil:
-    """`limit` is from 1 KiB to 4 GiB."""
+    """`cache` is zeros, and `limit` is from 1 KiB to 4 GiB."""
     cache.limit = limit
-    cache.index_mask = floor_power_of_two(limit // 16 // sizeof(uint64_t)) - 2
-    cache.arena_size = limit // 8 * 3 - index_size(cache)
-    cache.index = <uint64_t*>map_memory(limit // 8 * 3)
-    cache.arena = <uint8_t*>cache.index + index_size(cache)
-    cache.arena_used = 8  # so that no record has the offset 0
-    return cache.index != NULL and grow_entries(cache, min(<size_t>FIRST_ENTRIES, most_entries(cache)))
+    cache.memory = <uint8_t*>map_memory(mapping_size(cache))
+    if cache.memory == NULL:
+        return False
+    cache.index_mask = floor_power_of_two(limit // 16 // sizeof(uint64_t)) - GROUP_SLOTS
+    cache.arena_start = mapping_size(cache) - index_size(cache)
+    cache.index = <uint64_t*>(cache.memory + cache.arena_start)
+    set_capacity(cache, cache.first_entries, min(<size_t>FIRST_ENTRIES, most_entries(cache)))
+    clear_entries(cache.entries, 0, 2)
+    return True
 
 
 cdef void close_cache(PieceCache* cache) noexcept nogil:
-    unmap_memory(cache.entries, cache.capacity * sizeof(Entry))
-    unmap_memory(cache.index, cache.limit // 8 * 3)
+    unmap_memory(cache.memory, mapping_size(cache))
 
 
 cdef inline void tend_cache(PieceCache* cache) noexcept nogil:
     """Grows or empties the cache. Only between batches, whose values point into the arena."""
     cdef size_t i
-    # A larger table is slower to fault in and to read, so it must be earned.
-    if unlikely(cache.filled > (cache.capacity // 2 if cache.capacity < AMPLE_ENTRIES else cache.capacity * 2)):
-        cache.filled = 0
-        if cache.capacity < most_entries(cache):
-            # Without the memory, the present size still works.
-            grow_entries(cache, min(max(cache.capacity * 4, <size_t>16 * FIRST_ENTRIES), most_entries(cache)))
+    if unlikely(cache.filled > cache.capacity // 2) and cache.capacity < most_entries(cache):
+        grow_entries(cache, min(max(cache.capacity * 4, <size_t>16 * FIRST_ENTRIES), most_entries(cache)))
     if unlikely(cache.arena_full):
         for i in range(cache.capacity):
             if form_of(&cache.entries[i].value) == ELSEWHERE:
                 clear_entry(&cache.entries[i])
         memset(cache.index, 0, index_size(cache))
-        cache.arena_used = 8
+        cache.arena_start = mapping_size(cache) - index_size(cache)
         cache.arena_full = False
 
 
 cdef inline uint8_t* take_arena(PieceCache* cache, size_t size) noexcept nogil:
-    cdef uint8_t* start = cache.arena + cache.arena_used
+    """Ids are copied out 32 bytes at a time, for which the index after the arena makes room."""
     size = (size + 7) & ~<size_t>7
-    # Ids are copied out 32 bytes at a time.
-    if cache.arena_used + size + 32 > cache.arena_size:
+    if cache.arena_start < cache.capacity * sizeof(Entry) + size:
         cache.arena_full = True
         return NULL
-    cache.arena_used += size
-    return start
+    cache.arena_start -= size
+    return cache.memory + cache.arena_start
 
 
 cdef inline bint move_to_arena(PieceCache* cache, Value* value) noexcept nogil:
@@ -168,14 +174,14 @@ cdef inline uint32_t likely_record(const PieceCache* cache, uint64_t hashed) noe
     """The offset of a record with this hash, or 0."""
     cdef const uint64_t* slots = index_slots(cache, hashed)
     cdef uint64_t wanted = hashed >> 32 << 32
-    cdef uint64_t nearest = min(slots[0] ^ wanted, slots[1] ^ wanted)
+    cdef uint64_t nearest = min(slots[0] ^ wanted, slots[1] ^ wanted, slots[2] ^ wanted, slots[3] ^ wanted)
     return 0 if nearest >> 32 else <uint32_t>nearest
 
 
 cdef inline bint recall_long(
     const PieceCache* cache, uint32_t offset, const uint8_t* text, size_t length, Value* value
 ) noexcept nogil:
-    cdef const Record* record = <const Record*>(cache.arena + offset)
+    cdef const Record* record = <const Record*>(cache.memory + offset)
     if not offset or record.length != length or not same_long_bytes(record.text, text, length):
         return False
     value[0] = record.value
@@ -189,7 +195,7 @@ cdef inline void remember(
         if move_to_arena(cache, &value):
             put_entry(cache, make_key(text, length), value)
         return
-    if length > MAX_CACHED_BYTES:
+    if length > min(<size_t>MAX_CACHED_BYTES, cache.limit // 32):
         return
     cdef Record* record = <Record*>take_arena(cache, sizeof(Value) + sizeof(uint32_t) + length)
     cdef uint64_t* slots = index_slots(cache, hashed)
@@ -197,5 +203,5 @@ cdef inline void remember(
         record.value = value
         record.length = length
         memcpy(<uint8_t*>record + sizeof(Value) + sizeof(uint32_t), text, length)
-        slots[1] = slots[0]
-        slots[0] = hashed >> 32 << 32 | <uint64_t>(<uint8_t*>record - cache.arena)
+        slots[3], slots[2], slots[1] = slots[2], slots[1], slots[0]
+        slots[0] = hashed >> 32 << 32 | <uint64_t>(<uint8_t*>record - cache.memory)

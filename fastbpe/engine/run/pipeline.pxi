@@ -15,6 +15,7 @@ cdef struct Request:
     TemplateIds template
     PyObject* errors  # a list that takes an exception from Python code
     bint continues  # the text was divided from a longer one, and is not its start
+    bint only_replaces  # text without the characters that the steps replace needs no preparing
 
 
 cdef struct Section:
@@ -32,6 +33,7 @@ cdef struct Preset:
 
 
 cdef struct Worker:
+    Lookup lookup  # first, so that the cache's entries are aligned
     const Request* request  # during a call
     Buffer text
     Preparer preparer
@@ -43,7 +45,6 @@ cdef struct Worker:
     size_t ended_count  # sections after those that end within the batch
     size_t preset_count
     Batch batch
-    Lookup lookup
     uint32_t ended_at[FLUSH_PIECES]
     Preset presets[FLUSH_PIECES]
     uint32_t uncut[BATCH_CAPACITY]
@@ -201,13 +202,8 @@ cdef inline bint add_until(Worker* worker, const Request* request, size_t at, Ma
     return match.token < 0 or add_preset(worker, match.end, value_of_id(request.specials.ids[match.token]))
 
 
-cdef inline bint add_plain(Worker* worker, const Request* request, const Section* section) noexcept nogil:
-    cdef size_t at = worker.batch.bounds[worker.batch.count], end
-    cdef Py_ssize_t size = copy_text(request.kernel, &section.text, worker.text.data + at)
+cdef inline bint add_unprepared(Worker* worker, const Request* request, size_t at, size_t end) noexcept nogil:
     cdef Match match
-    if size < 0:
-        return fail(worker, INVALID_UTF8, 0)
-    end = at + size
     if end > MAX_STAGED:
         return fail(worker, TOO_LONG, 0)
     while at < end:
@@ -218,6 +214,12 @@ cdef inline bint add_plain(Worker* worker, const Request* request, const Section
             return False
         at = match.end
     return True
+
+
+cdef inline bint add_plain(Worker* worker, const Request* request, const Section* section) noexcept nogil:
+    cdef size_t at = worker.batch.bounds[worker.batch.count]
+    cdef Py_ssize_t size = copy_text(request.kernel, &section.text, worker.text.data + at)
+    return fail(worker, INVALID_UTF8, 0) if size < 0 else add_unprepared(worker, request, at, at + size)
 
 
 cdef inline bint start_preparer(Preparer* preparer, const Request* request, InterruptCheck* interrupt) noexcept nogil:
@@ -239,6 +241,11 @@ cdef bint add_prepared(Worker* worker, const Request* request, const Section* se
         if size < 0:
             return fail(worker, INVALID_UTF8, 0)
         source = TracedText(worker.text.data + TEXT_START, size, NULL)
+    if request.only_replaces and replaces_nothing(request.normalization, source, preparer.interrupt):
+        if not append(&preparer.out, source):
+            return fail(worker, NO_MEMORY, 0)
+        worker.batch.text = preparer.out.text.data
+        return add_unprepared(worker, request, at, preparer.out.size)
     if request.normalization.needs_origins and not continues and not trace_first_character(&source, &preparer.origins):
         return fail(worker, NO_MEMORY, 0)
     if not prepare(preparer, source, continues):

@@ -30,8 +30,6 @@ cdef bint built_in_always_splits(const void* data, uint32_t left, uint32_t right
     # A surrogate may be half of a letter.
     if before & SPACE or is_surrogate(right):
         return False
-    if rules.family == WORDS:
-        return not is_surrogate(left) and not rules.joined[kind_of(left)] >> kind_of(right) & 1
     if right == c" ":
         return True
     if rules.family == KIMI and before & after & HAN:
@@ -43,7 +41,7 @@ cdef bint built_in_always_splits(const void* data, uint32_t left, uint32_t right
 
 cdef dict FAMILIES = {
     "gpt2": GPT2, "gpt2 with lone digits": GPT2_DIGITS, "cl100k": CL100K, "o200k": O200K, "kimi": KIMI,
-    "deepseek": DEEPSEEK, "words": WORDS,
+    "deepseek": DEEPSEEK,
 }
 
 
@@ -55,12 +53,9 @@ cdef class BuiltInSplitter(Splitter):
 
     def __cinit__(self, split):
         cdef Rules* rules = &self.built_in.rules
-        cdef size_t kind
         rules.family, rules.max_digits = FAMILIES[split.family], split.max_digits
         rules.whole_end_space, rules.contractions = split.whole_end_space, split.contractions
         rules.marks_are_letters = split.marks_are_letters
-        for kind in range(min(len(split.joined_kinds), KINDS)):
-            rules.joined[kind] = split.joined_kinds[kind] & ~(1 << KIND_BLANK if split.before_blanks else 0)
-        self.built_in.kernel = &kernels[<int>KERNELS.index(chosen_kernel())]
+        self.built_in.kernel = kernel_in_use()
         self.functions = SplitFunctions(&self.built_in, split_built_in, built_in_always_splits, False, False, False)
         self.description = f"built-in ({split.family})"

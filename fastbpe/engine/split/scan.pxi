@@ -86,14 +86,14 @@ cdef inline size_t after_prefix(const Scanner* s, size_t at) noexcept nogil:
 
 cdef size_t scan_space(const Scanner* s, size_t start) noexcept nogil:
     # \s++$ | \s*[\r\n] | \s+(?!\S) | \s, of which the first two are not in every pattern
-    cdef size_t at = start, last = start, after_newline = 0
+    cdef size_t at = start, size, after_newline = 0
+    cdef uint32_t newlines
     while class_at(s, at) & SPACE:
-        last = at
-        at = skip_alike(s, at)
-        if s.text[last] < 0x80:
-            last = at - 1
-        if class_at(s, last) & NEWLINE:
-            after_newline = at
+        size = min(common_spaces(s.text + at, &newlines), s.end - at)
+        newlines &= (1 << size) - 1
+        after_newline = at + 64 - leading_zeros(newlines | 1) if newlines else after_newline
+        at = at + size if size else step(s, at)
+    cdef size_t last = previous_character(s.text, at)
     if after_newline and s.rules.family > GPT2_DIGITS and not (at == s.end and s.rules.whole_end_space):
         return after_newline
     return at if last == start or not class_at(s, at) else last

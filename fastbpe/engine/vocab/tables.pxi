@@ -7,7 +7,7 @@
 # vocabulary brings its own order of merges, and a table gives each symbol's id.
 
 cdef enum:
-    TABLE_VERSION = 2  # raise on any change to the layout, a hash function or their meaning
+    TABLE_VERSION = 3  # raise on any change to the layout, a hash function or their meaning
     SYMBOL_BITS = 21
     NO_SYMBOL = (1 << SYMBOL_BITS) - 1
     MAX_ROWS = 2_000_000
@@ -86,7 +86,7 @@ cdef struct Tables:
     uint32_t* byte_pairs  # the merged symbol of two bytes, or NO_SYMBOL
     PairTable pairs
     uint8_t* joined_characters  # a bit set, by hash: some token holds these two side by side
-    uint8_t* joined_bytes  # by two bytes, 1 if some token holds them where it breaks a character
+    uint8_t* joined_bytes  # by two bytes, how tokens hold them: BROKEN_JOIN and RARE_JOIN
 
 
 cdef inline size_t bucket_count(const PairTable* table) noexcept nogil:

@@ -73,6 +73,15 @@ cdef class Vocabulary:
         """For each kind of character, a bit for each kind that follows it in some token."""
         return self.tables.header.joined_kinds[:KINDS]
 
+    @property
+    def rare_joins(self):
+        """By two bytes, not 0 if a token has them between two kinds of character that are not usually joined."""
+        cdef Block joins = new_block(1 << 16)
+        cdef size_t i
+        for i in range(1 << 16):
+            joins.buffer.data[i] = self.tables.joined_bytes[i] & RARE_JOIN
+        return bytes(joins)
+
     def ranks(self):
         """Every ordinary token and its id, in order of id."""
         cdef size_t row, length

@@ -43,6 +43,21 @@ FB_INLINE uint32_t *fb_neon_write_positions(uint32_t *out, uint64_t bits, uint32
     return out;
 }
 
+FB_INLINE uint8x16_t fb_neon_groups(const fb_openings *openings, int place, const uint8_t *text) {
+    uint8x16_t bytes = vld1q_u8(text + place);
+    return vandq_u8(vqtbl1q_u8(vld1q_u8(openings->low[place]), vandq_u8(bytes, vdupq_n_u8(15))),
+                    vqtbl1q_u8(vld1q_u8(openings->high[place]), vshrq_n_u8(bytes, 4)));
+}
+
+static size_t fb_neon_find_opening(const fb_openings *openings, const uint8_t *text, size_t at, size_t end) {
+    for (; at + 17 <= end; at += 16) {
+        uint8x16_t found = vtstq_u8(fb_neon_groups(openings, 0, text + at), fb_neon_groups(openings, 1, text + at));
+        uint64_t halves = vget_lane_u64(vreinterpret_u64_u8(vshrn_n_u16(vreinterpretq_u16_u8(found), 4)), 0);
+        if (halves) return at + fb_trailing_zeros(halves) / 4;
+    }
+    return at;
+}
+
 #include "generic/split_blocks.h"
 
 #undef FB_KERNEL

@@ -26,7 +26,7 @@ enum {
     FB_O200K,
     FB_KIMI, /* o200k with runs of Han apart, and no slash after punctuation */
     FB_DEEPSEEK,
-    FB_WORDS, /* no pattern: a piece ends between two kinds of character that no token joins */
+    FB_WORDS, /* no pattern: a piece ends between two kinds of character that are not joined */
 };
 
 enum { FB_KIND_LETTER, FB_KIND_DIGIT, FB_KIND_BLANK, FB_KIND_SPACE, FB_KIND_OTHER, FB_KINDS };
@@ -37,7 +37,7 @@ typedef struct {
     int whole_end_space;      /* `\s++$`: white space that ends the text is one piece */
     int contractions;         /* o200k family: a word takes 's, 'll and the like */
     int marks_are_letters;    /* cl100k family */
-    uint8_t joined[FB_KINDS]; /* FB_WORDS: for each kind, a bit for each kind that follows it in some token */
+    uint8_t joined[FB_KINDS]; /* FB_WORDS: for each kind, a bit for each kind that may follow it in a piece */
 } fb_rules;
 
 /* Bytes in the contraction that starts at the apostrophe p[0], or 0. */

@@ -4,12 +4,6 @@
 
 #include "platform.h"
 
-/* Up to four ways for a string to start: a byte, and then a byte that must match under a mask. */
-typedef struct {
-    int count;
-    uint8_t first[4], second[4], mask[4];
-} fb_openings;
-
 #define FB_KEY_WEIGHTS 30637, -24611, 19451, 27449, -31729, 22853, -17981, 25919
 #define FB_KEY_MIXER 0x9E3779B1
 
@@ -18,6 +12,18 @@ typedef struct {
 #else
 #include "generic/vector_any.h"
 #endif
+
+/* How many bytes of ASCII white space and U+00A0 start the text, up to 17. Sets a bit for each newline in 16. */
+FB_INLINE size_t fb_common_spaces(const uint8_t *text, uint32_t *newlines) {
+    uint8_t ascii[16], no_break[16], breaks[16];
+    for (int i = 0; i < 16; i++) {
+        ascii[i] = ((uint8_t)(text[i] - '\t') < 5) | (text[i] == ' ');
+        no_break[i] = (text[i] == 0xC2) & (text[i + 1] == 0xA0);
+        breaks[i] = (text[i] == '\n') | (text[i] == '\r');
+    }
+    *newlines = fb_nonzero_bits(breaks);
+    return fb_trailing_zeros(~(fb_nonzero_bits(ascii) | fb_nonzero_bits(no_break) * 3));
+}
 
 /* Checks the bytes from `start` up to `end`, looking three bytes back. Free of branches, so that the compiler
  * turns it into vector code. */

@@ -16,18 +16,6 @@ FB_INLINE int fb_differ16(const void *a, const void *b) {
 
 typedef uint8_t fb_u8x16 __attribute__((vector_size(16), aligned(1), may_alias));
 
-/* Hurries from `at` to the first opening, or to within 16 bytes of `end`. It reads nothing past `end`. */
-FB_INLINE size_t fb_find_opening(const fb_openings *o, const uint8_t *text, size_t at, size_t end) {
-    for (; at + 17 <= end; at += 16) {
-        fb_u8x16 first = *(const fb_u8x16 *)(text + at), second = *(const fb_u8x16 *)(text + at + 1), found = {0};
-        for (int i = 0; i < 4; i++)
-            found |= (fb_u8x16)((first == o->first[i]) & ((second & o->mask[i]) == o->second[i]));
-        uint64_t low = fb_load64(&found), high = fb_load64((const char *)&found + 8);
-        if (low | high) return at + (low ? fb_trailing_zeros(low) : 64 + fb_trailing_zeros(high)) / 8;
-    }
-    return at;
-}
-
 /* Copies the inside of a JSON string up to a quote, a backslash, a control character or `end`, and returns
  * how many bytes that was. It may write up to 16 bytes more. */
 FB_INLINE size_t fb_copy_json_text(uint8_t *out, const uint8_t *text, const uint8_t *end) {

@@ -75,6 +75,26 @@ FB_TARGET FB_INLINE uint32_t *fb_avx2_write_positions(uint32_t *out, uint64_t bi
 #include "x86/probe_avx2.h"
 #include "generic/split_blocks.h"
 
+FB_TARGET FB_INLINE __m256i fb_avx2_groups(const fb_openings *openings, int place, const uint8_t *text) {
+    __m256i bytes = _mm256_loadu_si256((const void *)(text + place)), half = _mm256_set1_epi8(15);
+    __m256i low = _mm256_broadcastsi128_si256(fb_load128(openings->low[place]));
+    __m256i high = _mm256_broadcastsi128_si256(fb_load128(openings->high[place]));
+    return _mm256_and_si256(_mm256_shuffle_epi8(low, _mm256_and_si256(bytes, half)),
+                            _mm256_shuffle_epi8(high, _mm256_and_si256(_mm256_srli_epi16(bytes, 4), half)));
+}
+
+FB_TARGET static size_t fb_avx2_find_opening(const fb_openings *openings, const uint8_t *text, size_t at, size_t end) {
+    while (end > 32 && at + 1 < end) {
+        size_t start = at < end - 33 ? at : end - 33;
+        __m256i groups = _mm256_and_si256(fb_avx2_groups(openings, 0, text + start),
+                                          fb_avx2_groups(openings, 1, text + start));
+        uint32_t none = _mm256_movemask_epi8(_mm256_cmpeq_epi8(groups, _mm256_setzero_si256()));
+        if (~none >> (at - start)) return at + fb_trailing_zeros(~none >> (at - start));
+        at = start + 32;
+    }
+    return at;
+}
+
 FB_TARGET FB_INLINE __m256i fb_avx2_load_units(const uint8_t *units, int width) {
     if (width == 1) return _mm256_cvtepu8_epi32(_mm_loadl_epi64((const void *)units));
     if (width == 2) return _mm256_cvtepu16_epi32(_mm_loadu_si128((const void *)units));

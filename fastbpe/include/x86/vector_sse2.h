@@ -20,19 +20,6 @@ FB_INLINE int fb_differ16(const void *a, const void *b) {
     return (unsigned)_mm_movemask_epi8(_mm_cmpeq_epi8(fb_load128(a), fb_load128(b))) < 0xFFFF;
 }
 
-FB_INLINE size_t fb_find_opening(const fb_openings *o, const uint8_t *text, size_t at, size_t end) {
-    for (; at + 17 <= end; at += 16) {
-        __m128i first = fb_load128(text + at), second = fb_load128(text + at + 1), found = _mm_setzero_si128();
-        for (int i = 0; i < 4; i++) {
-            __m128i follows = fb_equal_bytes(_mm_and_si128(second, _mm_set1_epi8((char)o->mask[i])), o->second[i]);
-            found = _mm_or_si128(found, _mm_and_si128(fb_equal_bytes(first, o->first[i]), follows));
-        }
-        unsigned mask = _mm_movemask_epi8(found);
-        if (mask) return at + fb_trailing_zeros(mask);
-    }
-    return at;
-}
-
 FB_INLINE size_t fb_copy_json_text(uint8_t *out, const uint8_t *text, const uint8_t *end) {
     size_t at = 0, size = end - text;
     for (; at + 16 <= size; at += 16) {

@@ -1,6 +1,11 @@
 # Places inside a piece that no token spans. No merge can cross one, so the parts on each side are
 # encoded alone. Parts repeat where whole sentences of Chinese or Japanese do not, so they cache.
 
+cdef enum:
+    BROKEN_JOIN = 1  # beside a character that the token has only a part of
+    RARE_JOIN = 2  # between two kinds of character that few tokens join
+
+
 cdef inline size_t joined_index(const uint8_t* pair, size_t size) noexcept nogil:
     """For two characters, of `size` bytes together."""
     return (load64(pair) << 64 - 8 * size) * 0x9E3779B97F4A7C15ULL >> 64 - JOINED_BITS
@@ -28,7 +33,7 @@ cdef void note_joins(Tables* tables, const uint8_t* token, size_t length) noexce
         ):
             set_bit(tables.joined_characters, joined_index(token + previous, at + size - previous))
         else:
-            tables.joined_bytes[load16(token + at - 1)] = 1
+            tables.joined_bytes[load16(token + at - 1)] |= BROKEN_JOIN
         previous = at
 
 
@@ -38,6 +43,8 @@ cdef void note_kinds(Tables* tables, const uint8_t* token, size_t length) noexce
     while at < length:
         right = kind_of(decode_character(token + at))
         tables.header.joined_kinds[left] |= 1 << right
+        if not usual_followers(left) >> right & 1:
+            tables.joined_bytes[load16(token + at - 1)] |= RARE_JOIN
         left = right
         at += character_size(token[at])
 
@@ -45,7 +52,7 @@ cdef void note_kinds(Tables* tables, const uint8_t* token, size_t length) noexce
 cdef inline size_t can_cut(const Tables* tables, const uint8_t* place, size_t before, size_t after) noexcept nogil:
     """1 if no token spans a place between characters of these sizes. A false 0 only costs a cut."""
     cdef size_t joined = test_bit(tables.joined_characters, joined_index(place - before, before + after))
-    return (joined | tables.joined_bytes[load16(place - 1)]) == 0
+    return (joined | tables.joined_bytes[load16(place - 1)] & BROKEN_JOIN) == 0
 
 
 cdef inline size_t find_cuts(

@@ -97,9 +97,54 @@ cdef inline size_t merge_in_lanes(
     return left
 
 
+cdef void merge_in_tiles(const Tables* tables, Batch* batch, BpeWork* work, size_t count) noexcept nogil:
+    """Merges the pending pieces, of any length. Where tiles do not suit one, the heap takes it."""
+    cdef Tile tiles[LANES]
+    cdef Tile tile
+    cdef Stitching result
+    cdef size_t i, lane, lanes, piece, covered = 0, abandoned = SIZE_MAX, suited = 0
+    for i in range(count):
+        piece = work.pending[i].piece
+        if suits_tiles(tables, piece_text(batch, piece), piece_length(batch, piece)):
+            work.pending[suited].piece = piece
+            suited += 1
+        elif not merge_by_heap(tables, batch, work, piece):
+            return
+    i = 0
+    while i < suited:
+        lanes = 0
+        while i < suited and lanes < LANES:
+            piece = work.pending[i].piece
+            tile = tiles[lanes] = tile_after(tables, batch, piece, covered)
+            fill_lane(
+                tables, &work.lanes[lanes], piece_text(batch, piece) + tile.start, tile.stop - tile.start, LANE_BYTES
+            )
+            lanes, covered = lanes + 1, tile.stop
+            if covered == piece_length(batch, piece) or piece == abandoned:
+                i, covered = i + 1, 0
+        merge_lanes(tables, work.lanes, lanes, LANE_BYTES)
+        for lane in range(lanes):
+            tile = tiles[lane]
+            if tile.piece == abandoned:
+                continue
+            if not tile.start:
+                result = Stitching(spill_top(batch, work), 0, 0, 0, 0, 0, 0)
+            if not stitch_lane(tables, &result, &work.lanes[lane], tile) and not stitch_by_heap(
+                tables, &result, &batch.scratch, piece_text(batch, tile.piece), tile
+            ):
+                abandoned = tile.piece
+                if not merge_by_heap(tables, batch, work, tile.piece):
+                    return
+            elif tile.stop == piece_length(batch, tile.piece):
+                keep_symbols(tables, batch, work, tile.piece, result.count)
+        if i < suited and should_stop(batch.interrupt):
+            batch.fault.kind = RAISED
+            return
+
+
 cdef void bpe_encode(const void* data, Batch* batch, const Miss* misses, size_t count) noexcept nogil:
     cdef const Tables* tables = <const Tables*>data
-    cdef size_t i, most_ids = <size_t>batch.bounds[batch.count] - batch.bounds[0] + 8
+    cdef size_t most_ids = <size_t>batch.bounds[batch.count] - batch.bounds[0] + 8
     if not reserve(&batch.work, sizeof(BpeWork)):
         batch.fault.kind = NO_MEMORY
         return
@@ -114,9 +159,8 @@ cdef void bpe_encode(const void* data, Batch* batch, const Miss* misses, size_t 
     count = merge_in_lanes(tables, batch, work, count, 16)
     count = merge_in_lanes(tables, batch, work, count, 32)
     count = merge_in_lanes(tables, batch, work, count, LANE_BYTES)
-    for i in range(count):
-        if not merge_by_heap(tables, batch, work, work.pending[i].piece):
-            return
+    if count:
+        merge_in_tiles(tables, batch, work, count)
 
 
 cdef size_t bpe_token_length(const void* data, uint32_t token, const uint8_t* text, size_t available) noexcept nogil:

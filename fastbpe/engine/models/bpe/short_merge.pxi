@@ -45,13 +45,20 @@ cdef void link_characters(const Tables* tables, Lane* lane, const uint8_t* text,
         node = after
 
 
+cdef inline bint is_all_ascii(const uint8_t* text, size_t length) noexcept nogil:
+    cdef uint64_t bits = 0
+    while length > 8:
+        bits, text, length = bits | load64(text), text + 8, length - 8
+    return (bits | load64(text) << 64 - 8 * length) & 0x8080808080808080ULL == 0
+
+
 cdef inline void fill_lane(
     const Tables* tables, Lane* lane, const uint8_t* text, size_t length, size_t width
 ) noexcept nogil:
     cdef size_t at
     for at in range(width):
         lane.candidates[at + 1] = NO_CANDIDATE
-    if tables.character_count:
+    if tables.character_count and not is_all_ascii(text, length):
         link_characters(tables, lane, text, length)
     else:
         for at in range(length):
