@@ -81,6 +81,8 @@ include "engine/api/encoding_base.pxi"
 include "engine/api/model_inputs.pxi"
 include "engine/api/proto_pieces.pxi"
 
+include "engine/reading/json_outline.pxi"
+include "engine/reading/merge_lists.pxi"
 
 include "engine/records/json_field.pxi"
 include "engine/records/records.pxi"

@@ -310,6 +310,22 @@ def json_line(data: bytes) -> None:
         assert bytes(text) == wanted.encode()
 
 
+def json_outline(data: bytes) -> None:
+    """For valid JSON, the commas and the depth are those of what `json` parses."""
+
+    def outline(value: object) -> tuple[int, int]:
+        if not isinstance(value, list):
+            return 0, 0
+        inner = [outline(item) for item in value]
+        return max(len(inner) - 1, 0) + sum(commas for commas, _ in inner), 1 + max((d for _, d in inner), default=0)
+
+    commas, depth = _core.json_outline(data)
+    if depth < 100:
+        with contextlib.suppress(ValueError):
+            value = json.loads(data.decode(), object_pairs_hook=lambda pairs: [item for _, item in pairs])
+            assert outline(value) == (commas, depth)
+
+
 def manifest(data: bytes) -> None:
     folder = _scratch() / "shards"
     if not folder.exists():
@@ -366,6 +382,8 @@ def seeds(name: str) -> list[bytes]:
         ]
         options = itertools.product((b"\x18\x02", b"\x18\x01"), (b"\x98\x02\x01", b""), (b"\x18\x01\x20\x00", b""))
         return [b"".join(pieces) + _field(2, kind + fallback) + _field(3, spaces) for kind, fallback, spaces in options]
+    if name == "json_outline":
+        return [rb'{"a,[": [1, {"b": "\\", "c": "\",]"}, []], "d": [[[]]]}']
     if name == "gguf":
         return _gguf_seeds()
     if name == "vocab_txt":
@@ -446,6 +464,7 @@ TARGETS = {
         vocab_and_merges,
         tekken,
         ranks,
+        json_outline,
         manifest,
         origins,
     )

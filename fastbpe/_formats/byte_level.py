@@ -10,7 +10,7 @@ _HIDDEN = sorted(set(range(256)) - set(_SHOWN))
 # In the order of GPT-2's first 256 ids.
 BYTE_OF_CHARACTER = {chr(byte): byte for byte in _SHOWN} | {chr(256 + i): byte for i, byte in enumerate(_HIDDEN)}
 FALLBACK_BYTES = {f"<0x{byte:02X}>": byte for byte in range(256)}  # SentencePiece's way, for single bytes
-_CHARACTERS = "".join(sorted(BYTE_OF_CHARACTER, key=BYTE_OF_CHARACTER.__getitem__))
+CHARACTERS = "".join(sorted(BYTE_OF_CHARACTER, key=BYTE_OF_CHARACTER.__getitem__))
 _ENCODING = {ord(character): byte for character, byte in BYTE_OF_CHARACTER.items()}
 
 
@@ -31,4 +31,4 @@ def to_bytes_or_utf8(token: str) -> bytes:
 
 
 def to_text(token: bytes) -> str:
-    return token.decode("latin-1").translate(_CHARACTERS)
+    return token.decode("latin-1").translate(CHARACTERS)

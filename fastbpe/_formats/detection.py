@@ -29,13 +29,14 @@ class Format(NamedTuple):
     # Raises ValueError naming the fault. The caller adds the file's name.
     read: Callable[[ModelFile, LoadOptions], Spec]
     takes_arguments: bool = False  # the file holds no pattern and no special tokens, so the caller may give them
+    has_partner: bool = False  # it needs a second file, other than the settings
 
 
 # The first format whose `detect` accepts a file reads it.
 FORMATS = (
     Format("a GGUF file", gguf.detect, gguf.read),
     Format("a SentencePiece model", sentencepiece_model.detect, sentencepiece_model.read),
-    Format("a vocab.json", vocab_merges.detect, vocab_merges.read, takes_arguments=True),
+    Format("a vocab.json", vocab_merges.detect, vocab_merges.read, takes_arguments=True, has_partner=True),
     Format("a tokenizer.json", tokenizer_json.detect, tokenizer_json.read),
     Format("a tekken.json", tekken.detect, tekken.read),
     Format("a vocab.txt", vocab_txt.detect, vocab_txt.read),
@@ -61,7 +62,7 @@ def format_name(path: str) -> str:
         return _format_of(ModelFile(path, opened)).name
 
 
-def read_spec(path: str, options: LoadOptions) -> Spec:
+def read_spec(path: str, options: LoadOptions) -> tuple[Spec, Format]:
     options.folder_settings().refuse_unsupported()
     with open(path, "rb") as opened:
         file = ModelFile(path, opened)
@@ -72,9 +73,9 @@ def read_spec(path: str, options: LoadOptions) -> Spec:
             )
         spec = format.read(file, options)
     if format.read is not tokenizer_json.read:
-        return folder_rules.with_template(spec, options.settings)
+        return folder_rules.with_template(spec, options.settings), format
     if not options.whole_folder:
-        return spec
+        return spec, format
     # Some of Mistral's folders have a tokenizer.json that was converted with the wrong pattern.
     other = os.path.join(file.folder, "tekken.json")
     if (
@@ -87,4 +88,4 @@ def read_spec(path: str, options: LoadOptions) -> Spec:
             return read_spec(other, options)
         except ValueError as error:
             raise ValueError(f"in tekken.json beside it, {error}") from None
-    return folder_rules.with_step_options(spec, options.settings)
+    return folder_rules.with_step_options(spec, options.settings), format

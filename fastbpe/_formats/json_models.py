@@ -64,11 +64,9 @@ def _bpe(model: dict[str, Any], vocab: dict[str, int], by_byte: bool) -> SymbolB
     fallback, unknown = field(model, "byte_fallback", bool, False), field(model, "unk_token", str, None)
     if fallback and (prefix or suffix or by_byte):
         unsupported("byte_fallback in BPE that is byte-level or has a word prefix or suffix,")
-    listed = array("I")
-    for priority, (left, right) in enumerate(merges.checked_pairs(field(model, "merges", list), vocab, prefix)):
-        listed.extend((vocab[left], vocab[right], vocab[left + right[len(prefix) :]], priority))
+    listed = merges.resolve(field(model, "merges", list), vocab, prefix)
     options = (field(model, "fuse_unk", bool, False), fallback, field(model, "ignore_merges", bool, False))
-    return SymbolBpe(listed.tobytes(), vocab.get(unknown), unknown is None, *options, prefix, suffix, by_byte=by_byte)
+    return SymbolBpe(listed, vocab.get(unknown), unknown is None, *options, prefix, suffix, by_byte=by_byte)
 
 
 def read(model: dict[str, Any], kind: str, vocab: dict[str, int], by_byte: bool) -> PieceModel:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import itertools
 import json
 import os
-import re
 from typing import Any, BinaryIO
 
 from fastbpe import _core
@@ -13,8 +12,6 @@ from fastbpe import _core
 MAX_FILE_BYTES = 1 << 29
 MAX_JSON_DEPTH = 128
 MAX_JSON_VALUES = 10_000_000
-_NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}",'))
-_DEPTH_CHANGES = bytes.maketrans(b"[]{}", b"\x01\xff\x01\xff")
 
 
 class OverLimit(ValueError):
@@ -58,11 +55,9 @@ def check_lines(data: bytes) -> None:
 
 def load_json(data: bytes, *, most_values: float = MAX_JSON_VALUES, **options: Any) -> Any:
     """Python's parser recurses, and can overflow the stack where the recursion limit was raised or a stack is small."""
-    outline = data.replace(b"\\\\", b"").replace(b'\\"', b"").translate(None, _NOT_STRUCTURE).replace(b'""', b"")
-    outline = re.sub(rb'"[^"]*"?', b"", outline)
-    if outline.count(b",") > most_values:
+    commas, depth = _core.json_outline(data)
+    if commas > most_values:
         raise OverLimit(f"its JSON has over {most_values:,} values, which is the limit.")
-    changes = outline.translate(_DEPTH_CHANGES, b",")
-    if MAX_JSON_DEPTH + 1 in itertools.accumulate(memoryview(changes).cast("b")):
+    if depth > MAX_JSON_DEPTH:
         raise OverLimit(f"its JSON is nested too deeply: the limit is {MAX_JSON_DEPTH} levels.")
     return json.loads(data.decode("utf-8-sig"), **options)

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import bisect
 import contextlib
+import struct
 from array import array
-from collections.abc import Collection, Iterable, Sequence
-from typing import Any
+from collections.abc import Collection, Iterable
+from itertools import compress
+from typing import Any, NoReturn
 
 from fastbpe import _core
 from fastbpe._formats import byte_level, limits
@@ -32,31 +35,26 @@ def check_vocab(vocab: dict[str, Any]) -> None:
         )
 
 
-def checked_pairs(merges: Iterable[Any], vocab: dict[str, int], prefix: str = "") -> list[Sequence[str]]:
-    """Each merge is a pair, or a string with a space between the halves. The right half loses `prefix`."""
-    pairs: list[Sequence[str]] = []
-    for number, merge in enumerate(merges, 1):
-        if type(merge) is str and merge.startswith("#version"):
-            continue
-        pair = merge.split(" ") if type(merge) is str else merge
-        if type(pair) is not list or len(pair) != 2 or not type(pair[0]) is type(pair[1]) is str:
-            damaged(f"merge {number} is not a pair of tokens: {merge!r:.60}")
-        left, right = pair
-        if prefix and not right.startswith(prefix):
-            unsupported(f"merge {number}, {merge!r:.60}, whose right half does not start with {prefix!r:.20},")
-        merged = left + right[len(prefix) :] if prefix else left + right
-        if left not in vocab or right not in vocab or merged not in vocab:
-            missing = next(token for token in (left, right, merged) if token not in vocab)
-            damaged(f"merge {number}, {merge!r:.60}, needs the token {missing!r:.60}, which is not in the vocabulary")
-        pairs.append(pair)
-    return pairs
+def _refuse_merge(number: int, merge: Any, vocab: dict[str, int], prefix: str) -> NoReturn:
+    pair = merge.split(" ") if type(merge) is str else merge
+    if type(pair) is not list or len(pair) != 2 or not type(pair[0]) is type(pair[1]) is str:
+        damaged(f"merge {number} is not a pair of tokens: {merge!r:.60}")
+    left, right = pair
+    if not right.startswith(prefix):
+        unsupported(f"merge {number}, {merge!r:.60}, whose right half does not start with {prefix!r:.20},")
+    missing = next(token for token in (left, right, left + right[len(prefix) :]) if token not in vocab)
+    damaged(f"merge {number}, {merge!r:.60}, needs the token {missing!r:.60}, which is not in the vocabulary")
 
 
-def _from_bytes(token: str) -> tuple[bytes, int]:
-    try:
-        return byte_level.to_bytes(token), ORDINARY
-    except KeyError:
-        return token.encode(), DECODE_ONLY
+def resolve(merges: list[Any], vocab: dict[str, int], prefix: str = "") -> bytes:
+    """Four uint32 for each merge: the left id, the right id, the merged id and the priority.
+
+    Each merge is a pair, or a string with a space between the halves. The right half loses `prefix`.
+    """
+    resolved, invalid = _core.resolve_merges(merges, vocab, prefix)
+    if invalid >= 0:
+        _refuse_merge(invalid + 1, merges[invalid], vocab, prefix)
+    return resolved
 
 
 def from_characters(token: str, marks_spaces: bool) -> tuple[bytes, int]:
@@ -92,36 +90,48 @@ def _is_only_added(token: AddedToken, text: bytes, whole_pieces: bool) -> bool:
     return True
 
 
+def _read_characters(
+    tokens: list[str], ids: list[int], vocab: dict[str, int], resolved: bytes, marks_spaces: bool
+) -> tuple[list[bytes], bytearray]:
+    """Each token's bytes and its use, in a vocabulary with byte fallback."""
+    spelled = [from_characters(token, marks_spaces) for token in tokens]
+    fallback = {vocab[token]: byte for token, byte in FALLBACK_BYTES.items() if token in vocab}
+    for id, byte in fallback.items():
+        spelled[bisect.bisect_left(ids, id)] = bytes([byte]), FALLBACK
+    check_fallback(spelled, marks_spaces)
+    merges = array("I", resolved)
+    if any(not fallback.keys().isdisjoint(merges[column::4]) for column in range(3)):
+        merge = next(merge for merge in struct.iter_unpack("<4I", resolved) if fallback.keys() & merge[:3])
+        left, right = (tokens[bisect.bisect_left(ids, id)] for id in merge[:2])
+        unsupported(f"merging a byte-fallback token, as in {left!r:.60} + {right!r:.60},")
+    return [text for text, _ in spelled], bytearray(use for _, use in spelled)
+
+
 def pack(
     vocab: dict[str, int],
-    pairs: Sequence[Sequence[str]],
+    resolved: bytes,
     added: Iterable[AddedToken],
     *,
     by_character: bool = False,
     marks_spaces: bool = False,
     whole_pieces: bool = False,
 ) -> PackedTokens:
-    tokens = sorted(vocab, key=vocab.__getitem__)
+    """Takes the merges as `resolve` gives them."""
+    tokens, ids = sorted(vocab, key=vocab.__getitem__), sorted(vocab.values())
     if by_character:
-        spelled = {token: from_characters(token, marks_spaces) for token in tokens}
-        spelled |= {token: (bytes([byte]), FALLBACK) for token, byte in FALLBACK_BYTES.items() if token in vocab}
-        check_fallback(spelled.values(), marks_spaces)
+        texts, uses = _read_characters(tokens, ids, vocab, resolved, marks_spaces)
     else:
-        spelled = {token: _from_bytes(token) for token in tokens}
+        texts, uses = _core.read_byte_level(tokens, byte_level.CHARACTERS)
+    merges = _core.list_merges(resolved, array("I", ids).tobytes(), texts, bytes(uses))
 
-    merges: list[int] = []
-    for priority, (left, right) in enumerate(pairs):
-        (text, left_use), use = spelled[left], spelled[left + right][1]
-        if FALLBACK in (left_use, spelled[right][1], use):
-            unsupported(f"merging a byte-fallback token, as in {left!r:.60} + {right!r:.60},")
-        if use == ORDINARY and left and right:
-            merges += vocab[left + right], len(text), priority
-
-    merged = set(merges[::3])
-    for token in added:
-        text, use = spelled.get(token.text, (b"", FALLBACK))
-        if use != FALLBACK and token.id not in merged and _is_only_added(token, text, whole_pieces):
-            del spelled[token.text]
-    uses = bytes(use for _, use in spelled.values())
-    merge_list = MergeList(array("I", merges).tobytes(), uses, by_character, whole_pieces)
-    return PackedTokens.from_tokens({vocab[token]: text for token, (text, _) in spelled.items()}, merge_list)
+    in_vocab = [token for token in added if token.text in vocab]
+    unmerged = {token.id for token in in_vocab}.difference(array("I", merges)[::3] if in_vocab else ())
+    kept = bytearray(b"\1" * len(ids))
+    for token in in_vocab:
+        at = bisect.bisect_left(ids, vocab[token.text])
+        if kept[at] and uses[at] != FALLBACK and token.id in unmerged:
+            kept[at] = not _is_only_added(token, texts[at], whole_pieces)
+    merge_list = MergeList(merges, bytes(compress(uses, kept)), by_character, whole_pieces)
+    texts = list(compress(texts, kept))
+    lengths, kept_ids = array("I", map(len, texts)), array("I", compress(ids, kept))
+    return PackedTokens(b"".join(texts), lengths.tobytes(), kept_ids.tobytes(), merge_list)

@@ -70,7 +70,7 @@ def to_spec(name: str, tokenizer: dict[str, Any], data: bytes, settings: Setting
     def convert() -> PackedTokens:
         return merges.pack(
             vocab,
-            merges.checked_pairs(field(model, "merges", list), vocab),
+            merges.resolve(field(model, "merges", list), vocab),
             added,
             by_character=not is_byte_level,
             marks_spaces=marks_spaces,

@@ -99,8 +99,8 @@ def to_spec(
 ) -> Spec:
     merges.check_vocab(vocab)
     _check_kind(vocab, lines)
-    pairs = merges.checked_pairs(lines, vocab)
-    made = {left + right for left, right in pairs}
+    resolved, owners = merges.resolve(lines, vocab), {token: text for text, token in vocab.items()}
+    made = {owners[token] for token in memoryview(resolved).cast("I")[2::4]}
     if special_tokens is None:
         added = _added_tokens(vocab, made, settings)
     else:
@@ -112,7 +112,6 @@ def to_spec(
                 if token not in special_tokens.values()
             }
             added = settings.add_tokens(added, vocab.get, len(vocab), listed=listed)
-    owners = {token: text for text, token in vocab.items()}
     for token in added:
         if vocab.get(token.text, token.id) != token.id or owners.get(token.id, token.text) != token.text:
             raise ValueError(f"the token {token.text!r:.60} cannot have the id {token.id}: the vocabulary disagrees.")
@@ -122,7 +121,7 @@ def to_spec(
     if kind not in FAMILIES and pattern is None:
         raise ValueError(f"the model is {kind:.60}, whose pattern is unknown. Pass pattern= to fastbpe.from_file.")
     family = FAMILIES.get(kind, _GPT2)
-    spec = Spec(name, pattern or family.pattern, merges.pack(vocab, pairs, added), {}, added, family.normalization)
+    spec = Spec(name, pattern or family.pattern, merges.pack(vocab, resolved, added), {}, added, family.normalization)
     if settings.model_kind() in FAMILIES:
         ids = {token.text: token.id for token in added}
         bos, eos = (ids.get(family.default_tokens.get(role, "")) for role in ("bos_token", "eos_token"))

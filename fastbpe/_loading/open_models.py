@@ -6,12 +6,24 @@ import contextlib
 import operator
 import os
 from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
-from fastbpe._formats import detection, folder_rules, settings
-from fastbpe._formats.model_file import LoadOptions
-from fastbpe._loading import hub, published
+from fastbpe._compile import table_cache
+from fastbpe._formats import settings
+from fastbpe._loading import spec_cache
 from fastbpe._spec import patterns
+from fastbpe._util import lazy
 from fastbpe.core import Encoding, engine_of, from_spec
+
+if TYPE_CHECKING:
+    from fastbpe._formats import detection, folder_rules, model_file
+    from fastbpe._loading import hub, published
+else:
+    detection = lazy.Module("fastbpe._formats.detection")
+    folder_rules = lazy.Module("fastbpe._formats.folder_rules")
+    model_file = lazy.Module("fastbpe._formats.model_file")
+    hub = lazy.Module("fastbpe._loading.hub")
+    published = lazy.Module("fastbpe._loading.published")
 
 # In order of preference. The last two are rank files.
 FILE_NAMES = (
@@ -54,10 +66,16 @@ def from_file(
 
 def _load(path: str, pattern: str | None, specials: dict[str, int] | None, whole_folder: bool) -> Encoding:
     # Under another name, the file may not be the one that the settings are for.
-    beside = settings.Settings(os.path.dirname(path) if os.path.basename(path) in FILE_NAMES else None)
+    folder = os.path.dirname(path) if os.path.basename(path) in FILE_NAMES else None
     resolved = None if pattern is None else patterns.resolve(pattern)
+    key = spec_cache.key_for(path, folder, whole_folder) if pattern is None and specials is None else None
     try:
-        spec = detection.read_spec(path, LoadOptions(resolved, specials, beside, whole_folder, published.BY_DIGEST))
+        if key and (spec := spec_cache.read(key)):
+            return from_spec(spec)
+        options = model_file.LoadOptions(
+            resolved, specials, settings.Settings(folder), whole_folder, published.BY_DIGEST
+        )
+        spec, format = detection.read_spec(path, options)
         encoding = from_spec(spec)
         for name, token in (specials or {}).items():
             text = encoding.decode_single_token_bytes(token)
@@ -69,6 +87,10 @@ def _load(path: str, pattern: str | None, specials: dict[str, int] | None, whole
         ) from None
     except (ValueError, OverflowError) as error:
         raise ValueError(f"Cannot load {path}: {error}") from None
+    is_worth_storing = len(engine_of(encoding).vocabulary) >= table_cache.MIN_STORED_TOKENS and not format.has_partner
+    # A file may have changed while it was being read.
+    if key and is_worth_storing and key == spec_cache.key_for(path, folder, whole_folder):
+        spec_cache.write(key, spec)
     return encoding
 
 

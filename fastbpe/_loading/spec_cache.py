@@ -1,0 +1,75 @@
+"""The Spec that a model's files gave, kept beside its compiled tables so that a later load parses nothing.
+
+An entry's key has the SHA-256 of every file that the Spec can depend on, so a changed file is always noticed.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import os
+import sys
+
+from fastbpe import _core, _formats, _spec
+from fastbpe._compile import table_cache
+from fastbpe._formats import limits, settings
+from fastbpe._spec import PackedTokens, Spec, version_2
+from fastbpe._util import storage
+from fastbpe.version import __version__
+
+ENTRY_FORMAT = 1
+_SUFFIXES = (".json", ".model")  # not a GGUF file, most of which is never read
+_NO_TOKENS = PackedTokens(b"", b"", b"")
+
+
+class _CompiledTokens:
+    def __init__(self, digest: bytes, vocabulary: _core.Vocabulary) -> None:
+        self.digest, self._vocabulary = digest, vocabulary
+
+    def packed(self) -> PackedTokens:
+        return table_cache.tokens_of(self._vocabulary)
+
+
+def _digest_of(path: str) -> bytes | None:
+    if not storage.is_file(path):
+        return None
+    digest = hashlib.sha256()
+    with open(path, "rb") as file:
+        limits.check_size(file)
+        while block := file.read(1 << 16):
+            digest.update(block)
+    return digest.digest()
+
+
+def _readers() -> list[tuple[str, int]]:
+    """Between releases, the readers change and the version does not."""
+    with os.scandir(_formats.__path__[0]) as formats, os.scandir(_spec.__path__[0]) as spec:
+        return sorted((entry.name, entry.stat().st_mtime_ns) for entry in (*formats, *spec) if entry.is_file())
+
+
+def key_for(path: str, settings_folder: str | None, whole_folder: bool) -> bytes | None:
+    """None if the file is not one to cache. Whatever is wrong with it, reading it will say."""
+    folder, name = os.path.split(path)
+    paths = [] if settings_folder is None else [os.path.join(settings_folder, one) for one in settings.FILE_NAMES]
+    paths += [os.path.join(folder, "tekken.json")] if whole_folder and name != "tekken.json" else []
+    with contextlib.suppress(OSError, ValueError):
+        if name.endswith(_SUFFIXES) and (digest := _digest_of(path)):
+            files = (name, whole_folder, digest, *map(_digest_of, paths))
+            return ascii((ENTRY_FORMAT, __version__, sys.version, _readers(), files)).encode()
+    return None
+
+
+def read(key: bytes) -> Spec | None:
+    if (data := table_cache.read_entry(table_cache.SPEC, key)) is None:
+        return None
+    digest, spec = data[:32], version_2.deserialize(data[32:])
+    if spec.model is not None:
+        return spec
+    vocabulary = table_cache.find_vocabulary(digest)
+    return spec._replace(tokens=_CompiledTokens(digest, vocabulary)) if vocabulary else None
+
+
+def write(key: bytes, spec: Spec) -> None:
+    """BPE's tokens are left out, since the compiled tables have them."""
+    stored = spec._replace(tokens=_NO_TOKENS) if spec.model is None else spec
+    table_cache.write_entry(table_cache.SPEC, key, spec.tokens.digest + version_2.serialize(stored))
