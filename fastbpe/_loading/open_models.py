@@ -68,7 +68,7 @@ def _load(path: str, pattern: str | None, specials: dict[str, int] | None, whole
     # Under another name, the file may not be the one that the settings are for.
     folder = os.path.dirname(path) if os.path.basename(path) in FILE_NAMES else None
     resolved = None if pattern is None else patterns.resolve(pattern)
-    key = spec_cache.key_for(path, folder, whole_folder) if pattern is None and specials is None else None
+    key = spec_cache.key_for(path, whole_folder) if pattern is None and specials is None else None
     try:
         if key and (spec := spec_cache.read(key)):
             return from_spec(spec)
@@ -89,7 +89,7 @@ def _load(path: str, pattern: str | None, specials: dict[str, int] | None, whole
         raise ValueError(f"Cannot load {path}: {error}") from None
     is_worth_storing = len(engine_of(encoding).vocabulary) >= table_cache.MIN_STORED_TOKENS and not format.has_partner
     # A file may have changed while it was being read.
-    if key and is_worth_storing and key == spec_cache.key_for(path, folder, whole_folder):
+    if key and is_worth_storing and key == spec_cache.key_for(path, whole_folder):
         spec_cache.write(key, spec)
     return encoding
 

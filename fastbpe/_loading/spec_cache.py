@@ -47,14 +47,13 @@ def _readers() -> list[tuple[str, int]]:
         return sorted((entry.name, entry.stat().st_mtime_ns) for entry in (*formats, *spec) if entry.is_file())
 
 
-def key_for(path: str, settings_folder: str | None, whole_folder: bool) -> bytes | None:
+def key_for(path: str, whole_folder: bool) -> bytes | None:
     """None if the file is not one to cache. Whatever is wrong with it, reading it will say."""
     folder, name = os.path.split(path)
-    paths = [] if settings_folder is None else [os.path.join(settings_folder, one) for one in settings.FILE_NAMES]
-    paths += [os.path.join(folder, "tekken.json")] if whole_folder and name != "tekken.json" else []
+    beside = [*settings.FILE_NAMES, *["tekken.json"] * (whole_folder and name != "tekken.json")]
     with contextlib.suppress(OSError, ValueError):
         if name.endswith(_SUFFIXES) and (digest := _digest_of(path)):
-            files = (name, whole_folder, digest, *map(_digest_of, paths))
+            files = (name, whole_folder, digest, *(_digest_of(os.path.join(folder, other)) for other in beside))
             return ascii((ENTRY_FORMAT, __version__, sys.version, _readers(), files)).encode()
     return None
 

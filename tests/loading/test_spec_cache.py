@@ -76,6 +76,13 @@ def test_settings_that_come_change_and_go(load, path):
     assert load(path.parent)[0].special_tokens_set == set()
 
 
+def test_the_settings_of_a_bert_vocabulary_under_any_name(load, tmp_path):
+    (tmp_path / "bert.model").write_text("[PAD]\n[UNK]\n[CLS]\n[SEP]\n[MASK]\nhello\nHello\n")
+    for lowers, ids in ((True, [5]), (False, [6])):
+        (tmp_path / "tokenizer_config.json").write_text(json.dumps({"do_lower_case": lowers}))
+        assert load(tmp_path / "bert.model")[0].encode("Hello") == ids
+
+
 def test_a_tekken_file_that_appears(load, path):
     load(path.parent)
     path.with_name("tekken.json").write_text("{")
