@@ -41,7 +41,7 @@ test-tsan: build/thread/site .venv/dev
 
 test-arm: .venv/dev
 	tools/test_arm.sh engine/test_split.py engine/test_merge.py api/test_cases.py engine/test_stream.py project/test_fuzz_targets.py \
-		-k "not generator and not documents"
+		engine/test_model_rules.py::test_the_search_for_added_tokens_equals_a_plain_one -k "not generator and not documents"
 
 test-windows: .venv/dev
 	tools/test_windows.sh $(WINDOWS_TESTS)
@@ -145,7 +145,7 @@ $(BIN)/python:
 
 .PRECIOUS: build/python-%/built build/python-%/references
 build/python-%/references:
-	micromamba create -q -y -p $(CURDIR)/$(@D) -c conda-forge pip $(if $(findstring t,$*),python-freethreading,python-gil)=$(subst t,,$*)
+	micromamba create -q -y -p $(CURDIR)/$(@D) -c conda-forge pip 'python=$(subst t,,$*).*=*_cp$(subst .,,$*)'
 	$(@D)/bin/pip install -q --prefer-binary -r tests/requirements-new-pythons.txt
 	touch $@
 
