@@ -9,6 +9,7 @@
 cdef enum:
     MAX_CACHED_BYTES = 1 << 16
     FIRST_ENTRIES = 1 << 12
+    AMPLE_ENTRIES = 1 << 18
     GROUP_SLOTS = 4
 
 
@@ -121,8 +122,9 @@ cdef void close_cache(PieceCache* cache) noexcept nogil:
 
 cdef inline void tend_cache(PieceCache* cache) noexcept nogil:
     """Grows or empties the cache. Only between batches, whose values point into the arena."""
-    cdef size_t i
-    if unlikely(cache.filled > cache.capacity // 2) and cache.capacity < most_entries(cache):
+    # A large table is slow to fault in, so it must be fuller before it grows.
+    cdef size_t i, quarters = 2 if cache.capacity < AMPLE_ENTRIES else 3
+    if unlikely(cache.filled > cache.capacity // 4 * quarters) and cache.capacity < most_entries(cache):
         grow_entries(cache, min(max(cache.capacity * 4, <size_t>16 * FIRST_ENTRIES), most_entries(cache)))
     if unlikely(cache.arena_full):
         for i in range(cache.capacity):

@@ -88,11 +88,17 @@ cdef size_t scan_space(const Scanner* s, size_t start) noexcept nogil:
     # \s++$ | \s*[\r\n] | \s+(?!\S) | \s, of which the first two are not in every pattern
     cdef size_t at = start, size, after_newline = 0
     cdef uint32_t newlines
-    while class_at(s, at) & SPACE:
+    while True:
         size = min(common_spaces(s.text + at, &newlines), s.end - at)
         newlines &= (1 << size) - 1
         after_newline = at + 64 - leading_zeros(newlines | 1) if newlines else after_newline
-        at = at + size if size else step(s, at)
+        if size == 16:  # a branch, so that a long run does not wait for each size
+            at += 16
+        elif class_at(s, at + size) & SPACE:
+            at = step(s, at + size) if size == 0 else at + size
+        else:
+            at += size
+            break
     cdef size_t last = previous_character(s.text, at)
     if after_newline and s.rules.family > GPT2_DIGITS and not (at == s.end and s.rules.whole_end_space):
         return after_newline

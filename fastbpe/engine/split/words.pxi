@@ -4,7 +4,7 @@
 # join such kinds, so the ends that have a token's two bytes around them are then taken back.
 
 cdef struct Words:
-    BuiltIn usual
+    BuiltIn usual  # first, so that `split_built_in` can take the whole struct
     uint8_t joined_kinds[KINDS]  # in any token
     uint8_t rare_joins[1 << 16]
 
@@ -38,16 +38,18 @@ cdef class WordSplitter(Splitter):
 
     def __cinit__(self, bytes joined_kinds not None, bytes rare_joins not None, bint before_blanks):
         cdef size_t kind
-        cdef uint8_t followers
+        cdef uint8_t* joined = self.words.joined_kinds
         if len(joined_kinds) != KINDS or len(rare_joins) != sizeof(self.words.rare_joins):
             raise ValueError("The tables have the wrong sizes. Take them from a Vocabulary.")
         memcpy(self.words.rare_joins, PyBytes_AS_STRING(rare_joins), len(rare_joins))
-        if before_blanks:
-            memset(self.words.rare_joins + (<size_t>c" " << 8), 0, 256)
         for kind in range(KINDS):
-            followers = joined_kinds[kind] & ~(1 << KIND_BLANK if before_blanks else 0)
-            self.words.joined_kinds[kind] = followers
-            self.words.usual.rules.joined[kind] = followers & usual_followers(kind)
+            joined[kind] = joined_kinds[kind] & ~(1 << KIND_BLANK if before_blanks else 0)
+        # If every word starts a piece anyway, the kinds alone are enough, and quicker.
+        cdef bint takes_back = (joined[KIND_LETTER] | joined[KIND_OTHER]) >> KIND_BLANK & 1
+        for kind in range(KINDS):
+            self.words.usual.rules.joined[kind] = joined[kind] & (usual_followers(kind) if takes_back else 0xFF)
         self.words.usual.rules.family, self.words.usual.kernel = WORDS, kernel_in_use()
-        self.functions = SplitFunctions(&self.words, split_words, words_always_split, False, False, False)
+        self.functions = SplitFunctions(&self.words, split_built_in, words_always_split, False, False, False)
+        if takes_back:
+            self.functions.split = split_words
         self.description = "built-in (words)"
