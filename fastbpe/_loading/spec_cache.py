@@ -18,7 +18,6 @@ from fastbpe._util import storage
 from fastbpe.version import __version__
 
 ENTRY_FORMAT = 1
-_SUFFIXES = (".json", ".model")  # not a GGUF file, most of which is never read
 _NO_TOKENS = PackedTokens(b"", b"", b"")
 
 
@@ -41,6 +40,14 @@ def _digest_of(path: str) -> bytes | None:
     return digest.digest()
 
 
+def _is_worth_hashing(path: str) -> bool:
+    """Not a pipe, which can be read only once, or a GGUF file, most of which is never read."""
+    if not storage.is_file(path):
+        return False
+    with open(path, "rb") as file:
+        return file.read(4) != b"GGUF"
+
+
 def _readers() -> list[tuple[str, int]]:
     """Between releases, the readers change and the version does not."""
     with os.scandir(_formats.__path__[0]) as formats, os.scandir(_spec.__path__[0]) as spec:
@@ -52,8 +59,8 @@ def key_for(path: str, whole_folder: bool) -> bytes | None:
     folder, name = os.path.split(path)
     beside = [*settings.FILE_NAMES, *["tekken.json"] * (whole_folder and name != "tekken.json")]
     with contextlib.suppress(OSError, ValueError):
-        if name.endswith(_SUFFIXES) and (digest := _digest_of(path)):
-            files = (name, whole_folder, digest, *(_digest_of(os.path.join(folder, other)) for other in beside))
+        if _is_worth_hashing(path):
+            files = (name, whole_folder, *(_digest_of(os.path.join(folder, one)) for one in (name, *beside)))
             return ascii((ENTRY_FORMAT, __version__, sys.version, _readers(), files)).encode()
     return None
 

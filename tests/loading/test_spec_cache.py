@@ -3,7 +3,6 @@
 import json
 import os
 import pickle
-import shutil
 import weakref
 from pathlib import Path
 
@@ -46,10 +45,9 @@ def assert_a_later_load_is_the_same(load, path):
     assert later.encode_batch(texts, allowed_special="all") == first.encode_batch(texts, allowed_special="all")
 
 
-@pytest.mark.parametrize("name", ["pythia", "deepseek", "mistral_normalizer", "mistral_v1"])
-def test_real_models(load, tmp_path, name):
-    copy = tmp_path / ("copy.model" if name == "mistral_v1" else "copy.json")
-    assert_a_later_load_is_the_same(load, shutil.copy(real_models.path_of(name), copy))
+@pytest.mark.parametrize("name", ["pythia", "deepseek", "mistral_normalizer", "mistral_v1", "llama3", "qwen"])
+def test_real_models(load, name):
+    assert_a_later_load_is_the_same(load, real_models.path_of(name))
 
 
 def test_a_model_with_no_compiled_tables(load, path):
