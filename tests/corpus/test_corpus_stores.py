@@ -53,8 +53,9 @@ def test_a_thousand_objects_with_kills_and_faults(bucket, here):
     tokenize("data", "local", **OPTIONS)
     command = [COMMAND, "tokenize", bucket / "data", "-o", bucket / "out", "--shard-size", "20k", "--on-error", "skip"]
     faults, rng = bucket.fail_at_random(0.04), random.Random(0)
-    for _ in range(3):
-        wanted = sum(method == "PUT" for method, _, _ in bucket.requests) + rng.randrange(4, 16)
+    # A first checkpoint takes about ten writes, and more after faults. The last run must get well past one.
+    for least in (4, 4, 20):
+        wanted = sum(method == "PUT" for method, _, _ in bucket.requests) + rng.randrange(least, least + 12)
         with subprocess.Popen([*command, "-q", "--threads", str(rng.randint(1, 6))]) as process:
             while sum(method == "PUT" for method, _, _ in bucket.requests) < wanted:
                 assert process.poll() is None
