@@ -24,10 +24,14 @@ cdef size_t split_words(const void* data, SplitCursor* cursor, uint32_t* ends) n
 
 
 cdef bint words_always_split(const void* data, uint32_t left, uint32_t right) noexcept nogil:
+    cdef const Words* words = <const Words*>data
+    cdef uint8_t pair[8]
     # A surrogate may be half of a letter.
     if classes[left] & SPACE or is_surrogate(left) or is_surrogate(right):
         return False
-    return not (<const Words*>data).joined_kinds[kind_of(left)] >> kind_of(right) & 1
+    cdef uint8_t* between = write_character(pair, left)
+    write_character(between, right)
+    return not (words.joined_kinds[kind_of(left)] >> kind_of(right) & 1 or words.rare_joins[load16(between - 1)])
 
 
 @cython.final
@@ -41,7 +45,6 @@ cdef class WordSplitter(Splitter):
         cdef uint8_t* joined = self.words.joined_kinds
         if len(joined_kinds) != KINDS or len(rare_joins) != sizeof(self.words.rare_joins):
             raise ValueError("The tables have the wrong sizes. Take them from a Vocabulary.")
-        memcpy(self.words.rare_joins, PyBytes_AS_STRING(rare_joins), len(rare_joins))
         for kind in range(KINDS):
             joined[kind] = joined_kinds[kind] & ~(1 << KIND_BLANK if before_blanks else 0)
         # If every word starts a piece anyway, the kinds alone are enough, and quicker.
@@ -51,5 +54,6 @@ cdef class WordSplitter(Splitter):
         self.words.usual.rules.family, self.words.usual.kernel = WORDS, kernel_in_use()
         self.functions = SplitFunctions(&self.words, split_built_in, words_always_split, False, False, False)
         if takes_back:
+            memcpy(self.words.rare_joins, PyBytes_AS_STRING(rare_joins), len(rare_joins))
             self.functions.split = split_words
         self.description = "built-in (words)"
