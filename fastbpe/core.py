@@ -16,7 +16,7 @@ from fastbpe import _core
 from fastbpe._compile import assembly, table_cache
 from fastbpe._core import raise_disallowed_special_token as raise_disallowed_special_token
 from fastbpe._loading import names
-from fastbpe._spec import PackedTokens, Spec
+from fastbpe._spec import NO_TOKENS, PackedTokens, Spec
 from fastbpe._util import cpus, lazy
 
 if TYPE_CHECKING:
@@ -40,7 +40,6 @@ else:
     saving = lazy.Module("fastbpe._formats.saving")
 
 _CONTINUATION_BYTES = bytes(range(0x80, 0xC0))
-_NO_TOKENS = PackedTokens(b"", b"", b"")
 
 
 class Encoding(_core.EncodingBase):
@@ -87,7 +86,7 @@ class Encoding(_core.EncodingBase):
             raise TypeError(f"special_tokens must be a dict of str to int, not {type(spec.special_tokens).__name__}.")
         self._set_engine(assembly.build_engine(spec))
         # BPE's tokens can be read back from the engine, which has them in less memory.
-        self._spec = spec._replace(tokens=_NO_TOKENS) if spec.model is None else spec
+        self._spec = spec._replace(tokens=NO_TOKENS) if spec.model is None else spec
         self.name = spec.name
         self._pat_str = spec.pattern if isinstance(spec.pattern, str) else None
         self._special_tokens = spec.all_special_tokens()

@@ -10,11 +10,11 @@ from fastbpe import _core
 from fastbpe._compile import decoders, table_cache
 from fastbpe._compile.normalizers import normalizer_for
 from fastbpe._spec import (
+    NO_TOKENS,
     SPACE_MARK,
     AddedToken,
     MarkSpaces,
     Normalization,
-    PackedTokens,
     PrefixSpace,
     Presplit,
     SentencePieceRules,
@@ -144,7 +144,7 @@ def build_engine(spec: Spec) -> _core.Engine:
     if spec.model is None:
         vocabulary = table_cache.vocabulary_for(spec.tokens)
         rules = decoders.rules_of(spec.decoding, vocabulary.by_character)
-        bare = spec._replace(tokens=PackedTokens(b"", b"", b""))  # so that the file's content can be freed
+        bare = spec._replace(tokens=NO_TOKENS)  # so that the file's content can be freed
         build = functools.partial(_engine, bare, _special_tokens(spec, _all_matched(spec)), vocabulary, rules)
         return build(make_exact=functools.cache(build))
 

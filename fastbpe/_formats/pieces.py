@@ -19,6 +19,7 @@ from fastbpe._formats.settings import GENERIC_CLASSES, Settings, text_of
 from fastbpe._spec import (
     DECODE_ONLY,
     FALLBACK,
+    NO_TOKENS,
     ORDINARY,
     SPACE_MARK,
     AddedToken,
@@ -239,7 +240,7 @@ def to_spec(name: str, pieces: Pieces, data: bytes, settings: Settings) -> Spec:
     spaces += [token for token, text in enumerate(texts) if text[0] == " "] if " " in "".join(texts) else []
     normalization, prefixes = _normalization(pieces, settings)
     decoding = Decoding(prefixes or pieces.collapses, tuple(sorted({unknown, *spaces})), True, pieces.collapses)
-    spec = Spec(name, (), PackedTokens(b"", b"", b""), controls, defined, normalization, decoding)
+    spec = Spec(name, (), NO_TOKENS, controls, defined, normalization, decoding)
     if settings.folder is not None:
         defaults = {role: text for role, text in (("bos_token", pieces.bos), ("eos_token", pieces.eos)) if text in ids}
         if settings.model_kind():

@@ -13,12 +13,11 @@ import sys
 from fastbpe import _core, _formats, _spec
 from fastbpe._compile import table_cache
 from fastbpe._formats import limits, settings
-from fastbpe._spec import PackedTokens, Spec, version_2
+from fastbpe._spec import NO_TOKENS, PackedTokens, Spec, version_2
 from fastbpe._util import storage
 from fastbpe.version import __version__
 
 ENTRY_FORMAT = 1
-_NO_TOKENS = PackedTokens(b"", b"", b"")
 
 
 class _CompiledTokens:
@@ -77,5 +76,5 @@ def read(key: bytes) -> Spec | None:
 
 def write(key: bytes, spec: Spec) -> None:
     """BPE's tokens are left out, since the compiled tables have them."""
-    stored = spec._replace(tokens=_NO_TOKENS) if spec.model is None else spec
+    stored = spec._replace(tokens=NO_TOKENS) if spec.model is None else spec
     table_cache.write_entry(table_cache.SPEC, key, spec.tokens.digest + version_2.serialize(stored))

@@ -87,6 +87,9 @@ class PackedTokens:
         return dict(zip(array.array("I", self.ids), texts, strict=True))
 
 
+NO_TOKENS = PackedTokens(b"", b"", b"")
+
+
 class DeferredTokens:
     """A file's tokens, converted only if their compiled tables are not cached."""
 
