@@ -94,10 +94,12 @@ static void fb_start_writeback(int descriptor, size_t start, size_t size) {
 static void fb_unmap_file(void *memory, size_t size) { munmap(memory, size); }
 
 FB_INLINE size_t fb_mapped_size(size_t size) {
-    return size < FB_HUGE_PAGE ? size : (size + FB_HUGE_PAGE - 1) & ~(FB_HUGE_PAGE - 1);
+    const size_t page = (size_t)sysconf(_SC_PAGESIZE);
+    return (size + page - 1) & ~(page - 1);
 }
 
-/* Zeroed memory that goes back to the system when unmapped, on huge pages if large; or NULL. */
+/* Zeroed memory that goes back to the system when unmapped; or NULL. Only whole huge pages are huge, so the
+   memory in use never exceeds `size`. */
 static void *fb_map_pages(size_t size) {
     size = fb_mapped_size(size);
     size_t slack = size < FB_HUGE_PAGE ? 0 : FB_HUGE_PAGE;
