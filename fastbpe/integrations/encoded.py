@@ -25,8 +25,8 @@ class Encoded:
     """One row. Its lists are made when they are asked for. For its methods, tokenizers encodes the texts again."""
 
     __slots__ = (
-        "_aligned", "_call", "_ids", "_layout", "_layouts", "_length", "_number", "_padded", "_real", "_texts",
-        "_windows",
+        "_aligned", "_call", "_ids", "_layout", "_layouts", "_length", "_lengths", "_number", "_padded", "_real",
+        "_texts", "_windows",
     )  # fmt: skip
 
     def __init__(
@@ -35,9 +35,8 @@ class Encoded:
         """`ids` are those of the whole texts, and `windows` what this row keeps of each, if it is truncated."""
         self._call, self._layouts, self._texts, self._ids, self._windows = call, layouts, texts, ids, windows
         self._layout: Layout = layouts.first
-        self._length = layouts.added + (
-            sum(map(len, ids)) if windows is None else sum([window.stop - window.start for window in windows])
-        )
+        self._lengths = [*map(len, ids)] if windows is None else [window.stop - window.start for window in windows]
+        self._length = layouts.added + sum(self._lengths)
         self._padded = self._number = 0  # the length to pad to; its place among the overflowing rows, from 1
         self._aligned: list[Alignment | None] = []  # shared with the overflowing rows
         self._real: Any = None
@@ -70,8 +69,8 @@ class Encoded:
         return filling + values if padding["direction"] == "left" else values + filling
 
     def _constant(self, field: str, filler: Any) -> list[Any]:
-        lengths = map(len, self._ids) if self._windows is None else [one.stop - one.start for one in self._windows]
-        return self._row(field, [[one] * n for one, n in zip(self._layout.within[field], lengths, strict=True)], filler)
+        within = self._layout.within[field]
+        return self._row(field, [[within[text]] * length for text, length in enumerate(self._lengths)], filler)
 
     def _alignments(self) -> list[Alignment] | None:
         if not self._aligned:

@@ -86,11 +86,9 @@ def _is_words(words: Any) -> bool:
 def _texts_of(row: Any, is_pretokenized: bool) -> tuple[Any, ...] | None:
     """One text or two, each a str or a tuple of words. None for anything else."""
     is_one = _is_words if is_pretokenized else _is_text
-    if is_one(row):
-        row = (row,)
-    elif not (isinstance(row, (list, tuple)) and len(row) == 2 and is_one(row[0]) and is_one(row[1])):
-        return None
-    return tuple(map(tuple, row) if is_pretokenized else row)
+    if isinstance(row, (list, tuple)) and len(row) == 2 and is_one(row[0]) and is_one(row[1]):
+        return tuple(map(tuple, row) if is_pretokenized else row)
+    return (tuple(row) if is_pretokenized else row,) if is_one(row) else None
 
 
 class Accelerator:
@@ -173,9 +171,8 @@ class Accelerator:
                 return None
             ids, windows = [next(found)] if len(row) == 1 else [next(found), next(found)], None
             if cut and (room := cut["max_length"] - layouts.added) < max(sum(lengths := [*map(len, ids)]), 1):
-                if room < 1 or (kept := truncation.kept_lengths(lengths, room, cut)) is None:
+                if room < 1 or (windows := truncation.first_windows(lengths, room, cut)) is None:
                     return None
-                windows = [truncation.first_window(*sizes, cut) for sizes in zip(lengths, kept, strict=True)]
             results.append(Encoded(call, layouts, row, ids, windows))
         if padding:
             encoded.pad(results, padding)

@@ -6,7 +6,7 @@ import itertools
 from typing import Any
 
 
-def kept_lengths(lengths: list[int], room: int, settings: dict[str, Any]) -> list[int] | None:
+def first_windows(lengths: list[int], room: int, settings: dict[str, Any]) -> list[slice] | None:
     """For texts that do not fit `room` together. None where tokenizers raises an error, or keeps nothing of a text."""
     strategy, excess, kept = settings["strategy"], sum(lengths) - room, list(lengths)
     if strategy == "longest_first" and len(lengths) == 2:
@@ -17,11 +17,12 @@ def kept_lengths(lengths: list[int], room: int, settings: dict[str, Any]) -> lis
         kept[text] -= excess
     else:
         return None
-    return None if any(settings["stride"] >= one < length for one, length in zip(kept, lengths, strict=True)) else kept
-
-
-def first_window(length: int, kept: int, settings: dict[str, Any]) -> slice:
-    return slice(length - kept, length) if settings["direction"] == "left" else slice(0, kept)
+    windows = []
+    for text, length in enumerate(lengths):
+        if settings["stride"] >= kept[text] < length:
+            return None
+        windows.append(slice(length - kept[text], length) if settings["direction"] == "left" else slice(0, kept[text]))
+    return windows
 
 
 def later_windows(length: int, first: slice, settings: dict[str, Any]) -> list[slice]:
