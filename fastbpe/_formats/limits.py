@@ -22,18 +22,18 @@ def _too_large() -> OverLimit:
     return OverLimit("it has over 512 MiB, which is the limit. Is it the model's weights?")
 
 
-def check_size(file: BinaryIO) -> None:
+def check_size(file: BinaryIO) -> int:
     position = file.tell()
-    if file.seek(0, os.SEEK_END) > MAX_FILE_BYTES:
+    if (size := file.seek(0, os.SEEK_END)) > MAX_FILE_BYTES:
         raise _too_large()
     file.seek(position)
+    return size
 
 
 def read_all(file: BinaryIO) -> bytes:
-    if file.seekable():
-        check_size(file)
     # A pipe or a device has no size to ask for, and one large read would reserve the whole limit.
-    parts = list(itertools.islice(iter(lambda: file.read(1 << 20), b""), (MAX_FILE_BYTES >> 20) + 1))
+    block = max(check_size(file) if file.seekable() else 0, 1 << 20)
+    parts = list(itertools.islice(iter(lambda: file.read(block), b""), MAX_FILE_BYTES // block + 1))
     if sum(map(len, parts)) > MAX_FILE_BYTES:
         raise _too_large()
     return b"".join(parts)
