@@ -50,6 +50,7 @@ SAVED = {
     "utf16.tsv": table(delimiter="\t").encode("utf-16"),
     "case.csv": table(("ID", " Text ", "Lang")),
     "title.csv": "Exported text\r\nMade on,Monday,\r\n,,\r\n\r\n" + table(),
+    "long title.csv": '"Notes:\r\nid,text,lang\r\n",,\r\n5" disks\r\n' + table(),
     "gaps.csv": table().replace("en\r\n", "en\r\n\r\n,,\r\n"),
     "padded.csv": table().replace("en\r\n", "en,,\r\n").replace("lang", "lang,,,"),
     "mac.csv": table().replace("en\r\n", "en\r").replace("lang\r\n", "lang\r"),
@@ -73,12 +74,15 @@ def test_tables_as_people_save_them(name, chunk, monkeypatch):
         ("id,body\n1,a\n", {}, "line 1: there is no field 'text'. The fields are 'id', 'body'"),
         ("id,kind,body\n1,text,a\n2,image,b\n", {}, "there is no field 'text'"),
         ("id,kind\n1,text\n2,image\n", {}, "there is no field 'text'"),
+        (",kind,body\n0,text,a\n1,image,b\n", {}, "If line 2 is the header"),
+        ("word\ncat\nText\nfish\n", {}, "If line 3 is the header"),
+        ('id,body\n1,"Dear all,\nmail, text, or call\nbye, for, now"\n', {}, "there is no field 'text'"),
         ("id:text\n1:a\n", {}, "give --delimiter"),
         ("id,text\n1,a\n", {"delimiter": ";"}, "give --delimiter"),
         ("text,text\na,b\n", {}, "2 columns are named 'text'"),
         ('id,text\n1,"a\nb"\n2,c, d\n', {}, "line 4: the row has 3 cells"),
         ("id,text,lang\n1,a\n", {}, "line 2: the row has 2 cells"),
-        ('id,text\n1,a\n2,"b\n3,c\n', {}, "line 3: the quotes are not balanced"),
+        ('id,text\n1,a\n2,"b\n3,c\n', {}, "line 3: the quotes are not balanced from here to line 4"),
         ('id,text\n1,"a" b\n', {}, "line 2: the quotes are not balanced"),
         (b"id,text\n1,a\n2,caf\xe9\n", {}, "line 3: not valid UTF-8"),
         ('id,text\n1,"' + "a\n" * 10**7, {"max_record_bytes": 1000}, "line 2: the record is over the limit"),
@@ -147,6 +151,9 @@ def test_damaged_arrow_data():
         stream.write_table(pa.table({"text": TEXTS}), 5)
     whole = sink.getvalue()
     assert read("a.arrow", whole) == TEXTS
+    assert read("a.arrow", whole * 2) == TEXTS * 2
+    with pytest.raises(ValueError, match="damaged"):
+        read("a.arrow", whole + b"more")
     assert (
         run_command("count", "--input-format", "arrow", stdin=whole) == f"{sum(map(len, expected(TEXTS, after=[])))}\n"
     )
@@ -166,7 +173,7 @@ def test_exclude(here, caplog):
     for inputs in ("test", here / "test", "test/**/*.txt", "./test/"):
         for exclude, kept in [
             ("test*", "123"), ("val", "134"), ("val/", "134"), ("*/val/*", "134"), ("b/3.txt", "124"),
-            ("test/b", "12"), (here / "test/a", "34"), (["1.*", "3.*"], "24"),
+            ("test/b", "12"), (here / "test/a", "34"), (["1.*", "3.*"], "24"), ("test/a/**/*.txt", "34"),
         ]:  # fmt: skip
             assert "".join(read_documents(inputs, exclude=exclude)) == kept, (inputs, exclude)
     assert not caplog.text and len(list(read_documents(names, exclude=["1.txt", "*.md"]))) == 3

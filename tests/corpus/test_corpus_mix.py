@@ -281,6 +281,14 @@ def test_bad_arguments(folders, options, message):
         mix(folders, "out", **options)
 
 
+def test_a_mix_of_uneven_markers_gives_no_holdout():
+    source("a", 50), source("b", 50, format="llmc")
+    mix(["a", "b"], "both"), mix("both", "again")
+    for folder in ("both", "again"):
+        with pytest.raises(ValueError, match="both sides of a hold-out"):
+            mix(folder, "out", holdout=0.1)
+
+
 def test_what_is_not_overwritten(caplog):
     source("a", 50), source("b", 50, format="llmc")
     mix("a", "out"), mix(["a", "b"], "parts", holdout=0.1)

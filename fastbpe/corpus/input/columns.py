@@ -118,25 +118,33 @@ def parquet_blocks(file: BinaryIO, field: str, span: tuple[int, int] | None) -> 
             yield from _group_blocks(table, number, index, names, row)
 
 
-def _arrow_batches(file: BinaryIO) -> tuple[Any, Iterator[Any]]:
-    """`datasets` writes Arrow's stream format, and Feather is its file format."""
-    if not _head(file).startswith(_ARROW_FILE):
+def _arrow_tables(file: BinaryIO) -> Iterator[tuple[Any, Iterator[Any]]]:
+    """Each one's schema and batches. `datasets` writes Arrow's stream format, and Feather is its file format."""
+    if _head(file).startswith(_ARROW_FILE):
+        if not file.seekable():
+            raise Unreadable("Arrow's file format cannot be read from a pipe. Save it to a file.")
+        reader = ipc.open_file(file)
+        yield reader.schema, map(reader.get_batch, range(reader.num_record_batches))
+        return
+    while True:  # streams may have been joined, as by cat
         stream = ipc.open_stream(file)
-        return stream.schema, iter(stream)
-    if not file.seekable():
-        raise Unreadable("Arrow's file format cannot be read from a pipe. Save it to a file.")
-    reader = ipc.open_file(file)
-    return reader.schema, map(reader.get_batch, range(reader.num_record_batches))
+        yield stream.schema, iter(stream)
+        if not _head(file):
+            return
+
+
+def _arrow_columns(file: BinaryIO, field: str) -> Iterator[Any]:
+    for schema, batches in _arrow_tables(file):
+        names = _names(schema, field)
+        for batch in batches:
+            batch.validate()
+            yield _column(batch, names)
 
 
 def arrow_blocks(file: BinaryIO, field: str) -> Iterator[RecordBlock]:
     row = position = 0
     try:
-        schema, batches = _arrow_batches(file)
-        names = _names(schema, field)
-        for batch in batches:
-            batch.validate()
-            column = _column(batch, names)
+        for column in _arrow_columns(file, field):
             if str(column.type).endswith("string"):  # invalid UTF-8 is a fault of its own row
                 column = column.view(pyarrow.large_binary() if str(column.type)[0] == "l" else pyarrow.binary())
             column.validate(full=True)  # Arrow trusts the offsets in a file

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import csv
 import re
+from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -65,32 +66,38 @@ def _cells(line: str, delimiter: str) -> list[str]:
         return []
 
 
+def _ends_in_quotes(line: str, starts_in_quotes: bool, delimiters: str) -> bool:
+    opens_cell = starts_in_quotes or re.search(f'(^|[{re.escape(delimiters)}] ?)"', line)
+    return bool(opens_cell) and line.count('"') % 2 != starts_in_quotes
+
+
 def _find_header(lines: Iterator[str], kind: str, reading: ReadOptions) -> _Header | None:
     """The first line that names the field. None if the file is blank."""
     delimiters = reading.delimiter or _DELIMITERS[kind]
     widest: list[str] = []
-    full_rows: set[tuple[int, str]] = set()
-    tried = 0
+    full_rows: Counter[tuple[int, str]] = Counter()  # by shape; a spreadsheet ends a title with empty cells
+    tried, in_quotes = 0, False
     for number, line in enumerate(lines, 1):
         if number == 1 and (declared := re.fullmatch(r"(?i)sep=([\t -~])\s*", line)):  # as Excel reads it
             delimiters = reading.delimiter or declared[1]
             continue
-        if not line.strip(" \r\n" + delimiters):  # a title ends here
+        if not in_quotes and not line.strip(" \r\n" + delimiters):  # a title ends here
             full_rows.clear()
-        for delimiter in delimiters:
+        for delimiter in "" if in_quotes else delimiters:
             cells = _cells(line, delimiter)
             if len(columns := _columns(cells, reading.field)) > 1:
                 raise Unreadable(f"{len(columns)} columns are named {reading.field!r}. Rename all but one.")
-            if columns and (len(cells), delimiter) not in full_rows:
+            # In a table of one column, a line of title looks like a full row.
+            if columns and full_rows[len(cells), delimiter] <= (len(cells) == 1):
                 return _Header(cells, columns[0], delimiter, number, _is_spaced(line, delimiter))
             if columns:  # after a full row, which may be the header, a cell that equals the field may be data
                 hint = f" If line {number} is the header, delete the lines above it."
                 raise Unreadable(missing_field(reading.field, widest) + hint)
             names = [_name(cell) for cell in cells if cell.strip()]
-            if len(names) == len(cells) > 1:
-                full_rows.add((len(cells), delimiter))
+            full_rows[len(cells), delimiter] += bool(names and cells[-1].strip())
             if tried < 5 and len(names) > len(widest) and len(widest) < 2:
                 widest = names
+        in_quotes = _ends_in_quotes(line, in_quotes, delimiters)
         if (tried := tried + bool(line.strip())) == _HEADER_LINES:
             break
     if not tried:
@@ -137,7 +144,8 @@ def read_rows(
             except StopIteration:
                 break
             except csv.Error as error:
-                records.append(Unreadable(f"the quotes are not balanced ({error}). {_QUOTING}"))
+                extent = f" from here to line {last}" if (last := header.lines + reader.line_num) > line else ""
+                records.append(Unreadable(f"the quotes are not balanced{extent} ({error}). {_QUOTING}"))
             else:
                 # An empty row is no document, and neither is the header of a second file that was appended.
                 if not "".join(cells).strip(" \t") or (width > 1 and cells == header.cells):

@@ -137,4 +137,8 @@ def is_excluded(path: str, location: str, pattern: str) -> bool:
         return any(fnmatchcase(part, pattern) for part in below.split("/"))
     forms = (below, f"/{below}", path.removeprefix("./"), _with_slashes(stores.absolute(path)))
     patterns = [pattern] if pattern.startswith("*") else [pattern, _with_slashes(stores.absolute(pattern))]
-    return any(fnmatchcase(form, one + end) for form in forms for one in patterns for end in ("", "/*"))
+    # A * also matches slashes, and whatever the pattern would match as an input is left out too.
+    return any(
+        fnmatchcase(form, one) or fnmatchcase(form, f"{one}/*") or _matched_depths(one.split("/"), form.split("/"))
+        for form, one in itertools.product(forms, patterns)
+    )

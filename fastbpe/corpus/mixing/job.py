@@ -148,6 +148,11 @@ def mix(
         raise ValueError(f"tokens is over the limit of {_MOST_TOKENS:,}. Give a smaller number.")
     folder = stores.absolute(stores.locate(output))
     sources = open_sources(folders, folder)
+    if holdout and (uneven := [source.folder for source in sources if source.has_uneven_markers]):
+        raise ValueError(
+            f"The documents of {uneven[0]} do not all have the same BOS and EOS, so a text could be on both sides of a "
+            "hold-out. Take the hold-out from the corpora that it was mixed from."
+        )
     recipe = Recipe(sources, _checked_weights(weights, len(sources)), tokens, operator.index(seed), float(holdout))
     if format is None:
         formats = {source.content["options"]["format"] for source in sources}

@@ -24,6 +24,10 @@ class Source(NamedTuple):
         """Whether every document has a BOS, and an EOS."""
         return self.content["options"].get("bos") is not None, self.content["options"].get("eos") is not None
 
+    @property
+    def has_uneven_markers(self) -> bool:
+        return bool(self.content.get("mix", {}).get("uneven_markers"))
+
     def describe(self) -> dict[str, Any]:
         files = manifest.files_of(self.content)
         checksum = hashlib.sha256(json.dumps([file["sha256"] for file in files]).encode()).hexdigest()
@@ -83,3 +87,9 @@ def common_markers(sources: list[Source]) -> dict[str, Any]:
         if others.count(first) < len(others):
             warn(f"The sources do not all have the same {name.upper()}. Each document keeps the markers that it has.")
     return markers
+
+
+def have_uneven_markers(sources: list[Source]) -> bool:
+    """Whether a mix of them could not record which of its documents have a BOS or an EOS."""
+    markers = {(source.content["options"].get("bos"), source.content["options"].get("eos")) for source in sources}
+    return len(markers) > 1 or any(source.has_uneven_markers for source in sources)

@@ -16,7 +16,7 @@ from fastbpe._util.progress import Progress
 from fastbpe.corpus import manifest, stores
 from fastbpe.corpus.layouts import Layout
 from fastbpe.corpus.mixing import runs, selection, sorting, survey
-from fastbpe.corpus.mixing.sources import Source
+from fastbpe.corpus.mixing.sources import Source, have_uneven_markers
 from fastbpe.corpus.run.driver import Sharing
 from fastbpe.corpus.run.plan import Unit
 from fastbpe.corpus.run.runners import Stage, Worker
@@ -189,4 +189,5 @@ class Stages:
     def additions(self) -> dict[str, Any]:
         report = json.loads(self._workspace.store.read(self._path("level-0.json")))
         files = [path for source in self._recipe.sources for path in manifest.origin_files(source.content)]
-        return {"mix": {"version": VERSION, "sources": report, "origin_files": files}}
+        uneven = have_uneven_markers(self._recipe.sources)
+        return {"mix": {"version": VERSION, "sources": report, "origin_files": files, "uneven_markers": uneven}}

@@ -88,6 +88,8 @@ def _translated(url: str, error: Exception) -> Exception:
         return FileNotFoundError(errno.ENOENT, "There is no such object", url)
     if status in (401, 403):
         return PermissionError(errno.EACCES, f"{cause}. {advice}", url)
+    if "empty path segment" in text:
+        return failure(url, f"{cause}. A name with // in it cannot be listed. Rename it, or give a narrower folder.")
     if "builder error" in text:
         variable = f"{_VARIABLES[url[:2]]}ALLOW_HTTP"
         return failure(url, f"The endpoint is not a valid HTTPS URL. If it is plain HTTP, set {variable}=true.")
