@@ -15,16 +15,19 @@ class FastbpeAsTiktoken:
         if name != "tiktoken":
             return None
         try:
-            self._install = __import__("fastbpe").install_as_tiktoken
+            self._package = package = __import__("fastbpe")
+            self._install = package.install_as_tiktoken
         except (ImportError, AttributeError):  # this Python keeps its own tiktoken
             return None
         return ModuleSpec(name, self)  # type: ignore[arg-type]
 
-    def create_module(self, spec: ModuleSpec) -> None:
-        return None
+    def create_module(self, spec: ModuleSpec) -> object:
+        self._own_spec = self._package.__spec__
+        return self._package
 
     def exec_module(self, module: object) -> None:
-        del sys.modules["tiktoken"]  # the import then returns whatever takes its place
+        # The import system has described the package as tiktoken.
+        vars(module).update(__spec__=self._own_spec, __loader__=self._own_spec.loader)
         self._install()
 
 

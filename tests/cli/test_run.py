@@ -26,6 +26,22 @@ def test_the_program_and_its_children_get_fastbpe():
     assert "nothing to compare" in run(sys.executable, "-m", "fastbpe", "check", __file__).stderr
 
 
+@pytest.mark.parametrize("lazily", [False, True])
+def test_a_program_that_imports_by_hand(lazily):
+    code = f"""if True:
+        import importlib.util as util, sys
+        spec = util.find_spec("tiktoken")
+        if {lazily}:
+            spec.loader = util.LazyLoader(spec.loader)
+        module = util.module_from_spec(spec)
+        if {lazily}:
+            sys.modules["tiktoken"] = module
+        spec.loader.exec_module(module)
+        print(module.Encoding.__module__, module.__spec__.name, __import__("tiktoken.load").load.__name__)
+    """
+    assert run(sys.executable, "-c", code).stdout.split() == ["fastbpe.core", "fastbpe", "fastbpe.load"]
+
+
 def test_arguments_input_and_status_pass_through():
     arguments = ["--help", "--", "", "a b", "$HOME;*", '"\\', "-e", "é中"]
     code = "import json, sys; print(json.dumps([sys.argv[1:], input()])); sys.exit(42)"
