@@ -4,10 +4,15 @@ from __future__ import annotations
 
 from fastbpe._formats import added_tokens, templates, vocab_merges
 from fastbpe._formats.fields import field, unsupported
-from fastbpe._formats.settings import MODEL, Settings
+from fastbpe._formats.settings import MODEL, Settings, text_of
 from fastbpe._spec import MarkSpaces, PrefixSpace, Spec, patterns
 
 _MISTRAL_TYPES = ("mistral", "ministral", "mixtral", "pixtral", "voxtral")
+# The classes that build their Metaspace step from add_prefix_space, as `model_kind` gives them.
+_PREFIX_BY_SETTING = (
+    "albert", "barthez", "big_bird", "bigbird", "camembert", "deberta-v2", "debertav2", "layoutxlm", "rembert", "xglm",
+    "xlm-roberta", "xlmroberta", "xlnet",
+)  # fmt: skip
 
 
 def may_be_mistral(settings: Settings) -> bool:
@@ -20,15 +25,17 @@ def with_template(spec: Spec, settings: Settings) -> Spec:
     if spec.template.source:
         return spec
     texts = {token.id: token.text for token in added_tokens.tokens_of(spec)}
+    if settings.model_kind() in ("roberta", "bart", "longformer"):
+        ids = {text: token for token, text in texts.items()}
+        start, end = text_of(settings.token_for("cls_token", "<s>")), text_of(settings.token_for("sep_token", "</s>"))
+        if start in ids and end in ids:
+            processor = templates.with_separator("RobertaProcessing", (start, ids[start]), (end, ids[end]))
+            return spec._replace(template=templates.read(processor))
     bos, eos = (
-        (texts[token], token) if token is not None and token in texts else None
-        for token in (spec.bos_token_id, spec.eos_token_id)
+        (texts[token], token) if settings.option(name, bool) and token is not None and token in texts else None
+        for name, token in (("add_bos_token", spec.bos_token_id), ("add_eos_token", spec.eos_token_id))
     )
-    if settings.model_kind() in ("roberta", "bart", "longformer") and bos and eos:
-        return spec._replace(template=templates.read(templates.with_separator("RobertaProcessing", bos, eos)))
-    adds_bos, adds_eos = (settings.option(name, bool) for name in ("add_bos_token", "add_eos_token"))
-    processor = templates.around_each_text(bos if adds_bos else None, eos if adds_eos else None)
-    return spec._replace(template=templates.read(processor))
+    return spec._replace(template=templates.read(templates.around_each_text(bos, eos)))
 
 
 def with_step_options(spec: Spec, settings: Settings) -> Spec:
@@ -36,14 +43,17 @@ def with_step_options(spec: Spec, settings: Settings) -> Spec:
     if settings.option("fix_mistral_regex", bool) and may_be_mistral(settings) and spec.pattern != patterns.TEKKEN:
         unsupported("the setting fix_mistral_regex, with no tekken.json beside the file,")
     kind, wanted = settings.model_kind() or "", settings.option("add_prefix_space", bool)
-    normalization = spec.normalization
-    if wanted is None or wanted == (normalization.find(PrefixSpace) is not None):
+    normalization, legacy = spec.normalization, settings.option("legacy", bool)
+    own = normalization.find(PrefixSpace)
+    if kind == "llama" and wanted is not False and own and not own.doubles and own.first_only == legacy:
+        wanted = True  # the file's Metaspace step contradicts `legacy`
+    elif wanted is None or wanted == (own is not None):
         return spec
     family = vocab_merges.FAMILIES.get("gpt2" if kind in ("gptneox", "gpt_neox") else kind)
-    if spec.source and (family or kind == "llama"):
-        unsupported("the setting add_prefix_space, where it contradicts this pre-tokenizer,")
+    if kind in _PREFIX_BY_SETTING or (spec.source and (family or kind == "llama")):
+        unsupported("the setting add_prefix_space or legacy, where it contradicts this pre-tokenizer,")
     if kind == "llama" and normalization.find(MarkSpaces) is not None:
-        prefix = PrefixSpace(first_only=not settings.option("legacy", bool)) if wanted else None
+        prefix = PrefixSpace(first_only=not legacy) if wanted else None
         return spec._replace(
             normalization=normalization.with_prefix(prefix), decoding=spec.decoding._replace(strips_space=wanted)
         )

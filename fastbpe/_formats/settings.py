@@ -214,11 +214,10 @@ class Settings(dict[str, dict[str, Any]]):
     def with_markers(self, spec: Spec, vocab: dict[str, int]) -> Spec:
         """BOS, EOS and padding are what the settings say, or else the file, or else the usual names."""
         added = {token.text: token.id for token in spec.added_tokens} | spec.special_tokens
+        sides = dict.fromkeys(spec.left_sides, "left") | self[TOKENIZER]
         return spec._replace(
             bos_token_id=self._marker("bos", spec.bos_token_id, added, vocab),
             eos_token_id=self._marker("eos", spec.eos_token_id, added, vocab),
             pad_token_id=self._marker("pad", spec.pad_token_id, added, vocab),
-            left_sides=tuple(
-                name for name in ("padding_side", "truncation_side") if self[TOKENIZER].get(name) == "left"
-            ),
+            left_sides=tuple(name for name in ("padding_side", "truncation_side") if sides.get(name) == "left"),
         )

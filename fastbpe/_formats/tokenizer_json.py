@@ -102,4 +102,6 @@ def read(file: ModelFile, options: LoadOptions) -> Spec:
     spec = to_spec(file.name, known_tokenizers.with_bert_settings(file.json, settings), file.data, settings)
     vocab = file.json["model"]["vocab"]
     ids = vocab if isinstance(vocab, dict) else {name: token for token, (name, _) in enumerate(vocab)}
+    sides = {f"{name}_side": field(file.json, name, dict, {}).get("direction") for name in ("padding", "truncation")}
+    spec = spec._replace(left_sides=tuple(name for name, side in sides.items() if side == "Left"))
     return options.settings.with_markers(spec, ids)

@@ -101,6 +101,20 @@ def test_where_a_sentencepiece_model_puts_its_prefix_space(tokenizer_class, sett
 
 
 @pytest.mark.parametrize("legacy", [False, True])
+def test_legacy_overrides_a_metaspace_step(legacy, tmp_path):
+    write(tmp_path, path_of("mistral_metaspace"), "tokenizer.json", "LlamaTokenizer", legacy=legacy)
+    load_like_transformers(tmp_path, ["a</s>b"])
+
+
+@pytest.mark.parametrize("settings", [{"eos_token": "<pad>"}, {"sep_token": "<x>"}, {"cls_token": "<x>"}])
+def test_robertas_template_has_cls_and_sep(settings, tmp_path):
+    shutil.copy(MODELS / "pair/merges.txt", tmp_path)
+    write(tmp_path, MODELS / "pair/vocab.json", "vocab.json", "RobertaTokenizer", **settings)
+    expected = transformers.AutoTokenizer.from_pretrained(tmp_path)(["a"], ["b"])["input_ids"]
+    assert fastbpe.from_pretrained(tmp_path).model_inputs(["a"], ["b"])["input_ids"].tolist() == expected
+
+
+@pytest.mark.parametrize("legacy", [False, True])
 def test_a_user_defined_symbol_follows_the_prefix_space(legacy, tmp_path):
     write(tmp_path, MODELS / "pieces.model", "tokenizer.model", legacy=legacy)
     load_like_transformers(tmp_path, ["<tool>a", " <tool> a<tool>", "a</s><tool>the"])

@@ -229,6 +229,22 @@ def test_settings_beside_a_tokenizer_json(tmp_path):
         pickle.loads(pickle.dumps(encoding)).model_inputs(["a", "a b"])
 
 
+def test_left_sides_in_a_tokenizer_json(tmp_path):
+    saved = tokenizers.Tokenizer.from_file(str(path_of("bert_cased")))
+    saved.enable_truncation(512, direction="left")
+    saved.save(str(tmp_path / "tokenizer.json"))
+    with pytest.warns(UserWarning, match='truncation_side="left"'):
+        fastbpe.from_pretrained(tmp_path).model_inputs(["a b c d"], max_length=4)
+
+
+def test_a_prefix_setting_that_contradicts_the_file_is_refused(tmp_path):
+    shutil.copy(path_of("xlmr"), tmp_path)
+    settings = {"tokenizer_class": "XLMRobertaTokenizer", "add_prefix_space": False}
+    (tmp_path / "tokenizer_config.json").write_text(json.dumps(settings))
+    with pytest.raises(ValueError, match="the setting add_prefix_space"):
+        fastbpe.from_pretrained(tmp_path)
+
+
 def test_a_kimi_folder_needs_no_arguments(tmp_path):
     fastbpe.get_encoding("cl100k_base").save(tmp_path / "a.tiktoken")
     (tmp_path / "tiktoken.model").write_bytes(b"\n".join((tmp_path / "a.tiktoken").read_bytes().splitlines()[:9000]))
