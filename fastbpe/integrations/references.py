@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from fastbpe import registry
 from fastbpe._formats import detection
+from fastbpe._formats.settings import Settings
 from fastbpe._loading import open_models
 from fastbpe._util import lazy
 from fastbpe._util.arguments import warn
@@ -46,7 +47,11 @@ def _of_tokenizers(path: str) -> Reference:
     return Reference("tokenizers", _bare_encoder(load(path)), True, _wrapped(load(path), _bare_encoder))
 
 
-def _of_transformers(name: str, path: str) -> Reference:
+def _of_sentencepiece(path: str) -> Reference:
+    return Reference("sentencepiece", lazy.load("sentencepiece").SentencePieceProcessor(path).encode)
+
+
+def _of_transformers(name: str, path: str, kind: str) -> Reference:
     def encoder(tokenizer: Any) -> Encode:
         return functools.partial(tokenizer.encode, add_special_tokens=False, verbose=False)
 
@@ -54,6 +59,8 @@ def _of_transformers(name: str, path: str) -> Reference:
     transformers = lazy.load("transformers")
     load = functools.partial(transformers.AutoTokenizer.from_pretrained, name, trust_remote_code=False)
     reference = Reference("transformers", encoder(load()), True, _wrapped(load(), encoder))
+    if kind == "a SentencePiece model":
+        return reference._replace(file_alone=functools.cache(lambda: _of_sentencepiece(path).encode))
     if os.path.basename(path) != "tokenizer.json":
         return reference
     plain = functools.cache(lambda: encoder(transformers.PreTrainedTokenizerFast.from_pretrained(name)))
@@ -69,10 +76,12 @@ def _tiktoken() -> Any:
 
 
 def _of_tiktoken(encoding: Encoding, path: str) -> Reference:
+    if not isinstance(pattern := spec_of(encoding).pattern, str):
+        raise ValueError("tiktoken, the reference, cannot run a chain of splits. Check the model's tokenizer.json.")
     # tiktoken's own loader would keep a copy by the file's name, and not notice a change.
     words, tiktoken = Path(path).read_bytes().split(), _tiktoken()
     ranks = dict(zip(map(base64.b64decode, words[::2]), map(int, words[1::2]), strict=True))
-    made = tiktoken.Encoding(encoding.name, pat_str=spec_of(encoding).pattern, mergeable_ranks=ranks, special_tokens={})
+    made = tiktoken.Encoding(encoding.name, pat_str=pattern, mergeable_ranks=ranks, special_tokens={})
     return Reference("tiktoken", made.encode_ordinary)
 
 
@@ -97,7 +106,12 @@ def reference_for(name: str, encoding: Encoding) -> Reference:
         raise ValueError("There is no reference for a GGUF file here. Check the model that it was converted from.")
     has_settings = not is_file and os.path.exists(os.path.join(folder, "tokenizer_config.json"))
     if kind == "a SentencePiece model" and not has_settings:
-        return Reference("sentencepiece", lazy.load("sentencepiece").SentencePieceProcessor(path).encode)
+        return _of_sentencepiece(path)
     if kind == "a tokenizer.json" and not has_settings:
         return _of_tokenizers(path)
-    return _of_transformers(folder if is_file else name, path)
+    if Settings(folder).model_kind() is None and kind not in ("a tokenizer.json", "a SentencePiece model"):
+        raise ValueError(
+            f"transformers, the reference, cannot tell which class reads {path}. Put the model's "
+            "tokenizer_config.json and config.json beside it."
+        )
+    return _of_transformers(folder if is_file else name, path, kind)

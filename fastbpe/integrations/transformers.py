@@ -171,7 +171,8 @@ class Accelerator:
                 return None
             ids, windows = [next(found)] if len(row) == 1 else [next(found), next(found)], None
             if cut and (room := cut["max_length"] - layouts.added) < max(sum(lengths := [*map(len, ids)]), 1):
-                if room < 1 or (windows := truncation.first_windows(lengths, room, cut)) is None:
+                windows = truncation.first_windows(lengths, room, cut) if room > 0 else None
+                if windows is None:
                     return None
             results.append(Encoded(call, layouts, row, ids, windows))
         if padding:

@@ -48,6 +48,21 @@ def test_a_tokenizer_that_transformers_rebuilds(check, caplog):
     assert status == 0 and "11 texts" in printed and "transformers gives other ids" in caplog.text
 
 
+def test_a_sentencepiece_model_that_transformers_rebuilds(check, caplog, tmp_path):
+    shutil.copy(resources.model_file("mistral_v1"), tmp_path / "tokenizer.model")
+    (tmp_path / "tokenizer_config.json").write_text('{"tokenizer_class": "LlamaTokenizer"}')
+    (tmp_path / "a.jsonl").write_bytes(jsonl([" Hello world"]))
+    assert check(tmp_path)[0] == 0 and "transformers gives other ids" in caplog.text
+
+
+def test_models_that_have_no_reference(check, tmp_path):
+    (tmp_path / "vocab.txt").write_text("[UNK]\n[CLS]\n[SEP]\na\n")
+    status, _, error = check(tmp_path / "vocab.txt")
+    assert status == 1 and "cannot tell which class" in error
+    status, _, error = check(resources.model_file("llama3"), "--pattern", "deepseek")
+    assert status == 1 and "cannot run a chain of splits" in error
+
+
 def test_a_difference(check, monkeypatch, tmp_path):
     shutil.copy(real_models.path_of("gpt2"), tmp_path / "model.json")
     wrong = fastbpe.from_file(tmp_path / "model.json").with_special_tokens({"2024": 60_000})
