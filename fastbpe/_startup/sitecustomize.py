@@ -22,12 +22,12 @@ class FastbpeAsTiktoken:
         return ModuleSpec(name, self)  # type: ignore[arg-type]
 
     def create_module(self, spec: ModuleSpec) -> object:
-        self._own_spec = self._package.__spec__
+        self._own = {name: vars(self._package)[name] for name in ("__spec__", "__loader__")}
         return self._package
 
     def exec_module(self, module: object) -> None:
         # The import system has described the package as tiktoken.
-        vars(module).update(__spec__=self._own_spec, __loader__=self._own_spec.loader)
+        vars(module).update(self._own)
         self._install()
 
 
