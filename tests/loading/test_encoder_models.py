@@ -219,6 +219,15 @@ def test_a_vocab_txt_as_users_save_it(tmp_path):
         fastbpe.from_file(path)
 
 
+@pytest.mark.parametrize(("name", "text"), [("bert", "a\nb"), ("bert", "。中"), ("t5", "a\nb"), ("xlmr", "a\nb")])
+def test_a_text_is_divided_before_what_becomes_a_space(name, text):
+    encoding = fastbpe.from_file(path_of(name))
+    assert encoding._bpe_engine.next_division(text, 0, len(text), "all") == 1
+    rng = random.Random(0)
+    for _ in range(300):
+        assert_divisions_are_safe(encoding, "".join(rng.choices("aA1\n\n\r\t 中。，\u0301\x00<>", k=12)))
+
+
 def test_settings_beside_a_tokenizer_json(tmp_path):
     shutil.copy(path_of("bert_cased"), tmp_path)
     settings = {"tokenizer_class": "BertTokenizer", "do_lower_case": True, "padding_side": "left"}

@@ -119,6 +119,15 @@ cdef bint neither_is_mapped(const void* data, uint32_t left, uint32_t right) noe
     return not (entries[left] or entries[right] or is_surrogate(left) or is_surrogate(right))
 
 
+cdef bint maps_to_space(const void* data, uint32_t point) noexcept nogil:
+    cdef const CharacterMap* map = <const CharacterMap*>data
+    cdef uint32_t entry = KEPT if is_surrogate(point) else map.entries[point] & ~NEEDS_CONTEXT
+    if entry < FIRST_REPLACEMENT:
+        return entry == SPACED
+    cdef const uint32_t* bounds = map.starts + entry - FIRST_REPLACEMENT
+    return bounds[0] < bounds[1] and map.pool[bounds[0]] == c" "
+
+
 cdef class CharacterMapStep(NormalizerStep):
     """`removed` and `spaced` are the edges of sets, as in `CharSet`. `replaced` overrides them."""
 
@@ -150,7 +159,7 @@ cdef class CharacterMapStep(NormalizerStep):
             character = chr(point)
             plain = " " if map.blanks_ascii and point < 0x20 else character.lower() if map.lowers_ascii else character
             map.has_plain_ascii &= replaced.get(character, None if map.entries[<size_t>point] else character) == plain
-        self.functions = StepFunctions(map, map_characters, neither_is_mapped, 0, NULL)
+        self.functions = StepFunctions(map, map_characters, neither_is_mapped, 0, NULL, maps_to_space)
 
     def __dealloc__(self):
         unmap_memory(self.map.entries, 2 * FIRST_CONTINUATION)

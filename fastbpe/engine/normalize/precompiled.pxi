@@ -129,6 +129,11 @@ cdef bint precompiled_keeps_apart(const void* data, uint32_t left, uint32_t righ
     return neither_is_mapped(step.map, left, right)
 
 
+cdef bint blanks_newline(const void* data, uint32_t point) noexcept nogil:
+    """Any other character could start a longer cluster."""
+    return point == c"\n" and maps_to_space((<const Precompiled*>data).map, point)
+
+
 @cython.final
 cdef class PrecompiledStep(CharacterMapStep):
     """`kinds` has the edges of each kind's set."""
@@ -147,7 +152,7 @@ cdef class PrecompiledStep(CharacterMapStep):
                     memset(self.step.kinds + <size_t>start, kind, end - start)
             if kind >= G_SPACING_MARK or kind == G_PREPEND or kind == G_CR:
                 self.fill(edges, NEEDS_CONTEXT, 0xFFFF)
-        self.functions = StepFunctions(&self.step, apply_precompiled, precompiled_keeps_apart, 0, NULL)
+        self.functions = StepFunctions(&self.step, apply_precompiled, precompiled_keeps_apart, 0, NULL, blanks_newline)
 
     def __dealloc__(self):
         unmap_memory(self.step.kinds, FIRST_CONTINUATION)

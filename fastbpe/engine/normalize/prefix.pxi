@@ -36,4 +36,4 @@ cdef class PrefixStep(NormalizerStep):
     def __cinit__(self, str text not None, bint first_only, bint doubles, bint by_origin):
         self.text, self.needs_origins = text.encode(), by_origin
         self.prefix = Prefix(self.text, len(self.text), first_only, doubles, by_origin)
-        self.functions = StepFunctions(&self.prefix, add_prefix, prefix_keeps_apart, 1, NULL)
+        self.functions = StepFunctions(&self.prefix, add_prefix, prefix_keeps_apart, 1, NULL, NULL)

@@ -65,7 +65,7 @@ cdef class ReplaceCharacterStep(NormalizerStep):
         self.text = text.encode()
         self.replacement = Replacement(ord(character), old[0], self.text, len(self.text))
         self.functions = StepFunctions(
-            &self.replacement, replace_character, neither_is_replaced, len(old) if text else 0, NULL
+            &self.replacement, replace_character, neither_is_replaced, len(old) if text else 0, NULL, NULL
         )
 
 
@@ -95,4 +95,4 @@ cdef class ShowBytesStep(NormalizerStep):
     """Writes each byte as the printable character that GPT-2 uses for it."""
 
     def __cinit__(self):
-        self.functions = StepFunctions(NULL, show_bytes, both_show_as_themselves, 1, NULL)
+        self.functions = StepFunctions(NULL, show_bytes, both_show_as_themselves, 1, NULL, NULL)

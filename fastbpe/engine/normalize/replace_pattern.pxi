@@ -63,7 +63,7 @@ cdef class ReplacePatternStep(NormalizerStep):
             &finder.general, self.text, len(self.text), <uint32_t*>self.readable.buffer.data, len(readable)
         )
         self.backtracks = finder.functions.backtracks
-        self.functions = StepFunctions(&self.step, replace_pattern, replacing_keeps_apart, 0, NULL)
+        self.functions = StepFunctions(&self.step, replace_pattern, replacing_keeps_apart, 0, NULL, NULL)
 
 
 cdef struct Strip:
@@ -92,4 +92,4 @@ cdef class StripStep(NormalizerStep):
 
     def __cinit__(self, bint left, bint right):
         self.strip = Strip(left, right)
-        self.functions = StepFunctions(&self.strip, strip_ends, left_is_not_space, 0, NULL)
+        self.functions = StepFunctions(&self.strip, strip_ends, left_is_not_space, 0, NULL, NULL)

@@ -93,4 +93,4 @@ cdef class SentencePieceStep(NormalizerStep):
         options.collapses, options.escapes = collapses, escapes
         rules.note_ascii(options.ascii)
         options.divides = not (space_last or options.ascii[0x20] or any([" " in symbol for symbol in symbols]))
-        self.functions = StepFunctions(options, normalize_as_sentencepiece, sentencepiece_keeps_apart, 0, NULL)
+        self.functions = StepFunctions(options, normalize_as_sentencepiece, sentencepiece_keeps_apart, 0, NULL, NULL)

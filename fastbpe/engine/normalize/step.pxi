@@ -24,7 +24,7 @@ cdef struct StepContext:
 
 
 cdef struct StepFunctions:
-    const void* data  # passed to the two functions
+    const void* data  # passed to the functions
     # Appends the new text to the buffer, unless it returns UNCHANGED. The text is never empty.
     int (*run)(const void*, TracedText, TextBuffer*, const StepContext*) noexcept nogil
     # Whether two adjacent characters stay as they are, whatever surrounds them. Long texts are divided only there.
@@ -32,6 +32,8 @@ cdef struct StepFunctions:
     size_t shrinkage  # an upper bound on the input bytes that become one output byte; 0 if there is none
     # Not NULL in a late step that does not run, but splits: the steps after it take one piece at a time.
     const SplitFunctions* presplit
+    # Whether a character always becomes text that starts with a space. It may be NULL.
+    bint (*makes_space)(const void*, uint32_t) noexcept nogil
 
 
 cdef class NormalizerStep:
@@ -49,7 +51,7 @@ cdef class PresplitStep(NormalizerStep):
         if splitter.functions.by_byte:
             raise ValueError("A normalizer step cannot follow a split of bytes.")
         self.splitter, self.backtracks = splitter, splitter.functions.backtracks
-        self.functions = StepFunctions(NULL, NULL, NULL, not splitter.functions.drops, &splitter.functions)
+        self.functions = StepFunctions(NULL, NULL, NULL, not splitter.functions.drops, &splitter.functions, NULL)
 
 
 cdef struct Normalization:
@@ -84,17 +86,21 @@ cdef bint run_steps(
 
 
 cdef inline bint always_apart(
-    const Normalization* normalization, const SplitFunctions* splitter, uint32_t left, uint32_t right
+    const Normalization* normalization, const SplitFunctions* splitter, uint32_t left, uint32_t* right
 ) noexcept nogil:
-    """Whether two characters reach the first split unchanged, and it always splits them."""
+    """Whether two characters reach the first split, and it always splits them. `right` may turn into a space."""
+    cdef const StepFunctions* step
     cdef size_t i
     for i in range(normalization.count):
-        if normalization.steps[i].presplit != NULL:
-            splitter = normalization.steps[i].presplit
+        step = &normalization.steps[i]
+        if step.presplit != NULL:
+            splitter = step.presplit
             break
-        if not normalization.steps[i].keeps_apart(normalization.steps[i].data, left, right):
+        if step.makes_space != NULL and step.makes_space(step.data, right[0]):
+            right[0] = c" "
+        if not step.keeps_apart(step.data, left, right[0]):
             return False
-    return splitter.always_splits(splitter.data, left, right)
+    return splitter.always_splits(splitter.data, left, right[0])
 
 
 @cython.final

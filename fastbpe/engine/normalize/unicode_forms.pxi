@@ -252,7 +252,7 @@ cdef class UnicodeFormStep(NormalizerStep):
         self.arrays = [block]
         self.form.flags, self.form.composes = flags, len(compositions) != 0
         # Up to four characters compose to one.
-        self.functions = StepFunctions(&self.form, normalize_form, form_keeps_apart, 16, NULL)
+        self.functions = StepFunctions(&self.form, normalize_form, form_keeps_apart, 16, NULL, NULL)
         if max(set(combining).union(changing, joining, compositions, decompositions)) >= NORMALIZED_POINTS:
             raise ValueError("This Python's Unicode normalizes characters that fastbpe does not know. Upgrade fastbpe.")
         for point, value in combining.items():

@@ -12,17 +12,20 @@ cdef inline uint32_t character_at(const Text* text, size_t at) noexcept nogil:
 
 
 cdef inline bint can_divide(const Request* request, uint32_t left, uint32_t right) noexcept nogil:
+    cdef uint32_t normalized = right
     if request.normalization == NULL:
         if not request.splitter.always_splits(request.splitter.data, left, right):
             return False
-    elif not always_apart(request.normalization, request.splitter, left, right):
+    elif not always_apart(request.normalization, request.splitter, left, &normalized):
         return False
     if request.actions == NULL:
         return True
     if request.specials.strips and classes[left] & SPACE:
         return False
     # A surrogate stands for some other character, which a special token could hold.
-    return not is_surrogate(left) and not test_bit(request.specials.neighbours, neighbour_index(left, right))
+    if is_surrogate(left) or test_bit(request.specials.neighbours, neighbour_index(left, normalized)):
+        return False
+    return not test_bit(request.specials.neighbours, neighbour_index(left, right))
 
 
 cdef size_t next_division(const Request* request, const Text* text, size_t at, size_t stop) noexcept nogil:
