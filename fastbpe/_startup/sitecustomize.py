@@ -15,20 +15,21 @@ class FastbpeAsTiktoken:
         if name != "tiktoken":
             return None
         try:
-            self._package = package = __import__("fastbpe")
-            self._install = package.install_as_tiktoken
+            self._install = __import__("fastbpe").install_as_tiktoken
         except (ImportError, AttributeError):  # this Python keeps its own tiktoken
             return None
         return ModuleSpec(name, self)  # type: ignore[arg-type]
 
-    def create_module(self, spec: ModuleSpec) -> object:
-        self._own = {name: vars(self._package)[name] for name in ("__spec__", "__loader__")}
-        return self._package
+    def create_module(self, spec: ModuleSpec) -> None:
+        return None
 
     def exec_module(self, module: object) -> None:
-        # The import system has described the package as tiktoken.
-        vars(module).update(self._own)
-        self._install()
+        is_listed = sys.modules.pop("tiktoken", None) is module
+        self._install()  # an import statement then returns fastbpe itself
+        # A program that loads the module by hand keeps this one, and LazyLoader needs it to stay listed.
+        vars(module)["__getattr__"] = lambda name: getattr(sys.modules["fastbpe"], name)
+        if is_listed and not getattr(vars(module)["__spec__"], "_initializing", False):
+            sys.modules["tiktoken"] = module  # type: ignore[assignment]
 
 
 def _start() -> None:

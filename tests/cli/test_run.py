@@ -37,9 +37,9 @@ def test_a_program_that_imports_by_hand(lazily):
         if {lazily}:
             sys.modules["tiktoken"] = module
         spec.loader.exec_module(module)
-        print(module.Encoding.__module__, module.__spec__.name, __import__("tiktoken.load").load.__name__)
+        print(module.Encoding.__module__, __import__("tiktoken.load").load.__name__)
     """
-    assert run(sys.executable, "-c", code).stdout.split() == ["fastbpe.core", "fastbpe", "fastbpe.load"]
+    assert run(sys.executable, "-c", code).stdout.split() == ["fastbpe.core", "fastbpe.load"]
 
 
 def test_arguments_input_and_status_pass_through():
