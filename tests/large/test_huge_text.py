@@ -57,8 +57,12 @@ def test_training(text):
     assert fastbpe.train([text], 257).decode([256]) == "aa"
 
 
+def test_a_pattern_that_is_not_built_in(text):
+    assert custom(pattern=r"\S+|\s").count(text) == SIZE
+
+
 def test_what_cannot_be_divided_is_refused(enc, text):
     with pytest.raises(ValueError, match="2 GiB"):
         enc.encode_buffer(mmap.mmap(-1, SIZE), [0, SIZE])
     with pytest.raises(ValueError, match="2 GiB"):
-        custom(pattern=r"\S+|\s").encode(text)
+        custom(pattern=r"(\S)\1*|\s").encode(text)  # it backtracks
