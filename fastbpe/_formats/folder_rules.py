@@ -43,9 +43,9 @@ def with_step_options(spec: Spec, settings: Settings) -> Spec:
     if settings.option("fix_mistral_regex", bool) and may_be_mistral(settings) and spec.pattern != patterns.TEKKEN:
         unsupported("the setting fix_mistral_regex, with no tekken.json beside the file,")
     kind, wanted = settings.model_kind() or "", settings.option("add_prefix_space", bool)
-    normalization, legacy = spec.normalization, settings.option("legacy", bool)
+    normalization, legacy = spec.normalization, settings.option("legacy", bool) if kind == "llama" else None
     own = normalization.find(PrefixSpace)
-    if kind == "llama" and wanted is not False and own and not own.doubles and own.first_only == legacy:
+    if wanted is not False and own and not own.doubles and own.first_only == legacy:
         wanted = True  # the file's Metaspace step contradicts `legacy`
     elif wanted is None or wanted == (own is not None):
         return spec

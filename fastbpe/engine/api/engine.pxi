@@ -54,7 +54,7 @@ cdef class Engine:
         self.cache_limit = DEFAULT_CACHE_BYTES
         self.idle_slots = 2
         self.usable_threads()
-        self.request.kernel = kernel_in_use()
+        self.request.kernel = &kernels[<int>KERNELS.index(self.kernel)]
         self.request.specials, self.request.model = &specials.table, &self.model
         if normalizer.normalization.count or specials.any_flags or specials.table.late.nodes != NULL:
             self.request.normalization = &normalizer.normalization
