@@ -21,10 +21,6 @@ else:
     corpus = lazy.Module("fastbpe.corpus")
 
 
-def _marker(text: str) -> int | str:
-    return int(text) if text.isascii() and text.isdecimal() else text
-
-
 def _report(summary: Summary, arguments: argparse.Namespace, seconds: float) -> None:
     folder = visible(arguments.output)
     contents = jobs.contents(summary.documents, summary.tokens, summary.dtype, summary.shards)
@@ -97,10 +93,7 @@ def _add_tokenize(commands: options.Commands) -> None:
     )
 
     writing = jobs.add_writing(parser, "npy")
-    choices = "an id, a token's text, eot, model for the model's own, or none"
-    for name, where, usual in (("bos", "before", "none; eot for llmc"), ("eos", "after", "eot; none for llmc")):
-        text = f"goes {where} each document: {choices} (default: {usual})"
-        writing.add_argument(f"--{name}", type=_marker, default="default", metavar="TOKEN", help=text)
+    jobs.add_markers(writing)
     options.add_allow_special(writing)
     jobs.add_scale(parser)
 

@@ -39,6 +39,17 @@ def add_writing(parser: argparse.ArgumentParser, format: str | None) -> argparse
     return writing
 
 
+def _marker(text: str) -> int | str:
+    return int(text) if text.isascii() and text.isdecimal() else text
+
+
+def add_markers(writing: argparse._ArgumentGroup) -> None:
+    choices = "an id, a token's text, eot, model for the model's own, or none"
+    for name, where, usual in (("bos", "before", "none; eot for llmc"), ("eos", "after", "eot; none for llmc")):
+        text = f"goes {where} each document: {choices} (default: {usual})"
+        writing.add_argument(f"--{name}", type=_marker, default="default", metavar="TOKEN", help=text)
+
+
 def add_scale(parser: argparse.ArgumentParser) -> None:
     scale = parser.add_argument_group("scale")
     scale.add_argument("--threads", type=files.amount, metavar="N", help="default: all cores, or 1 for each Ray task")

@@ -13,8 +13,9 @@ from fastbpe.corpus import stores
 from fastbpe.corpus.input.options import DEFAULT_FIELD, MAX_RECORD_BYTES, InputFile, ReadOptions
 from fastbpe.corpus.input.sources import Path, find_sources
 from fastbpe.corpus.layouts import Layout, check_shard_size
+from fastbpe.corpus.markers import choose_markers
 from fastbpe.corpus.run.driver import Driver, Sharing, open_workspace
-from fastbpe.corpus.run.plan import SHARD_SIZE, Plan, marker
+from fastbpe.corpus.run.plan import SHARD_SIZE, Plan
 from fastbpe.corpus.run.unit import tokenizing
 
 if TYPE_CHECKING:
@@ -98,13 +99,11 @@ def tokenize(
     encoding.count("", allowed_special=allowed_special)  # checks that argument
     if allowed_special != "all" and (unknown := sorted(set(allowed_special) - encoding.special_tokens_set)):
         warn(f"Allowing {unknown[0]!r} has no effect, because it is not a special token of {encoding.name!r}.")
-    usual_bos, usual_eos = ("eot", None) if format == "llmc" else (None, "eot")
     plan = Plan(
         encoding,
         ReadOptions(input_format, field, split, separator, max_record_bytes, delimiter, skip_empty),
         Layout.narrowest(format, encoding.n_vocab, str(encoding.name)),
-        marker(encoding, "bos", usual_bos if bos == "default" else bos),
-        marker(encoding, "eos", usual_eos if eos == "default" else eos),
+        *choose_markers(encoding, format, bos, eos),
         frozenset(encoding.special_tokens_set if allowed_special == "all" else allowed_special),
         shard_size,
         bool(single),

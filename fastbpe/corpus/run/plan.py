@@ -8,11 +8,10 @@ from __future__ import annotations
 
 import dataclasses
 import itertools
-import operator
 from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
 
-from fastbpe.core import Encoding, engine_of
+from fastbpe.core import Encoding
 from fastbpe.corpus import manifest
 from fastbpe.corpus.input.names import COMPRESSED
 from fastbpe.corpus.input.options import InputFile, ReadOptions
@@ -119,32 +118,6 @@ class Plan:
                 filled += weight
         if group:
             yield group, None
-
-
-def marker(encoding: Encoding, name: str, token: int | str | None) -> int | None:
-    """The id that `bos` or `eos` asks for: None or "none", an id, a token's text, "eot", or "model" for its own."""
-    if token is None or (isinstance(token, str) and token.lower() == "none"):
-        return None
-    if isinstance(token, str) and token.isascii() and token.isdecimal():
-        token = int(token)  # as on the command line
-    found: int | None
-    try:
-        if token == "eot":
-            found = encoding.eot_token
-        elif token == "model":
-            found = getattr(encoding, f"{name}_token_id")
-        elif isinstance(token, str):
-            found = encoding.encode_single_token(token)
-        elif isinstance(token, bool) or not hasattr(token, "__index__"):
-            raise TypeError(f"{name} must be an id, a token's text or None, not {token!r}.")
-        else:
-            found = operator.index(token) if engine_of(encoding).has_id(operator.index(token)) else None
-    except KeyError:
-        found = None
-    if found is None:
-        wanted = {"eot": "end-of-text token", "model": name.upper()}.get(str(token), f"token {token!r}")
-        raise ValueError(f"{encoding.name} has no {wanted}. Give --{name} one of its ids or tokens, or none.")
-    return found
 
 
 def _default_options() -> dict[str, Any]:
