@@ -10,18 +10,21 @@ from support import run_command
 import fastbpe
 from fastbpe.integrations.transformers import accelerator_of
 
-FOLDER = resources.ROOT / "tests" / "stored" / "1ffe1da"
-RECORD = json.loads((FOLDER / "expected.json").read_text())
-TEXTS, ENCODINGS = RECORD["texts"], RECORD["encodings"]
+STORED = resources.ROOT / "tests" / "stored"
+RECORDS = {release: json.loads((STORED / release / "expected.json").read_text()) for release in ("1ffe1da", "b75a7ab")}
+TEXTS = RECORDS["1ffe1da"]["texts"]
+EVERY_SAMPLE = pytest.mark.parametrize(
+    ("release", "name"), [(release, name) for release, record in RECORDS.items() for name in record["encodings"]]
+)
 
 
-def unpickled(name):
-    return pickle.loads((FOLDER / "pickles" / f"{name}.pickle").read_bytes())
+def unpickled(release, name):
+    return pickle.loads((STORED / release / "pickles" / f"{name}.pickle").read_bytes())
 
 
-@pytest.mark.parametrize("name", ENCODINGS)
-def test_a_pickled_encoding(name):
-    encoding, expected = unpickled(name), ENCODINGS[name]
+@EVERY_SAMPLE
+def test_a_pickled_encoding(release, name):
+    encoding, expected = unpickled(release, name), RECORDS[release]["encodings"][name]
     assert encoding.encode_batch(TEXTS, allowed_special="all") == expected["ids"]
     assert encoding.encode_ordinary_batch(TEXTS) == expected["ordinary"]
     assert encoding.decode_batch(expected["ids"], skip_special=True) == expected["decoded"]
@@ -29,25 +32,39 @@ def test_a_pickled_encoding(name):
 
 
 def test_a_pickled_wrapped_tokenizer():
-    tokenizer = unpickled("wrapped")
-    assert tokenizer(TEXTS)["input_ids"] == RECORD["wrapped"]
+    tokenizer = unpickled("1ffe1da", "wrapped")
+    assert tokenizer(TEXTS)["input_ids"] == RECORDS["1ffe1da"]["wrapped"]
     assert accelerator_of(tokenizer.backend_tokenizer).for_encoding() is not None
 
 
-@pytest.mark.parametrize("name", ENCODINGS)
-def test_a_corpus_opens_and_verifies_with_its_tokenizer(name):
-    folder, expected = FOLDER / "corpora" / name, ENCODINGS[name]
+def test_a_pickled_bare_tokenizer():
+    tokenizer = unpickled("b75a7ab", "wrapped")
+    assert [row.ids for row in tokenizer.encode_batch(TEXTS)] == RECORDS["b75a7ab"]["wrapped"]
+    assert accelerator_of(tokenizer).for_encoding() is not None
+
+
+def test_pickled_windows(monkeypatch):
+    monkeypatch.chdir(STORED / "b75a7ab")
+    ids = [token for row in RECORDS["b75a7ab"]["encodings"]["wordpiece"]["ids"] for token in (*row, 1)]
+    expected = [ids[start : start + 9] for start in range(0, len(ids) - 8, 8)]
+    assert [window.tolist() for window in unpickled("b75a7ab", "windows")] == expected
+
+
+@EVERY_SAMPLE
+def test_a_corpus_opens_and_verifies_with_its_tokenizer(release, name):
+    folder, expected = STORED / release / "corpora" / name, RECORDS[release]["encodings"][name]
     assert [ids.tolist() for ids in fastbpe.open_corpus(folder)] == [[*ids, 1] for ids in expected["ids"]]
-    assert fastbpe.corpus.verify(folder, unpickled(name))["documents"] == len(TEXTS)
+    assert fastbpe.corpus.verify(folder, unpickled(release, name))["documents"] == len(TEXTS)
     if expected["source"]:
         path, *pattern = expected["source"]
         flags = ["--pattern", *pattern] if pattern else []
-        assert json.loads(run_command("verify", folder, "-e", FOLDER / path, *flags, "--json"))["documents"] == 5
+        report = run_command("verify", folder, "-e", STORED / release / path, *flags, "--json")
+        assert json.loads(report)["documents"] == 5
 
 
 def test_a_mismatch_names_corrected_ids_as_a_possible_cause():
     with pytest.raises(ValueError, match=r"another tokenizer.*earlier release.*special tokens or EOS"):
-        fastbpe.corpus.verify(FOLDER / "corpora" / "pair", unpickled("byte_level"))
+        fastbpe.corpus.verify(STORED / "1ffe1da" / "corpora" / "pair", unpickled("1ffe1da", "byte_level"))
 
 
 def test_an_option_that_a_manifest_predates_counts_as_its_default(tmp_path):
