@@ -20,7 +20,7 @@ version=$("${python[@]}" -c 'import sysconfig; print(sysconfig.get_python_versio
 if [ ! -e "$work/ready" ]; then
     .venv/bin/pip install -q --upgrade --target "$work/site" --python-version "$version" --only-binary :all: \
         --platform manylinux_2_28_aarch64 --platform manylinux2014_aarch64 \
-        gguf hypothesis numpy platformdirs protobuf pytest requests sentencepiece tiktoken==0.14.0 "tokenizers==0.23.*"
+        gguf hypothesis numpy protobuf pytest requests sentencepiece tiktoken==0.14.0 "tokenizers==0.23.*"
     touch "$work/ready"
 fi
 

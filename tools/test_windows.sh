@@ -11,7 +11,7 @@ if [ ! -e "$work/ready" ]; then
     micromamba create -q -y -p "$root" --platform win-64 -c conda-forge python=3.11
     # pip reads markers for this machine, so what only Windows needs is named here.
     .venv/bin/pip install -q --upgrade --target "$site" --python-version 3.11 --only-binary :all: --platform win_amd64 \
-        backports.zstd colorama hypothesis isal numpy platformdirs portalocker pytest requests tiktoken==0.14.0 \
+        backports.zstd colorama hypothesis isal numpy portalocker pytest requests tiktoken==0.14.0 \
         "tokenizers==0.23.*" tqdm
     touch "$work/ready"
 fi

@@ -11,14 +11,11 @@ from fastbpe._compile import table_cache
 from fastbpe._spec import Split
 from fastbpe._spec.patterns import SplitRules
 from fastbpe._util import lazy
-from fastbpe.version import __version__
 
 if TYPE_CHECKING:
     from fastbpe._compile.splitting import compiler
 else:
     compiler = lazy.Module("fastbpe._compile.splitting.compiler")
-
-PLAN_FORMAT = 2
 
 
 def from_plan(plan: list[tuple[str, tuple[Any, ...]]]) -> _core.Splitter:
@@ -30,7 +27,7 @@ def from_plan(plan: list[tuple[str, tuple[Any, ...]]]) -> _core.Splitter:
 
 @functools.lru_cache(maxsize=32)
 def _plan(pattern: compiler.Pattern, marks_spaces: bool, only: str | None, store: bool) -> compiler.Plan:
-    key = ascii((__version__, PLAN_FORMAT, marshal.version, pattern, marks_spaces, only)).encode()
+    key = ascii((pattern, marks_spaces, only)).encode()
     if store and (data := table_cache.read_entry(table_cache.SPLIT_PLAN, key)):
         return list(marshal.loads(data))
     plan = compiler.compile_plan(pattern, marks_spaces, only)

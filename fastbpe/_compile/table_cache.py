@@ -1,6 +1,7 @@
 """Compiled tables, shared within the process and kept on disk for a fast start.
 
-The files are disposable: any that is stale, damaged or unwritable only costs compiling again.
+Every key has the digest of the build in it. The files are disposable: any that is stale, damaged or unwritable only
+costs compiling again.
 """
 
 from __future__ import annotations
@@ -13,7 +14,7 @@ from typing import TYPE_CHECKING, BinaryIO, TypeVar
 
 from fastbpe import _core
 from fastbpe._spec import MergeList, PackedTokens, TokenSource
-from fastbpe._util import folders, lazy, storage
+from fastbpe._util import build, folders, lazy, storage
 
 if TYPE_CHECKING:
     import hashlib
@@ -33,8 +34,12 @@ def folder() -> str:
     return os.path.join(folders.user_cache(), "tables")
 
 
-def _path(digest: bytes) -> str:
-    return os.path.join(folder(), f"{digest.hex()[:32]}.v{_core.TABLE_FORMAT}")
+def _for_this_build(key: bytes) -> bytes:
+    return hashlib.sha256(build.digest() + key).digest()
+
+
+def _path(key: bytes, kind: str = ".tables") -> str:
+    return os.path.join(folder(), _for_this_build(key).hex()[:32] + kind)
 
 
 def _read(path: str, read: Callable[[BinaryIO], T | None]) -> T | None:
@@ -62,28 +67,27 @@ def _write(path: str, data: bytes | memoryview) -> None:
 
 def _compile(tokens: TokenSource) -> _core.Vocabulary:
     packed = tokens.packed()
-    vocabulary = _core.compile_vocabulary(packed.text, packed.lengths, packed.ids, tokens.digest, packed.merge_list)
+    digest = _for_this_build(tokens.digest)
+    vocabulary = _core.compile_vocabulary(packed.text, packed.lengths, packed.ids, digest, packed.merge_list)
     if len(vocabulary) >= MIN_STORED_TOKENS:
         _write(_path(tokens.digest), memoryview(vocabulary))
     return vocabulary
 
 
-def _entry_path(kind: str, key: bytes) -> str:
-    return os.path.join(folder(), hashlib.sha256(key).hexdigest()[:32] + kind)
-
-
 def read_entry(kind: str, key: bytes) -> bytes | None:
-    data = _read(_entry_path(kind, key), lambda file: file.read(MAX_ENTRY_BYTES)) or b""
-    return data[32:] if data[:32] == hashlib.sha256(key + data[32:]).digest() else None
+    data = _read(_path(key, kind), lambda file: file.read(MAX_ENTRY_BYTES)) or b""
+    return data[32:] if data[:32] == _for_this_build(key + data[32:]) else None
 
 
 def write_entry(kind: str, key: bytes, data: bytes) -> None:
     if len(data) + 32 <= MAX_ENTRY_BYTES:
-        _write(_entry_path(kind, key), hashlib.sha256(key + data).digest() + data)
+        _write(_path(key, kind), _for_this_build(key + data) + data)
 
 
 def find_vocabulary(digest: bytes) -> _core.Vocabulary | None:
-    vocabulary = _in_use.get(digest) or _read(_path(digest), lambda file: _core.read_vocabulary(file, digest))
+    vocabulary = _in_use.get(digest)
+    if vocabulary is None:
+        vocabulary = _read(_path(digest), lambda file: _core.read_vocabulary(file, _for_this_build(digest)))
     if vocabulary:
         _in_use[digest] = vocabulary
     return vocabulary

@@ -8,16 +8,12 @@ from __future__ import annotations
 import contextlib
 import hashlib
 import os
-import sys
 
-from fastbpe import _core, _formats, _spec
+from fastbpe import _core
 from fastbpe._compile import table_cache
 from fastbpe._formats import limits, settings
 from fastbpe._spec import NO_TOKENS, PackedTokens, Spec, version_2
 from fastbpe._util import storage
-from fastbpe.version import __version__
-
-ENTRY_FORMAT = 1
 
 
 class _CompiledTokens:
@@ -47,12 +43,6 @@ def _is_worth_hashing(path: str) -> bool:
         return file.read(4) != b"GGUF"
 
 
-def _readers() -> list[tuple[str, int]]:
-    """Between releases, the readers change and the version does not."""
-    with os.scandir(_formats.__path__[0]) as formats, os.scandir(_spec.__path__[0]) as spec:
-        return sorted((entry.name, entry.stat().st_mtime_ns) for entry in (*formats, *spec) if entry.is_file())
-
-
 def key_for(path: str, whole_folder: bool) -> bytes | None:
     """None if the file is not one to cache. Whatever is wrong with it, reading it will say."""
     folder, name = os.path.split(path)
@@ -60,7 +50,7 @@ def key_for(path: str, whole_folder: bool) -> bytes | None:
     with contextlib.suppress(OSError, ValueError):
         if _is_worth_hashing(path):
             files = (name, whole_folder, *(_digest_of(os.path.join(folder, one)) for one in (name, *beside)))
-            return ascii((ENTRY_FORMAT, __version__, sys.version, _readers(), files)).encode()
+            return ascii(files).encode()
     return None
 
 

@@ -11,10 +11,7 @@ from fastbpe._util import lazy
 if TYPE_CHECKING:
     import hashlib
     import tempfile
-
-    import platformdirs
 else:
-    platformdirs = lazy.Module("platformdirs")
     tempfile = lazy.Module("tempfile")
     hashlib = lazy.Module("hashlib")
 
@@ -22,16 +19,13 @@ PACKAGE_DATA = os.path.join(os.path.dirname(os.path.dirname(__file__)), "data")
 
 
 def user_cache() -> str:
-
-    # A cache that an earlier release made stays in use. Finding it also saves importing platformdirs.
-    base = os.environ.get("XDG_CACHE_HOME", "")
-    if not os.path.isabs(base):
-        base = os.path.expanduser("~/Library/Caches" if sys.platform == "darwin" else "~/.cache")
-    folder = os.path.join(base, "fastbpe")
-    if not (os.path.isabs(folder) and os.path.isdir(folder)):
-        folder = platformdirs.user_cache_dir("fastbpe", appauthor=False)
-    # With no home folder, the path is relative. One that cannot exist turns caching off.
-    return folder if os.path.isabs(folder) else os.path.join(os.devnull, "fastbpe")
+    """Returns the folder for downloads and compiled tables. With no home folder, it is one that cannot exist."""
+    if sys.platform == "win32":
+        usual = os.path.join(os.environ.get("LOCALAPPDATA", ""), "fastbpe", "Cache")
+    else:
+        usual = os.path.expanduser("~/Library/Caches/fastbpe" if sys.platform == "darwin" else "~/.cache/fastbpe")
+    chosen = os.path.join(os.environ.get("XDG_CACHE_HOME", ""), "fastbpe")
+    return next(filter(os.path.isabs, (chosen, usual)), os.path.join(os.devnull, "fastbpe"))
 
 
 def chosen_tiktoken_cache() -> str | None:

@@ -1,12 +1,15 @@
 """The file of compiled tables is disposable: whatever happens to it, the ids are right."""
 
+import json
+import os
 import random
+import shutil
 import weakref
 from pathlib import Path
 
 import pytest
 import resources
-from support import fresh, theirs
+from support import fresh, run_python, theirs
 
 from fastbpe import _core
 from fastbpe._compile import table_cache
@@ -73,3 +76,34 @@ def test_old_files_are_removed(load, monkeypatch):
 
 def test_encodings_share_their_tables():
     assert fresh("o200k_base")._bpe_engine.vocabulary is fresh("o200k_harmony")._bpe_engine.vocabulary
+
+
+@pytest.mark.parametrize("changed", ["_compile/normal_forms.py", Path(_core.__file__).name])
+def test_no_cache_outlives_the_code_that_wrote_it(changed, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    ignored = shutil.ignore_patterns("engine", "__pycache__")
+    package = shutil.copytree(Path(_core.__file__).parent, tmp_path / "site" / "fastbpe", ignore=ignored)
+    content = json.loads(resources.model_file("gpt2").read_text("utf-8"))
+    words = {"type": "Split", "pattern": {"Regex": "[a-z]+"}, "behavior": "Isolated"}
+    content["pre_tokenizer"] = {"type": "Sequence", "pretokenizers": [words, content["pre_tokenizer"]]}
+    (tmp_path / "model.json").write_text(json.dumps(content))
+
+    def kinds_after_loading():
+        code = f"import fastbpe; print(fastbpe.from_file({str(tmp_path / 'model.json')!r}).encode('hello'))"
+        assert run_python(code, PYTHONPATH=str(package.parent), XDG_CACHE_HOME=str(tmp_path)) == "[31373]"
+        return sorted(path.suffix for path in (tmp_path / "fastbpe" / "tables").iterdir())
+
+    assert kinds_after_loading() == kinds_after_loading() == [".spec", ".split", ".tables"]
+    os.utime(package / changed, (0, 1_000_000))
+    assert kinds_after_loading() == [".spec", ".spec", ".split", ".split", ".tables", ".tables"]
+
+
+def test_a_user_with_no_home_folder():
+    code = """
+        import os, pwd
+        del os.environ["HOME"], os.environ["XDG_CACHE_HOME"]
+        pwd.getpwuid = {}.__getitem__
+        import fastbpe
+        print(fastbpe.get_encoding("gpt2").encode("hello"), os.path.exists("~"))
+        """
+    assert run_python(code, HOME="") == "[31373] False"
