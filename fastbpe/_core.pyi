@@ -14,7 +14,6 @@ from fastbpe._spec.patterns import SplitRules
 KERNELS: tuple[str, ...]
 SANITIZER: str
 __test__: dict[str, str]  # Cython adds it
-TABLE_FORMAT: int
 TOKENS_LIMIT: int
 TOKEN_BYTES_LIMIT: int
 
@@ -36,6 +35,14 @@ def hash_documents(ids: object, width: int, positions: object) -> Block: ...
 
 @final
 class Block(Buffer): ...
+
+@final
+class JsonArrayScanner:
+    @property
+    def is_closed(self) -> bool: ...
+    @property
+    def fault(self) -> str | None: ...
+    def lines(self, chunk: bytes) -> bytes: ...
 
 @final
 class MappedFile(Buffer):
@@ -320,6 +327,8 @@ def model_inputs(
     template: list[tuple[int, int]],
     room: int,
     pad_id: int | None,
+    pads_left: bool,
+    truncates_left: bool,
     allowed_special: Allowed,
     threads: int | None,
 ) -> tuple[Block, Block, Block, int]: ...

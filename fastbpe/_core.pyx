@@ -85,6 +85,7 @@ include "engine/reading/json_outline.pxi"
 include "engine/reading/merge_lists.pxi"
 
 include "engine/records/json_field.pxi"
+include "engine/records/json_array.pxi"
 include "engine/records/records.pxi"
 include "engine/records/token_ranges.pxi"
 

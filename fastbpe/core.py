@@ -16,7 +16,7 @@ from fastbpe import _core
 from fastbpe._compile import assembly, table_cache
 from fastbpe._core import raise_disallowed_special_token as raise_disallowed_special_token
 from fastbpe._loading import names
-from fastbpe._spec import NO_TOKENS, PackedTokens, Spec
+from fastbpe._spec import NO_TOKENS, PackedTokens, Side, Spec
 from fastbpe._util import cpus, lazy
 
 if TYPE_CHECKING:
@@ -273,17 +273,20 @@ class Encoding(_core.EncodingBase):
         *,
         max_length: int | None = None,
         pad_id: int | None = None,
+        padding_side: Side | None = None,
+        truncation_side: Side | None = None,
         allowed_special: Allowed = frozenset(),
         num_threads: int | None = None,
     ) -> dict[str, npt.NDArray[np.int64]]:
         """Returns `input_ids`, `attention_mask` and `token_type_ids`, with a row for each text, ready for a model.
 
-        Each row has the model's template, such as `[CLS] a [SEP] b [SEP]`, and is padded on the right.
+        Each row has the model's template, such as `[CLS] a [SEP] b [SEP]`, and is padded to the longest.
 
         Args:
             pairs: A second text for each row.
-            max_length: The most ids in a row, including the template's. The longer text loses its last ids first.
+            max_length: The most ids in a row, including the template's. The longer text loses ids first.
             pad_id: The id to pad with. The default is `pad_token_id`.
+            padding_side, truncation_side: "left" or "right". The defaults are the model's own.
 
         Raises:
             ValueError: The rows need padding and there is no id for it, or `max_length` is less than the template.
@@ -294,9 +297,11 @@ class Encoding(_core.EncodingBase):
         """
         documents = inputs.from_texts(texts), None if pairs is None else inputs.from_texts(pairs)
         pad_id, threads = self.pad_token_id if pad_id is None else pad_id, inputs.thread_count(num_threads)
-        return outputs.model_inputs(
-            self._bpe_engine, self._spec, *documents, max_length, pad_id, allowed_special, threads
+        spec = self._spec._replace(
+            padding_side=padding_side or self._spec.padding_side,
+            truncation_side=truncation_side or self._spec.truncation_side,
         )
+        return outputs.model_inputs(self._bpe_engine, spec, *documents, max_length, pad_id, allowed_special, threads)
 
     # Token budgets. Here too, special tokens are plain text unless allowed.
 

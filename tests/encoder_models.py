@@ -91,7 +91,7 @@ def assert_same_as_tokenizers(encoding, tokenizer, texts, offsets=True):
     ids = [one.ids for one in expected]
     assert_same(texts, encoding.encode_batch(texts, allowed_special="all"), ids)
     for skip in (False, True):
-        assert_same(texts, encoding.decode_batch(ids, skip_special=skip), tokenizer.decode_batch(ids, skip))
+        assert_same(texts, encoding.decode_batch(ids, skip_special=skip), [tokenizer.decode(one, skip) for one in ids])
     if offsets:
         found = [encoding.encode_with_offsets(text, allowed_special="all") for text in texts]
         assert_same(texts, [one for one, _ in found], ids)

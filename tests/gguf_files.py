@@ -16,11 +16,24 @@ BYTE_LEVEL = {
     "qwen3": "qwen2",
 }  # fmt: skip
 NAMES = [*BYTE_LEVEL, "bert", "bert_cased", "llama2", "gemma3", "t5_pieces"]
+# Values of tokenizer.ggml.pre that llama.cpp splits in the same way as the key.
+ALIKE = {
+    "glm4": "falcon3 falcon-h1 midm-2.0 jina-v5-nano lfm2 smaug-bpe chatglm-bpe glm5",
+    "mpt": "jina-es jina-de gigachat jina-v2-es jina-v2-de a.x-4.0 mellum modern-bert jina-v1-en jina-v2-code jais "
+    "exaone4 trillion granite-docling",
+    "deepseek-r1-qwen": "kormo f2llmv2 domyn-edge stablelm2 megrez hunyuan grok-2 solar-open",
+    "command-r": "codeshell exaone minerva-7b mellum2",
+    "llama4": "kanana2 talkie inkling2 granite-embed-multi-97m minimax-m2",
+    "deepseek-v3": "hunyuan-dense hy_v4 joyai-llm",
+    "pixtral": "nemotron-3.5-embed",
+}
 
 
-def write(path, **values):
+def write(path, model_name=None, **values):
     """The keys are those after `tokenizer.ggml.`."""
     writer = gguf.GGUFWriter(path, "llama")
+    if model_name:
+        writer.add_name(model_name)
     for key, value in values.items():
         add = {str: writer.add_string, bool: writer.add_bool, int: writer.add_uint32}.get(type(value), writer.add_array)
         add(f"tokenizer.ggml.{key}", value)
@@ -62,9 +75,11 @@ def _of_json(name):
         merges = [merge if isinstance(merge, str) else " ".join(merge) for merge in content["model"]["merges"]]
         return {"model": "gpt2", "pre": BYTE_LEVEL[name], "tokens": tokens, "token_type": kinds, "merges": merges}
     tokens = [
-        text if text[0] + text[-1] == "[]" else text[2:] if text[:2] == "##" else "\u2581" + text for text in tokens
+        text if kind != NORMAL or text[0] + text[-1] == "[]" else text[2:] if text[:2] == "##" else "\u2581" + text
+        for text, kind in zip(tokens, kinds, strict=True)
     ]
-    ids = {f"{role}_token_id": token for role, token in (("unknown", 100), ("seperator", 102), ("padding", 0))}
+    roles = {"unknown": 104, "bos": 0, "seperator": 2} if name == "mpnet" else {"unknown": 100, "seperator": 102}
+    ids = {f"{role}_token_id": token for role, token in roles.items()} | {"padding_token_id": int(name == "mpnet")}
     cased = {"normalizer.lowercase": False, "normalizer.strip_accents": False} if name == "bert_cased" else {}
     return {"model": "bert", "tokens": tokens, "token_type": kinds, **ids, **cased}
 
@@ -73,7 +88,7 @@ def _of_pieces(name):
     proto = ModelProto.FromString(_source(name).read_bytes())
     options = proto.normalizer_spec
     values = {
-        "model": "t5" if name == "t5_pieces" else "llama",
+        "model": "t5" if name.endswith("_pieces") else "llama",
         "pre": "default",
         "tokens": [one.piece.replace("\u2581", " ") if one.type == USER_DEFINED else one.piece for one in proto.pieces],
         "scores": [one.score for one in proto.pieces],
@@ -81,11 +96,29 @@ def _of_pieces(name):
         "add_space_prefix": options.add_dummy_prefix,
         "unknown_token_id": proto.trainer_spec.unk_id,
     }
-    if name == "t5_pieces":
+    if name == "xlmr_pieces":  # fairseq's four tokens take the place of the first three
+        values["tokens"][:3] = ["<s>", "<pad>", "</s>", "<unk>"]
+        values["scores"][:3] = [0.0] * 4
+        values["token_type"][:3] = [CONTROL, CONTROL, CONTROL, UNKNOWN]
+        values["unknown_token_id"] = 3
+    if name.endswith("_pieces"):
         values |= {"remove_extra_whitespaces": True, "precompiled_charsmap": options.precompiled_charsmap}
     return values
 
 
+def values_of(name):
+    return _of_json(name) if name in BYTE_LEVEL or name.startswith(("bert", "mpnet")) else _of_pieces(name)
+
+
+def small_byte_level():
+    """Its merges cross every boundary of its text, so each way of splitting gives other ids."""
+    tokenizer = tokenizers.ByteLevelBPETokenizer()
+    tokenizer.pre_tokenizer = tokenizers.pre_tokenizers.ByteLevel(False, use_regex=False)
+    tokenizer.train_from_iterator(["The  other's 1234567 camelCase\n\n中文!"], 290, 1, show_progress=False)
+    model = json.loads(tokenizer.to_str())["model"]
+    tokens = sorted(model["vocab"], key=model["vocab"].get)
+    return {"model": "gpt2", "tokens": tokens, "merges": list(map(" ".join, model["merges"]))}
+
+
 def convert(name, folder):
-    values = _of_json(name) if name in BYTE_LEVEL or name.startswith("bert") else _of_pieces(name)
-    return write(folder / f"{name}.gguf", **values)
+    return write(folder / f"{name}.gguf", **values_of(name))

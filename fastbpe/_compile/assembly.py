@@ -35,6 +35,7 @@ else:
     unicode = lazy.Module("fastbpe._compile.splitting.unicode")
 
 EXACT_PIECES, SPACED_WORDS, MARKED_WORDS = range(3)  # as in piecewise.pxi
+_LONGEST_ADDED_TOKEN = 1024  # as in special_tokens.pxi
 _T5_STEPS = (Presplit(WHITE_SPACE), MarkSpaces(), PrefixSpace())
 _T5_WORDS = (Split(rf" ?{SPACE_MARK}[^\s{SPACE_MARK}]*| ?[^\s{SPACE_MARK}]+|\s+"),)
 
@@ -77,6 +78,11 @@ def matched_tokens(
     for token in tokens:
         late = token.normalized and two_searches
         text = normalize(token.text) if late else token.text
+        if late and len(text) > _LONGEST_ADDED_TOKEN:  # now, since normalizing very many of them could fill the memory
+            raise ValueError(
+                f"The added token {token.text!r:.60} has over {_LONGEST_ADDED_TOKEN:,} bytes once it is normalized, "
+                "which is the limit."
+            )
         decoded = text.replace(SPACE_MARK, " ") if marks_spaces else text
         matched.append(Matched(token.text, text, decoded, token.id, token.special, late, *token[-3:]))
     return matched

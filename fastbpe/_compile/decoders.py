@@ -100,6 +100,9 @@ def compile_decoder(
     forms = list(map(names.__getitem__, ids))
     usual = _decoded(forms, steps)
     rules = rules_of(decoding, ToBytes("ByteFallback") in steps)
+    if decoding.end_of_word:
+        usual = [text.replace(decoding.end_of_word.encode(), b" ") for text in usual]
+        rules = rules._replace(drops_last_space=True)
     if any(isinstance(step, (JoinWords, DropFromFirst)) for step in steps):
         firsts = zip(ids, _decoded(forms, steps, first=True), usual, strict=True)
         others = {token: first for token, first, text in firsts if first != text.removeprefix(b" ")}

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import operator
 import sys
-import warnings
 from typing import TYPE_CHECKING, Any
 
 from fastbpe import _core
 from fastbpe._spec import Spec, Template
 from fastbpe._util import lazy
+from fastbpe._util.arguments import check_choice
 from fastbpe.batch import TokenBatch
 
 if TYPE_CHECKING:
@@ -107,13 +107,13 @@ def model_inputs(
     if pad_id is not None and (isinstance(pad_id, bool) or not hasattr(pad_id, "__index__")):
         raise TypeError(f"pad_id must be a token id, not {pad_id!r}.")
     room = sys.maxsize if max_length is None else min(operator.index(max_length) - added, sys.maxsize)
-    *blocks, width = _core.model_inputs(engine, texts, pairs, list(items), room, pad_id, allowed_special, threads)
+    check_choice("padding_side", spec.padding_side, ("left", "right"))
+    check_choice("truncation_side", spec.truncation_side, ("left", "right"))
+    sides = spec.padding_side == "left", spec.truncation_side == "left"
+    *blocks, width = _core.model_inputs(
+        engine, texts, pairs, list(items), room, pad_id, *sides, allowed_special, threads
+    )
     ids, mask, types = (as_array(block, "int64").reshape(len(texts), width) for block in blocks)
-    for name in spec.left_sides:
-        if width == max_length if name == "truncation_side" else not mask[:, -1:].all():
-            warnings.warn(
-                f'The model\'s settings have {name}="left", but model_inputs uses the right side.', stacklevel=3
-            )
     return {"input_ids": ids, "attention_mask": mask, "token_type_ids": types}
 
 

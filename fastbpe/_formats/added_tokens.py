@@ -7,16 +7,14 @@ from typing import Any
 
 from fastbpe import _core
 from fastbpe._formats import byte_level
-from fastbpe._formats.fields import check_keys, field, unsupported
+from fastbpe._formats.fields import field, unsupported
 from fastbpe._spec import AddedToken, Spec
 
-_KEYS = ("id", "content", "special", "normalized", "single_word", "lstrip", "rstrip", "__type")
 IdOf = Callable[[str], "int | None"]  # a token's id in the model's vocabulary, if it is there
 
 
 def read_added_token(entry: Any, token_id: int) -> AddedToken:
     text, special = field(entry, "content", str), field(entry, "special", bool, False)
-    check_keys(entry, _KEYS, f"the added token {text!r:.60}")
     flags = (field(entry, flag, bool, False) for flag in ("single_word", "lstrip", "rstrip"))
     return AddedToken(text, token_id, special, field(entry, "normalized", bool, not special), *flags)
 

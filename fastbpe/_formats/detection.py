@@ -72,9 +72,7 @@ def read_spec(path: str, options: LoadOptions) -> tuple[Spec, Format]:
                 f"it is {format.name}, which has its own pattern and special tokens. Leave those arguments out."
             )
         spec = format.read(file, options)
-    if format.read is not tokenizer_json.read:
-        return folder_rules.with_template(spec, options.settings), format
-    if not options.whole_folder:
+    if format.read is not tokenizer_json.read or not options.whole_folder:
         return spec, format
     # Some of Mistral's folders have a tokenizer.json that was converted with the wrong pattern.
     other = os.path.join(file.folder, "tekken.json")
@@ -88,4 +86,5 @@ def read_spec(path: str, options: LoadOptions) -> tuple[Spec, Format]:
             return read_spec(other, options)
         except ValueError as error:
             raise ValueError(f"in tekken.json beside it, {error}") from None
-    return folder_rules.with_step_options(spec, options.settings), format
+    folder_rules.refuse_unfixed_pattern(spec, options.settings)
+    return spec, format

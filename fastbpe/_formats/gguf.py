@@ -2,61 +2,21 @@
 
 from __future__ import annotations
 
+import re
 from array import array
-from typing import Any, NamedTuple
+from typing import Any
 
-from fastbpe._formats import gguf_metadata, known_tokenizers, limits, pieces, templates, tokenizer_json
+from fastbpe._formats import added_tokens, gguf_metadata, known_tokenizers, limits, pieces, templates, tokenizer_json
 from fastbpe._formats.fields import REQUIRED, damaged, unsupported
-from fastbpe._formats.known_tokenizers import byte_level, split
+from fastbpe._formats.gguf_families import FAMILIES
+from fastbpe._formats.known_tokenizers import byte_level
 from fastbpe._formats.model_file import LoadOptions, ModelFile
 from fastbpe._formats.pieces import BYTE, CONTROL, NORMAL, UNKNOWN, UNUSED, USER_DEFINED
 from fastbpe._formats.settings import Settings
-from fastbpe._spec import SPACE_MARK, AddedToken, Spec, patterns
+from fastbpe._spec import SPACE_MARK, AddedToken, Spec, WordPiece
 
 PREFIX = "tokenizer.ggml."
-
-
-class Family(NamedTuple):
-    """What `tokenizer.ggml.pre` stands for."""
-
-    steps: list[dict[str, Any]]
-    whole_pieces: bool = False
-    composes: bool = False  # it has the normalizer NFC
-    adds_bos: bool = False  # unless the file says
-
-
-def _only(*regexes: str) -> list[dict[str, Any]]:
-    return [*map(split, regexes), byte_level(False)]
-
-
-_GPT2 = [byte_level(True)]
-_LONE_DIGITS = [{"type": "Digits", "individual_digits": True}, *_GPT2]
-_FALCON = [
-    {"type": "Punctuation", "behavior": "Contiguous"},
-    *_GPT2,
-    {"type": "Digits", "individual_digits": False},
-    split("[0-9][0-9][0-9]"),
-]
-FAMILIES = {
-    name: family
-    for names, family in {
-        "gpt-2 phi-2 roberta-bpe": Family(_GPT2),
-        "olmo mpt": Family(_GPT2, composes=True),
-        "llama3 llama-v3 llama-bpe": Family(_only(patterns.LLAMA3), whole_pieces=True, adds_bos=True),
-        "dbrx": Family(_only(patterns.LLAMA3)),
-        "glm4": Family(_only(patterns.LLAMA3), whole_pieces=True),
-        "qwen2 deepseek-r1-qwen": Family(_only(patterns.QWEN2), composes=True),
-        "qwen35": Family(_only(patterns.QWEN3_5), composes=True),
-        "gpt-4o llama4": Family(_only(patterns.O200K), whole_pieces=True),
-        "tekken pixtral": Family(_only(patterns.TEKKEN), whole_pieces=True, adds_bos=True),
-        "kimi-k2": Family(_only(patterns.KIMI), whole_pieces=True),
-        "deepseek-v3": Family(_only(*(str(one.pattern) for one in patterns.DEEPSEEK))),
-        "smollm starcoder refact": Family(_LONE_DIGITS),
-        "command-r": Family(_LONE_DIGITS, composes=True),
-        "falcon": Family(_FALCON),
-    }.items()
-    for name in names.split()
-}
+_PHI_3_UNSTRIPPED = ("<unk>", "<s>", "<|endoftext|>")
 
 
 class _Vocabulary:
@@ -102,11 +62,16 @@ class _Vocabulary:
         token = self.value(f"{role}_token_id", int, self.texts.index(usual) if usual in self.texts else None)
         return (self.texts[token], token) if token is not None and 0 <= token < len(self.texts) else None
 
-    def template(self, adds_bos: bool, adds_eos: bool) -> dict[str, Any] | None:
+    def template(self, adds_bos: bool, adds_eos: bool, *, separates_pairs: bool = False) -> dict[str, Any] | None:
+        """Returns the post-processor. The arguments are the defaults, for the keys that the file leaves out."""
         bos = self.marker("bos", "<s>") if self.value("add_bos_token", bool, adds_bos) else None
         eos = self.marker("eos", "</s>") if self.value("add_eos_token", bool, adds_eos) else None
-        if bos and eos and self.value("add_sep_token", bool, False):
+        if bos and eos and bos[0] == "[CLS]":
+            return templates.with_separator("BertProcessing", bos, eos)
+        if bos and eos and self.value("add_sep_token", bool, separates_pairs):
             return templates.with_separator("RobertaProcessing", bos, eos)
+        if eos and not bos and separates_pairs:  # as T5 does
+            return templates.of_rows([("A", 0), (eos, 0)], [("A", 0), (eos, 0), ("B", 0), (eos, 0)])
         return templates.around_each_text(bos, eos)
 
     def ids(self, texts: list[str]) -> dict[str, int]:
@@ -137,7 +102,7 @@ def _byte_level_bpe(vocabulary: _Vocabulary) -> dict[str, Any]:
         "added_tokens": vocabulary.added_tokens(vocabulary.texts),
         "normalizer": {"type": "NFC"} if vocabulary.value("normalizer.nfc", bool, family.composes) else None,
         "pre_tokenizer": {"type": "Sequence", "pretokenizers": family.steps},
-        "post_processor": vocabulary.template(family.adds_bos, False),
+        "post_processor": vocabulary.template(family.adds_bos, False, separates_pairs=family.separates_pairs),
         "decoder": byte_level(True),
         "model": {"type": "BPE", "ignore_merges": family.whole_pieces, **model},
     }
@@ -162,12 +127,59 @@ def _wordpiece(vocabulary: _Vocabulary) -> dict[str, Any]:
     tokenizer = known_tokenizers.bert(
         vocabulary.ids(texts), texts[unknown[1]], lowers=lowers, strips_accents=strips_accents
     )
-    processor = templates.with_separator("BertProcessing", (texts[start[1]], start[1]), (texts[end[1]], end[1]))
+    kind = "RobertaProcessing" if texts[start[1]] == "<s>" else "BertProcessing"
+    processor = templates.with_separator(kind, (texts[start[1]], start[1]), (texts[end[1]], end[1]))
     return tokenizer | {"added_tokens": vocabulary.added_tokens(texts), "post_processor": processor}
+
+
+def _gemma(vocabulary: _Vocabulary) -> dict[str, Any]:
+    """BPE on characters, with a list of merges in place of scores."""
+    if vocabulary.value("add_space_prefix", bool, False):
+        unsupported(f"{PREFIX}add_space_prefix in a model of the kind gemma4")
+    model = {"vocab": vocabulary.ids(vocabulary.texts), "merges": vocabulary.strings("merges")}
+    decoders = [{"type": "Replace", "pattern": {"String": SPACE_MARK}, "content": " "}, {"type": "ByteFallback"}]
+    return {
+        "added_tokens": vocabulary.added_tokens(vocabulary.texts),
+        "normalizer": {"type": "Replace", "pattern": {"String": " "}, "content": SPACE_MARK},
+        "post_processor": vocabulary.template(True, False),
+        "decoder": {"type": "Sequence", "decoders": decoders},
+        "model": {"type": "BPE", "byte_fallback": True, **model},
+    }
+
+
+_AS_TOKENIZER_JSON = {"gpt2": _byte_level_bpe, "bert": _wordpiece, "gemma4": _gemma}
+
+
+def _require_scores(content: pieces.Pieces) -> None:
+    """Conversion gives every token the same score if the model's folder has no SentencePiece file."""
+    scores = array("f", content.scores)
+    of_merged = [scores[token] for token in content.of_kind(NORMAL) if len(content.texts[token]) > 1]
+    if len(of_merged) > 1 and len(set(of_merged)) == 1:
+        raise ValueError(
+            f"all its tokens have the score {of_merged[0]:g}, so the order of its merges was lost when it was "
+            "converted. Load the model's own tokenizer.json."
+        )
+
+
+def _with_stripping(spec: Spec, model_name: str) -> Spec:
+    """The format has no flags for added tokens, so those that take white space are known by their model."""
+    tokens = added_tokens.tokens_of(spec)
+    if re.search("phi[- ]?3", model_name, re.IGNORECASE):
+        changed = [token._replace(rstrip=token.text not in _PHI_3_UNSTRIPPED, normalized=False) for token in tokens]
+    elif spec.template.before and spec.template.after:  # an encoder; only the mask token of BERT itself takes none
+        masks = ("<mask>",) if isinstance(spec.model, WordPiece) else ("<mask>", "[MASK]")
+        changed = [token._replace(lstrip=token.text in masks) for token in tokens]
+    else:
+        return spec
+    return spec if changed == tokens else added_tokens.with_tokens(spec, changed)
 
 
 def _sentencepiece(name: str, vocabulary: _Vocabulary, is_unigram: bool, data: bytes) -> Spec:
     kinds, unknown = bytearray(vocabulary.kinds), vocabulary.marker("unknown", "<unk>")
+    if unknown and kinds.count(UNKNOWN) > (kinds[unknown[1]] == UNKNOWN):
+        # Conversion fills some vocabularies, such as Phi-3's, with tokens of this type.
+        kinds = kinds.replace(bytes([UNKNOWN]), bytes([UNUSED]))
+        kinds[unknown[1]] = vocabulary.kinds[unknown[1]]
     # Conversion makes it a control token if the model's settings list it as special.
     unknown_is_special = unknown is not None and kinds[unknown[1]] == CONTROL and UNKNOWN not in kinds
     if unknown and unknown_is_special:
@@ -189,10 +201,12 @@ def _sentencepiece(name: str, vocabulary: _Vocabulary, is_unigram: bool, data: b
         adds_space=vocabulary.value("add_space_prefix", bool, not is_unigram),
         collapses=vocabulary.value("remove_extra_whitespaces", bool, False),
     )
+    _require_scores(content)
     spec = pieces.to_spec(name, content, data, Settings(None))
     if unknown and unknown_is_special:
         spec = spec._replace(added_tokens=(*spec.added_tokens, AddedToken(*unknown, special=True)))
-    return spec._replace(template=templates.read(vocabulary.template(not is_unigram, is_unigram)))
+    processor = vocabulary.template(not is_unigram, is_unigram, separates_pairs=is_unigram)
+    return spec._replace(template=templates.read(processor))
 
 
 def detect(file: ModelFile) -> bool:
@@ -209,10 +223,11 @@ def read(file: ModelFile, options: LoadOptions) -> Spec:
             unsupported(f"the key {key!r:.80} in this model")
     if model in ("llama", "t5"):
         spec = _sentencepiece(file.name, vocabulary, model == "t5", data)
-    elif model in ("gpt2", "bert"):
-        spec = tokenizer_json.to_spec(file.name, (_byte_level_bpe if model == "gpt2" else _wordpiece)(vocabulary), data)
+    elif model in _AS_TOKENIZER_JSON:
+        spec = tokenizer_json.to_spec(file.name, _AS_TOKENIZER_JSON[model](vocabulary), data)
     else:
         unsupported(f"{PREFIX}model = {model!r:.60}")
+    spec = _with_stripping(spec, str(metadata.get("general.name")))
     bos, eos, pad = (vocabulary.marker(role) for role in ("bos", "eos", "padding"))
     return spec._replace(
         bos_token_id=bos[1] if bos else spec.bos_token_id,

@@ -7,17 +7,9 @@ from array import array
 from typing import Any
 
 from fastbpe._formats import json_floats, limits, merges
-from fastbpe._formats.fields import check_keys, damaged, field, unsupported
+from fastbpe._formats.fields import damaged, field, unsupported
 from fastbpe._spec import PackedTokens, PieceModel, SymbolBpe, Unigram, WordPiece
 
-_KEYS = {
-    "BPE": (
-        "merges", "dropout", "unk_token", "continuing_subword_prefix", "end_of_word_suffix", "fuse_unk",
-        "byte_fallback", "ignore_merges",
-    ),
-    "WordPiece": ("unk_token", "continuing_subword_prefix", "max_input_chars_per_word"),
-    "Unigram": ("unk_id", "byte_fallback"),
-}  # fmt: skip
 UNKNOWN_PENALTY = 10.0  # below the lowest score
 NO_LIMIT = 2**32
 
@@ -31,10 +23,9 @@ def type_of(model: dict[str, Any]) -> str:
     else:
         guess = "WordPiece" if "max_input_chars_per_word" in model else "WordLevel"
     kind: str = field(model, "type", str, guess)
-    if kind not in _KEYS:
+    if kind not in ("BPE", "WordPiece", "Unigram"):
         unsupported(f"the {kind:.40} model")
-    check_keys(model, ("type", "vocab", *_KEYS[kind]), "the model")
-    if model.get("dropout"):
+    if kind == "BPE" and model.get("dropout"):
         unsupported(f"BPE with dropout ({model['dropout']!r:.40})")
     return kind
 

@@ -11,23 +11,20 @@ _MEMBERS = {
     "normalizer": "normalizers", "pre_tokenizer": "pretokenizers", "post_processor": "processors",
     "decoder": "decoders",
 }  # fmt: skip
-# The keys of each step that fastbpe runs. Old files give some steps no "type", and their keys tell what they are.
-_KEYS = {
-    "NFC": (), "NFKC": (), "NFD": (), "NFKD": (), "Lowercase": (), "Nmt": (), "StripAccents": (),
-    "BertNormalizer": ("clean_text", "handle_chinese_chars", "strip_accents", "lowercase"),
-    "Precompiled": ("precompiled_charsmap",), "Prepend": ("prepend",), "Replace": ("pattern", "content"),
-    "Split": ("pattern", "behavior", "invert"), "Digits": ("individual_digits",),
-    "Metaspace": ("replacement", "prepend_scheme", "split", "add_prefix_space", "str_rep"),
-    "ByteLevel": ("add_prefix_space", "trim_offsets", "use_regex"),
-    "Punctuation": ("behavior",), "Whitespace": (), "WhitespaceSplit": (), "BertPreTokenizer": (), "UnicodeScripts": (),
-    "CharDelimiterSplit": ("delimiter",), "FixedLength": ("length",),
-    "RobertaProcessing": ("sep", "cls", "trim_offsets", "add_prefix_space"), "BertProcessing": ("sep", "cls"),
-    "TemplateProcessing": ("single", "pair", "special_tokens"), "Strip": ("content", "start", "stop"),
-}  # fmt: skip
-_MAY_LACK_TYPE = {
-    "normalizer": ("BertNormalizer", "Prepend", "Replace", "Precompiled"),
-    "post_processor": ("RobertaProcessing", "BertProcessing", "TemplateProcessing"),
-    "decoder": ("Replace", "Strip"),
+# Old files give these steps no "type", and their keys tell what they are.
+_KEYS_WITHOUT_TYPE: dict[str, dict[str, tuple[str, ...]]] = {
+    "normalizer": {
+        "BertNormalizer": ("clean_text", "handle_chinese_chars", "strip_accents", "lowercase"),
+        "Prepend": ("prepend",),
+        "Replace": ("pattern", "content"),
+        "Precompiled": ("precompiled_charsmap",),
+    },
+    "post_processor": {
+        "RobertaProcessing": ("sep", "cls", "trim_offsets", "add_prefix_space"),
+        "BertProcessing": ("sep", "cls"),
+        "TemplateProcessing": ("single", "pair", "special_tokens"),
+    },
+    "decoder": {"Replace": ("pattern", "content"), "Strip": ("content", "start", "stop")},
 }
 
 
@@ -36,20 +33,16 @@ def _type_of(step: Any, stage: str) -> str:
         return str(kind)
     if _MEMBERS[stage] in step:
         return "Sequence"
-    kinds = [kind for kind in _MAY_LACK_TYPE.get(stage, ()) if step.keys() >= set(_KEYS[kind])]
+    kinds = [kind for kind, keys in _KEYS_WITHOUT_TYPE.get(stage, {}).items() if step.keys() >= set(keys)]
     return kinds[0] if kinds else unsupported(f'a {stage} with no "type" and the keys {list(step)!r:.100}')
 
 
 def steps_of(tokenizer: dict[str, Any], stage: str) -> list[tuple[str, dict[str, Any]]]:
-    """A stage's steps and their types, with sequences flattened."""
+    """A stage's steps and their types, with sequences flattened. As in tokenizers, a step may have unknown keys."""
     waiting, steps = [field(tokenizer, stage, dict, None)], []
     while waiting and waiting != [None]:
         step = waiting.pop()
         kind = _type_of(step, stage)
-        keys = (_MEMBERS[stage],) if kind == "Sequence" else _KEYS.get(kind)
-        keys = ("strip_left", "strip_right") if (stage, kind) == ("normalizer", "Strip") else keys
-        if keys is not None and stage != "decoder":  # a decoder cannot change ids
-            check_keys(step, ("type", *keys), f"the {stage} {kind}")
         if kind == "Sequence":
             waiting += [member or {} for member in reversed(field(step, _MEMBERS[stage], list))]
         else:

@@ -6,15 +6,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from fastbpe._formats import templates
-from fastbpe._formats.settings import Settings
 
-# The classes of transformers that split as BERT does. Others, such as those for Japanese, keep a vocab.txt too.
-BERT_CLASSES = ("bert", "distilbert", "electra", "mobilebert", "convbert", "squeezebert", "lxmert", "layoutlm", "mpnet")
-_BERT_SETTINGS = {
-    "lowercase": "do_lower_case",
-    "strip_accents": "strip_accents",
-    "handle_chinese_chars": "tokenize_chinese_chars",
-}
 CLIP_START, CLIP_END, CLIP_SUFFIX = "<|startoftext|>", "<|endoftext|>", "</w>"
 _CLIP_PATTERN = r"<\|startoftext\|>|<\|endoftext\|>|'s|'t|'re|'ve|'m|'ll|'d|[\p{L}]+|[\p{N}]|[^\s\p{L}\p{N}]+"
 
@@ -52,15 +44,6 @@ def bert(
         "decoder": {"type": "WordPiece", "prefix": "##", "cleanup": True},
         "model": {"type": "WordPiece", **model},
     }
-
-
-def with_bert_settings(tokenizer: dict[str, Any], settings: Settings) -> dict[str, Any]:
-    """BERT's classes let the settings override the file's normalizer."""
-    normalizer = tokenizer.get("normalizer")
-    if not isinstance(normalizer, dict) or "lowercase" not in normalizer or settings.model_kind() not in BERT_CLASSES:
-        return tokenizer
-    given = {key: settings.option(name, bool) for key, name in _BERT_SETTINGS.items()}
-    return tokenizer | {"normalizer": normalizer | {key: value for key, value in given.items() if value is not None}}
 
 
 def clip(vocab: dict[str, int], merges: list[str]) -> dict[str, Any]:

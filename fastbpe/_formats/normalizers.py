@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import base64
 import binascii
-import math
 from typing import Any
 
-from fastbpe._formats import json_steps
+from fastbpe._formats import growth, json_steps
 from fastbpe._formats.fields import damaged, field, unsupported
 from fastbpe._spec import (
     SPACE_MARK,
@@ -23,7 +22,6 @@ from fastbpe._spec import (
     UnicodeForm,
 )
 
-MAX_GROWTH = 1024  # of the text, by all replacements together
 _MARKING = Replace(" ", SPACE_MARK)
 
 
@@ -60,12 +58,6 @@ def _steps(kind: Any, step: dict[str, Any]) -> list[NormalizerStep]:
     unsupported(f"the normalizer {kind:.60}")
 
 
-def _growth(step: NormalizerStep) -> int:
-    if isinstance(step, (Replace, ReplacePattern, PrefixSpace)):
-        return len(step.space) + 1 if isinstance(step, PrefixSpace) else max(len(step.new), 1)
-    return 3 if isinstance(step, (MapCharacters, Precompiled)) and step[0] in ("ByteLevel", "BertChinese") else 1
-
-
 def _usual_form(steps: list[NormalizerStep]) -> list[NormalizerStep] | None:
     """Composing, a prefix space and marks for spaces come out in one order, since fingerprints depend on it."""
     form: UnicodeForm | None = None
@@ -87,9 +79,8 @@ def _usual_form(steps: list[NormalizerStep]) -> list[NormalizerStep] | None:
 
 def read(tokenizer: dict[str, Any]) -> Normalization:
     steps = [one for kind, step in json_steps.steps_of(tokenizer, "normalizer") for one in _steps(kind, step)]
-    if len(steps) > json_steps.MAX_STEPS or math.prod(map(_growth, steps)) > MAX_GROWTH:
-        unsupported(
-            f"a normalizer of over {json_steps.MAX_STEPS} steps, or that can make a text {MAX_GROWTH:,} times as long,"
-        )
+    if len(steps) > json_steps.MAX_STEPS:
+        unsupported(f"a normalizer of over {json_steps.MAX_STEPS} steps")
+    growth.check(steps)
     usual = _usual_form(steps)
     return Normalization(tuple(steps if usual is None else usual))

@@ -12,10 +12,10 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from fastbpe import _core
-from fastbpe._formats import added_tokens, json_models, merges
+from fastbpe._formats import added_tokens, growth, json_models, merges
 from fastbpe._formats.byte_level import FALLBACK_BYTES
 from fastbpe._formats.fields import damaged, unsupported
-from fastbpe._formats.settings import GENERIC_CLASSES, Settings, text_of
+from fastbpe._formats.settings import Settings, text_of
 from fastbpe._spec import (
     DECODE_ONLY,
     FALLBACK,
@@ -171,10 +171,11 @@ def _new_names(pieces: Pieces, settings: Settings) -> dict[int, str]:
 
 def _normalization(pieces: Pieces, settings: Settings) -> tuple[Normalization, bool]:
     """Also whether it adds a space."""
-    kind, wanted = settings.model_kind(), settings.option("add_prefix_space", bool)
-    if wanted is None or kind in GENERIC_CLASSES or kind == "gemma":
+    tokenizer_class, wanted = settings.tokenizer_class(), settings.option("add_prefix_space", bool)
+    is_known = tokenizer_class.is_generic or tokenizer_class.steps == "pieces"
+    if wanted is None or (is_known and tokenizer_class.prefix_space == "ignored"):
         wanted = pieces.adds_space
-    elif wanted != pieces.adds_space and kind != "llama":
+    elif wanted != pieces.adds_space and not is_known:
         raise ValueError(
             "the settings beside it change the prefix space (add_prefix_space), and only the model's own class knows "
             "how. Load it with transformers, and call save_pretrained to write a tokenizer.json."
@@ -186,6 +187,7 @@ def _normalization(pieces: Pieces, settings: Settings) -> tuple[Normalization, b
         steps = [
             SentencePieceRules(pieces.rules, symbols, bool(steps), pieces.space_last, pieces.collapses, pieces.escapes)
         ]
+    growth.check(steps)
     steps += [MarkSpaces()] * pieces.escapes
     steps += [PrefixSpace(first_only=True)] * first_only
     return Normalization(tuple(steps), prefixes_tokens=False), wanted
@@ -195,12 +197,12 @@ def _with_settings(
     spec: Spec, texts: list[str], settings: Settings, defaults: dict[str, str], old_controls: list[str], prefixes: bool
 ) -> Spec:
     ids, symbols = {text: token for token, text in enumerate(texts)}, {token.text for token in spec.added_tokens}
-    listed = settings.listed_tokens()
+    listed, tokenizer_class = settings.listed_tokens(), settings.tokenizer_class()
     # In transformers the control pieces are the extra tokens, unless tokenizer_config.json has its own list.
-    controls = {} if settings.model_kind() and settings.has_extra_tokens() else spec.special_tokens
+    controls = {} if tokenizer_class.name and settings.has_extra_tokens() else spec.special_tokens
     own = added_tokens.tokens_of(spec._replace(special_tokens=controls))
-    tokens = settings.add_tokens(own, ids.get, len(texts), defaults=defaults, older_extras=not settings.model_kind())
-    if controls and settings.model_kind():  # transformers adds a renamed control piece again, under a new id
+    tokens = settings.add_tokens(own, ids.get, len(texts), defaults=defaults, older_extras=not tokenizer_class.name)
+    if controls and tokenizer_class.name:  # transformers adds a renamed control piece again, under a new id
         present = {token.text for token in tokens}
         entries = [{"content": text, "special": True} for text in old_controls if text not in present]
         tokens = added_tokens.add_tokens(tokens, entries, ids.get, len(texts))
@@ -209,12 +211,7 @@ def _with_settings(
     def adapted(token: AddedToken) -> AddedToken:
         if token.text in symbols and (not prefixes or SPACE_MARK in token.text or token.text not in listed_texts):
             return token._replace(normalized=True)  # as sentencepiece matches its user-defined symbols
-        if (
-            prefixes
-            and token.normalized
-            and token.text not in listed_texts
-            and settings.model_kind() in GENERIC_CLASSES
-        ):
+        if prefixes and token.normalized and token.text not in listed_texts and tokenizer_class.is_generic:
             unsupported(f"the normalized special token {token.text!r:.60} in a model that adds a prefix space")
         # The text after an added token then gets a prefix space of its own.
         return token._replace(normalized=False) if prefixes else token
@@ -243,8 +240,9 @@ def to_spec(name: str, pieces: Pieces, data: bytes, settings: Settings) -> Spec:
     spec = Spec(name, (), NO_TOKENS, controls, defined, normalization, decoding)
     if settings.folder is not None:
         defaults = {role: text for role, text in (("bos_token", pieces.bos), ("eos_token", pieces.eos)) if text in ids}
-        if settings.model_kind():
+        if settings.tokenizer_class().name:
             defaults["unk_token"] = texts[unknown]
+        defaults |= {role: text for role, text in settings.tokenizer_class().tokens.items() if text in ids}
         names = [renamed.get(token, text) for token, text in enumerate(texts)] if renamed else texts
         spec = _with_settings(spec, names, settings, defaults, list(ids), prefixes)
         ids = spec.all_special_tokens()

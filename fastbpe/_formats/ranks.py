@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 
 from fastbpe._compile import table_cache
-from fastbpe._formats import added_tokens, limits, rank_file
+from fastbpe._formats import added_tokens, folder_rules, limits, rank_file, templates
 from fastbpe._formats.fields import unsupported
 from fastbpe._formats.model_file import LoadOptions, ModelFile
-from fastbpe._formats.settings import TOKENIZER, Settings, text_of
+from fastbpe._formats.settings import MODEL, TOKENIZER, Settings, text_of
 from fastbpe._spec import AddedToken, DeferredTokens, PackedTokens, Spec, patterns
 
 _RANK_LINE = re.compile(rb"\s*[A-Za-z0-9+/=]+[ \t]+[0-9]+[ \t]*(?:[\r\n]|\Z)")
@@ -19,7 +19,8 @@ def _with_settings(spec: Spec, settings: Settings) -> Spec:
     """A listed token keeps the id that is stated for it, and the ids in between are reserved, as Kimi's are."""
     vocabulary = table_cache.vocabulary_for(spec.tokens)
     size = vocabulary.max_id + 1
-    stated = {token: text_of(entry) for token, entry in settings.listed_tokens().items() if token >= size}
+    listed = {token: entry for token, entry in settings.listed_tokens().items() if token >= size}
+    stated = {token: text_of(entry) for token, entry in listed.items()}
     texts = set(stated.values())
     own = [token for token in added_tokens.tokens_of(spec) if stated.get(token.id, token.text) == token.text]
     own = [token for token in own if token.id in stated or token.text not in texts]
@@ -34,6 +35,8 @@ def _with_settings(spec: Spec, settings: Settings) -> Spec:
             unsupported(f"the added token {text!r:.60}, which has the id {token} in the settings and the rank {rank},")
     free = (token for token in range(size, end) if token not in taken)
     own += [AddedToken(stated.get(token) or f"<|reserved_token_{token}|>", token, True) for token in free]
+    plain = {token for token, entry in listed.items() if entry.get("special") is False}
+    own = [token._replace(special=token.special and token.id not in plain) for token in own]
     # Unlike in other formats, these get their ids before the tokens that have a role.
     present = {token.text for token in own}
     extra = [text for text in map(text_of, settings.extra_tokens(older_name=False)) if text not in present]
@@ -71,10 +74,18 @@ def read(file: ModelFile, options: LoadOptions) -> Spec:
     else:
         tokens = DeferredTokens([data], lambda: PackedTokens.from_ranks(rank_file.parse_strictly(data)))
         spec = Spec(file.name, options.pattern or patterns.KIMI, tokens, {})
+        if "vocab_size" in options.settings[MODEL]:
+            size = table_cache.vocabulary_for(tokens).max_id + 1
+            added = len(options.settings.listed_tokens())
+            folder_rules.check_size(size + added, options.settings, most_padding=max(size // 16, 1024))
     if options.special_tokens is not None:
         spec = spec._replace(
             special_tokens=options.special_tokens, added_tokens=(), bos_token_id=None, eos_token_id=None
         )
     elif options.settings.folder is not None:
         spec = _with_settings(spec, options.settings)
-    return options.settings.with_markers(spec._replace(pattern=options.pattern or spec.pattern), {})
+    if spec.bos_token_id is not None and not options.settings[TOKENIZER]:  # only Llama's published files have one
+        texts = {token: text for text, token in spec.all_special_tokens().items()}
+        spec = spec._replace(template=templates.starting_with(texts[spec.bos_token_id], spec.bos_token_id))
+    spec = spec._replace(pattern=options.pattern or spec.pattern)
+    return folder_rules.with_roles_and_class(spec, options.settings, {})

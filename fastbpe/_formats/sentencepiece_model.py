@@ -11,11 +11,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from fastbpe import _core
-from fastbpe._formats import limits, pieces
+from fastbpe._formats import class_pieces, folder_rules, limits, pieces, templates, tokenizer_json
 from fastbpe._formats.fields import damaged, unsupported
 from fastbpe._formats.model_file import LoadOptions, ModelFile
-from fastbpe._formats.pieces import BYTE, NORMAL, Pieces
-from fastbpe._formats.settings import Settings
+from fastbpe._formats.pieces import BYTE, NORMAL, UNKNOWN, Pieces
+from fastbpe._formats.settings import TOKENIZER, Settings
 from fastbpe._spec import Spec
 
 # Field numbers, and the values of an enum
@@ -112,7 +112,7 @@ def _pieces_and_others(data: bytes) -> tuple[list[str], bytes, bytes, list[tuple
         kinds.append(message.read(3, NORMAL))
 
 
-def to_spec(name: str, data: bytes, settings: Settings) -> Spec:
+def parse(data: bytes) -> Pieces:
     texts, scores, kinds, fields = _pieces_and_others(data)
     if not dict(fields).keys() >= {TRAINER, NORMALIZER}:
         damaged("its settings are missing")
@@ -123,7 +123,7 @@ def to_spec(name: str, data: bytes, settings: Settings) -> Spec:
     _check_fields(normalizer, RULES_TSV, "its normalizer")
     if denormalizer.read(CHARACTER_MAP, b""):
         unsupported("a denormalization rule")
-    content = Pieces(
+    return Pieces(
         texts,
         scores,
         kinds,
@@ -138,7 +138,6 @@ def to_spec(name: str, data: bytes, settings: Settings) -> Spec:
         bos=trainer.text(BOS_PIECE, "<s>"),
         eos=trainer.text(EOS_PIECE, "</s>"),
     )
-    return pieces.to_spec(name, content, data, settings)
 
 
 def detect(file: ModelFile) -> bool:
@@ -154,5 +153,38 @@ def detect(file: ModelFile) -> bool:
     return False
 
 
+def _as_its_class_does(file: ModelFile, content: Pieces, settings: Settings) -> Spec:
+    tokenizer = class_pieces.as_tokenizer(content, settings.tokenizer_class(), settings)
+    spec = tokenizer_json.to_spec(
+        file.name, tokenizer, b"", settings, settings.default_tokens(settings.tokenizer_class())
+    )
+    vocab = {text: token for token, (text, _) in enumerate(tokenizer["model"]["vocab"])}
+    return folder_rules.with_roles_and_class(spec, settings, vocab)
+
+
+def _require_plain_class(file: ModelFile, settings: Settings) -> None:
+    """Only some classes keep sentencepiece's own ids."""
+    tokenizer_class = settings.tokenizer_class()
+    if tokenizer_class.steps == "pieces" or tokenizer_class.is_generic or tokenizer_class.is_overruled:
+        return
+    if tokenizer_class.tokens or not file.name.startswith("tokenizer.model"):
+        named = f"the class {tokenizer_class.name:.60}" if tokenizer_class.name else "no class named in the settings"
+        raise ValueError(
+            f"a SentencePiece model with {named} is not supported, because a class may change the model's ids. Load "
+            "it with transformers and call save_pretrained. For sentencepiece's own ids, pass the file to from_file."
+        )
+
+
 def read(file: ModelFile, options: LoadOptions) -> Spec:
-    return options.settings.with_markers(to_spec(file.name, file.data, options.folder_settings()), {})
+    content, settings = parse(file.data), options.settings
+    if options.whole_folder:
+        if settings.tokenizer_class().steps in class_pieces.BUILDERS:
+            return _as_its_class_does(file, content, settings)
+        _require_plain_class(file, settings)
+    spec = pieces.to_spec(file.name, content, file.data, options.folder_settings())
+    if content.is_plain_bpe and spec.bos_token_id is not None and not settings[TOKENIZER]:
+        # This is the kind of Llama 2, Mistral and Gemma, all of which start a text with BOS.
+        spec = spec._replace(template=templates.starting_with(content.bos, spec.bos_token_id))
+    # A padding token may be the unknown piece, which is no added token.
+    vocab = {content.texts[token]: token for token in content.of_kind(UNKNOWN)}
+    return folder_rules.with_roles_and_class(spec, settings, vocab)

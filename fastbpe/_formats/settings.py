@@ -4,18 +4,23 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from fastbpe._formats import limits
 from fastbpe._formats.added_tokens import IdOf, add_tokens, in_order
 from fastbpe._formats.fields import field, parse_json
-from fastbpe._spec import AddedToken, Spec
+from fastbpe._spec import AddedToken, Side, Spec
 from fastbpe._util import lazy, storage
+
+if TYPE_CHECKING:
+    from fastbpe._formats import model_types
+    from fastbpe._formats.classes import TokenizerClass
+else:
+    model_types = lazy.Module("fastbpe._formats.model_types")
 
 TOKENIZER, SPECIAL_MAP, MODEL, ADDED = FILE_NAMES = (
     "tokenizer_config.json", "special_tokens_map.json", "config.json", "added_tokens.json",
 )  # fmt: skip
-GENERIC_CLASSES = ("pretrained", "tokenizersbackend")  # as `model_kind` gives them; these follow the file
 # In the order in which new tokens get their ids.
 _ROLES = tuple(f"{role}_token" for role in ("bos", "eos", "unk", "sep", "pad", "cls", "mask"))
 _LISTED, _EXTRA, _OLD_EXTRA = "added_tokens_decoder", "extra_special_tokens", "additional_special_tokens"
@@ -61,17 +66,18 @@ class Settings(dict[str, dict[str, Any]]):
         except ValueError as error:
             raise ValueError(f"in {name} beside it, {error}") from None
 
-    def option(self, name: str, kind: type) -> Any:
-        """A value of tokenizer_config.json, or None."""
+    def option(self, name: str, kind: type, default: Any = None) -> Any:
+        """Returns a value of tokenizer_config.json. A null counts as missing."""
         value = self[TOKENIZER].get(name)
         if value is not None and type(value) is not kind:
             raise _invalid(name, value, f"a {kind.__name__}")
-        return value
+        return default if value is None else value
 
-    def model_kind(self) -> str | None:
-        """The tokenizer's class or else the model's type, in lower case, as "gpt2" or "qwen2"."""
-        named = (self.option("tokenizer_class", str) or "").removesuffix("Fast").removesuffix("Tokenizer")
-        return str(named or field(self[MODEL], "model_type", str, "")).lower() or None
+    def tokenizer_class(self, *, is_byte_level: bool = False) -> TokenizerClass:
+        name = self.option("tokenizer_class", str) or field(self[MODEL], "tokenizer_class", str, "")
+        model_type = field(self[MODEL], "model_type", str, "")
+        has_own_code = bool(self[TOKENIZER].get("auto_map"))
+        return model_types.choose_class(name, model_type, has_own_code=has_own_code, is_byte_level=is_byte_level)
 
     def refuse_unsupported(self) -> None:
         for name in ("split_special_tokens", "fast_tokenizer_files"):
@@ -80,6 +86,22 @@ class Settings(dict[str, dict[str, Any]]):
                     f"the setting {name} in {TOKENIZER} is not supported. To load the tokenizer without its "
                     "settings, pass the path of its file to fastbpe.from_file."
                 )
+        self.refuse_unsupported_class()
+
+    def refuse_unsupported_class(self) -> None:
+        if (tokenizer_class := self.tokenizer_class()).is_refused:
+            raise ValueError(
+                f"its class, {tokenizer_class.name}, is not supported, because it has steps that its files do not "
+                "describe. Use transformers for this model. If you trust a tokenizer.json or a SentencePiece model "
+                "alone, pass the path of that file to fastbpe.from_file."
+            )
+
+    def default_tokens(self, tokenizer_class: TokenizerClass) -> dict[str, Any]:
+        """Returns the class's token for each role, as its text or as JSON."""
+        tokens: dict[str, Any] = dict(tokenizer_class.tokens)
+        if tokenizer_class.mask_strips_left:
+            tokens["mask_token"] = {"content": tokens["mask_token"], "lstrip": True, "special": True}
+        return tokens
 
     @lazy.cached
     def _merged(self) -> dict[str, Any]:
@@ -109,10 +131,13 @@ class Settings(dict[str, dict[str, Any]]):
             raise _invalid(name, tokens, "a list of tokens")
         return [_checked(f"an item of {name}", token) for token in tokens]
 
-    def named_tokens(self, defaults: Mapping[str, str]) -> list[Any]:
+    def named_tokens(self, defaults: Mapping[str, Any]) -> list[Any]:
         """The tokens that have a role, such as `eos_token` or `image_token`, each as its text or as JSON."""
         listed = {text_of(entry): entry for entry in self.listed_tokens().values()}
         merged = {**defaults, **self._merged}
+        for role, default in defaults.items():
+            if isinstance(default, dict) and isinstance(merged[role], str):  # the class's flags apply to any text
+                merged[role] = default | {"content": merged[role]}
         merged |= {role: listed[text] for role in _ROLES if (text := text_of(self._merged.get(role))) in listed}
         others = {key: token for key, token in merged.items() if key.endswith("_token") and text_of(token)}
         named = {role: merged.get(role) for role in _ROLES} | others | merged[_CUSTOM]
@@ -156,7 +181,7 @@ class Settings(dict[str, dict[str, Any]]):
         id_of: IdOf,
         size: int,
         *,
-        defaults: Mapping[str, str] | None = None,
+        defaults: Mapping[str, Any] | None = None,
         listed: dict[int, Entry] | None = None,
         older_extras: bool = True,
     ) -> tuple[AddedToken, ...]:
@@ -177,9 +202,18 @@ class Settings(dict[str, dict[str, Any]]):
         limits.check_count(len(entries), "added tokens")
         with_role = set(map(text_of, named))
         entries = [_as_special(entry) if text_of(entry) in with_role else entry for entry in entries]
-        tokens = add_tokens(own, entries, id_of, size)
+        tokens = self._without_ordinary_padding(add_tokens(own, entries, id_of, size), named, id_of)
         # Corpus fingerprints depend on the order: a file's own tokens, and then the others as they are listed.
         return in_order(tokens, [*(token.text for token in own), *map(text_of, listed.values())])
+
+    def _without_ordinary_padding(
+        self, tokens: Sequence[AddedToken], named: list[Any], id_of: IdOf
+    ) -> list[AddedToken]:
+        """Some models pad with a character of their vocabulary, such as "!". In a text, it is still that character."""
+        pad = text_of(self._merged.get("pad_token"))
+        has_other_role = list(map(text_of, named)).count(pad) > 1
+        is_ordinary = len(pad) == 1 and id_of(pad) is not None and not has_other_role
+        return [token for token in tokens if not (is_ordinary and token.text == pad)]
 
     def listed_over(self, own: Sequence[AddedToken]) -> dict[int, Entry]:
         """`listed_tokens` beside a tokenizer.json. In the older layout, that file's entries come before them."""
@@ -197,27 +231,50 @@ class Settings(dict[str, dict[str, Any]]):
                 tokens += value if isinstance(value, list) else [value]
         return list(filter(None, map(text_of, tokens)))
 
-    def _marker(self, role: str, own: int | None, added: dict[str, int], vocab: dict[str, int]) -> int | None:
+    def _marker(
+        self, role: str, own: int | None, default: str, ids: Mapping[str, int], added: Mapping[str, int]
+    ) -> int | None:
+        key = f"{role}_token"
+        if key in self._merged and (text_of(self._merged[key]) or None) not in ids:
+            return None
         # Where transformers ignores special_tokens_map.json, it is still better than a guess.
-        for name in (TOKENIZER, SPECIAL_MAP, MODEL) if own is None else (TOKENIZER, MODEL):
-            source = self._merged if name == TOKENIZER else self[name]
-            text = text_of(source.get(f"{role}_token"))
-            if text and (text in added or text in vocab):
-                return added.get(text, vocab.get(text))
-            if f"{role}_token" in source and name == TOKENIZER:
-                return None
-            token = source.get(f"{role}_token_id")
-            if type(token) is int and (token in added.values() or token in vocab.values()):
+        sources = [self._merged, self[SPECIAL_MAP], self[MODEL]] if own is None else [self._merged, self[MODEL]]
+        # A model's own BOS and EOS are better than its class's, but config.json often has a stale id for padding.
+        sources.insert(1 if role == "pad" else len(sources), {key: default})
+        for source in sources:
+            text, token = text_of(source.get(key)), source.get(f"{key}_id")
+            if text and text in ids:
+                return ids[text]
+            if type(token) is int and token in ids.values():
                 return token
-        return next((added[text] for text in _USUAL_NAMES[role] if text in added), None) if own is None else own
+        if own is not None:
+            return own
+        return next((added[text] for text in _USUAL_NAMES[role] if text in added), None)
 
-    def with_markers(self, spec: Spec, vocab: dict[str, int]) -> Spec:
-        """BOS, EOS and padding are what the settings say, or else the file, or else the usual names."""
+    def _side(self, name: str, default: Side) -> Side:
+        side: Side = self.option(name, str, default)
+        if side not in ("left", "right"):
+            raise _invalid(name, side, '"left" or "right"')
+        return side
+
+    def with_roles(
+        self,
+        spec: Spec,
+        vocab: Mapping[str, int],
+        tokenizer_class: TokenizerClass,
+        file_padding_side: Side | None = None,
+    ) -> Spec:
+        """Returns the Spec with its BOS, EOS, padding token and sides.
+
+        Each is what the settings say, or else the class or the file. For a token, the usual names are the last resort.
+        """
         added = {token.text: token.id for token in spec.added_tokens} | spec.special_tokens
-        sides = dict.fromkeys(spec.left_sides, "left") | self[TOKENIZER]
+        ids = {**vocab, **added}
+        defaults = {} if tokenizer_class.is_overruled else tokenizer_class.tokens
         return spec._replace(
-            bos_token_id=self._marker("bos", spec.bos_token_id, added, vocab),
-            eos_token_id=self._marker("eos", spec.eos_token_id, added, vocab),
-            pad_token_id=self._marker("pad", spec.pad_token_id, added, vocab),
-            left_sides=tuple(name for name in ("padding_side", "truncation_side") if sides.get(name) == "left"),
+            bos_token_id=self._marker("bos", spec.bos_token_id, defaults.get("bos_token", ""), ids, added),
+            eos_token_id=self._marker("eos", spec.eos_token_id, defaults.get("eos_token", ""), ids, added),
+            pad_token_id=self._marker("pad", spec.pad_token_id, defaults.get("pad_token", ""), ids, added),
+            padding_side=self._side("padding_side", file_padding_side or tokenizer_class.padding_side),
+            truncation_side=self._side("truncation_side", spec.truncation_side),
         )

@@ -6,7 +6,7 @@ import base64
 from typing import Any
 
 from fastbpe._compile import table_cache
-from fastbpe._formats import added_tokens
+from fastbpe._formats import added_tokens, folder_rules, templates
 from fastbpe._formats.fields import check_keys, damaged, field, unsupported
 from fastbpe._formats.model_file import LoadOptions, ModelFile
 from fastbpe._formats.settings import Settings
@@ -98,4 +98,8 @@ def detect(file: ModelFile) -> bool:
 
 def read(file: ModelFile, options: LoadOptions) -> Spec:
     spec = to_spec(file.name, file.json, file.data)
-    return options.settings.with_markers(_with_settings(spec, options.settings) if options.whole_folder else spec, {})
+    if spec.bos_token_id is not None:
+        spec = spec._replace(template=templates.starting_with("<s>", spec.bos_token_id))
+    if options.whole_folder:
+        spec = _with_settings(spec, options.settings)
+    return folder_rules.with_roles_and_class(spec, options.settings, {})

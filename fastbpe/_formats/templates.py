@@ -55,7 +55,7 @@ def read(post_processor: Any) -> Template:
         if kind not in ("ByteLevel", "RobertaProcessing", "BertProcessing", "TemplateProcessing"):
             unsupported(f"the post-processor {kind}")
         complete &= not (before or after)
-        if step.get("trim_offsets"):
+        if kind in ("ByteLevel", "RobertaProcessing") and step.get("trim_offsets"):
             trims.append(field(step, "add_prefix_space", bool, True))
         if kind == "TemplateProcessing":
             first: list[tuple[int, Any]] = []
@@ -101,6 +101,10 @@ def around_each_text(before: Marker | None, after: Marker | None) -> dict[str, A
     """The post-processor of a model that adds BOS, EOS or both."""
     first, second = ([(item, type_id) for item in (before, text, after) if item] for type_id, text in enumerate("AB"))
     return of_rows(first, first + second) if before or after else None
+
+
+def starting_with(text: str, token: int) -> Template:
+    return read(around_each_text((text, token), None))
 
 
 def with_separator(kind: str, start: Marker, end: Marker) -> dict[str, Any]:

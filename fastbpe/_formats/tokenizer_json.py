@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Mapping
 from typing import Any
 
 from fastbpe._formats import (
     added_tokens,
     byte_level,
+    class_steps,
     decoders,
+    folder_rules,
     json_models,
     json_version_2,
-    known_tokenizers,
     merges,
     pre_tokenizers,
     templates,
@@ -19,7 +21,17 @@ from fastbpe._formats import (
 from fastbpe._formats.fields import check_keys, field, unsupported
 from fastbpe._formats.model_file import LoadOptions, ModelFile
 from fastbpe._formats.settings import Settings
-from fastbpe._spec import SPACE_MARK, AddedToken, DeferredTokens, MarkSpaces, PackedTokens, Spec, TokenSource, version_1
+from fastbpe._spec import (
+    SPACE_MARK,
+    AddedToken,
+    DeferredTokens,
+    MarkSpaces,
+    PackedTokens,
+    Side,
+    Spec,
+    TokenSource,
+    version_1,
+)
 
 _STEPS = ("normalizer", "pre_tokenizer", "decoder")
 _KEYS = ("version", "truncation", "padding", "added_tokens", "post_processor", "model", *_STEPS)
@@ -39,25 +51,36 @@ def _is_plain_bpe(model: dict[str, Any], vocab: dict[str, int], is_byte_level: b
 
 
 def _added_tokens(
-    tokenizer: dict[str, Any], vocab: dict[str, int], size: int, settings: Settings
+    tokenizer: dict[str, Any], vocab: dict[str, int], size: int, settings: Settings, class_tokens: Mapping[str, Any]
 ) -> tuple[AddedToken, ...]:
     own = added_tokens.add_tokens((), field(tokenizer, "added_tokens", list, []), vocab.get, size)
     padding = tokenizer.get("padding") if settings.folder is not None else None
     defaults = {"pad_token": field(padding, "pad_token", str)} if padding else {}
+    defaults |= class_tokens
     tokens = settings.add_tokens(own, vocab.get, size, defaults=defaults, listed=settings.listed_over(own))
     added_tokens.check_ids_are_free(tokens, vocab)
     return tokens
 
 
-def to_spec(name: str, tokenizer: dict[str, Any], data: bytes, settings: Settings | None = None) -> Spec:
+def _version_of(tokenizer: dict[str, Any]) -> str | None:
+    if (version := tokenizer.get("version")) not in (None, "1.0", "2.0"):
+        unsupported(f"version {version!r:.40} of tokenizer.json")
+    return version
+
+
+def to_spec(
+    name: str,
+    tokenizer: dict[str, Any],
+    data: bytes,
+    settings: Settings | None = None,
+    class_tokens: Mapping[str, Any] | None = None,
+) -> Spec:
     """Truncation and padding are left out: they are settings of a call, and no part of a model.
 
     `data` must differ between any two vocabularies.
     """
-    if (version := tokenizer.get("version")) == "2.0":
+    if _version_of(tokenizer) == "2.0":
         tokenizer = json_version_2.as_version_1(tokenizer)
-    elif version not in (None, "1.0"):
-        unsupported(f"version {version!r:.40} of tokenizer.json")
     check_keys(tokenizer, _KEYS, "tokenizer.json")
     model = field(tokenizer, "model", dict)
     kind = json_models.type_of(model)
@@ -65,7 +88,8 @@ def to_spec(name: str, tokenizer: dict[str, Any], data: bytes, settings: Setting
     normalization, pattern, is_byte_level = pre_tokenizers.read_preparation(tokenizer)
     marks_spaces = normalization.find(MarkSpaces) is not None
     template = templates.read(tokenizer.get("post_processor"))
-    added = _added_tokens(tokenizer, vocab, len(names or vocab), Settings(None) if settings is None else settings)
+    settings = Settings(None) if settings is None else settings
+    added = _added_tokens(tokenizer, vocab, len(names or vocab), settings, class_tokens or {})
 
     def convert() -> PackedTokens:
         return merges.pack(
@@ -97,11 +121,25 @@ def detect(file: ModelFile) -> bool:
     return isinstance(file.json.get("model"), dict) or "added_tokens" in file.json or "pre_tokenizer" in file.json
 
 
+def _stored_side(tokenizer: dict[str, Any], name: str) -> Side | None:
+    sides: dict[str, Side] = {"Left": "left", "Right": "right"}
+    return sides.get(str(field(tokenizer, name, dict, {}).get("direction")))
+
+
 def read(file: ModelFile, options: LoadOptions) -> Spec:
+    if _version_of(file.json) == "2.0":
+        is_byte_level = field(field(file.json, "model", dict), "byte_level", bool, False)
+    else:
+        is_byte_level = class_steps.has_step(file.json, "pre_tokenizer", "ByteLevel")
     settings = options.folder_settings()
-    spec = to_spec(file.name, known_tokenizers.with_bert_settings(file.json, settings), file.data, settings)
+    tokenizer_class = settings.tokenizer_class(is_byte_level=is_byte_level)
+    class_tokens = {} if tokenizer_class.is_overruled else settings.default_tokens(tokenizer_class)
+    tokenizer = class_steps.with_class_steps(file.json, tokenizer_class, settings)
+    spec = to_spec(file.name, tokenizer, file.data, settings, class_tokens)
     vocab = file.json["model"]["vocab"]
     ids = vocab if isinstance(vocab, dict) else {name: token for token, (name, _) in enumerate(vocab)}
-    sides = {f"{name}_side": field(file.json, name, dict, {}).get("direction") for name in ("padding", "truncation")}
-    spec = spec._replace(left_sides=tuple(name for name, side in sides.items() if side == "Left"))
-    return options.settings.with_markers(spec, ids)
+    spec = spec._replace(truncation_side=_stored_side(file.json, "truncation") or "right")
+    class_beside = options.settings.tokenizer_class(is_byte_level=is_byte_level)
+    spec = options.settings.with_roles(spec, ids, class_beside, _stored_side(file.json, "padding"))
+    spec = folder_rules.with_class(spec, tokenizer_class, settings, ids, file_has_template=True)
+    return folder_rules.with_prefix_space(spec, tokenizer_class, settings)

@@ -8,7 +8,8 @@ import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from fastbpe._formats import added_tokens, byte_level, known_tokenizers, limits, merges, tokenizer_json
+from fastbpe._formats import added_tokens, byte_level, folder_rules, known_tokenizers, limits, merges, tokenizer_json
+from fastbpe._formats.classes import CLASSES
 from fastbpe._formats.fields import parse_json, unsupported
 from fastbpe._formats.known_tokenizers import CLIP_END, CLIP_START, CLIP_SUFFIX
 from fastbpe._formats.model_file import LoadOptions, ModelFile
@@ -18,29 +19,20 @@ from fastbpe._util import storage
 from fastbpe._util.text_files import as_utf8, decode_text
 
 
-class Family(NamedTuple):
-    """What a tokenizer class of transformers adds to the two files."""
+class _Steps(NamedTuple):
+    """What a tokenizer class of transformers puts around the two files."""
 
     pattern: str
-    normalization: Normalization
-    default_tokens: dict[str, str]
+    normalization: Normalization = Normalization()
 
 
 _END = "<|endoftext|>"
-_GPT2 = Family(patterns.GPT2, Normalization(), {"bos_token": _END, "eos_token": _END, "unk_token": _END})
-_ROBERTA_TOKENS = {
-    "bos_token": "<s>", "eos_token": "</s>", "unk_token": "<unk>", "sep_token": "</s>", "pad_token": "<pad>",
-    "cls_token": "<s>", "mask_token": "<mask>",
-}  # fmt: skip
-_ROBERTA = Family(patterns.GPT2, Normalization(), _ROBERTA_TOKENS)
-_QWEN2 = Family(
-    patterns.QWEN2, Normalization((UnicodeForm("NFC"),)), {"eos_token": _END, "unk_token": _END, "pad_token": _END}
-)
-FAMILIES = {
-    **dict.fromkeys(("gpt2", "gptj", "gpt_neo", "opt", "whisper"), _GPT2),
-    **dict.fromkeys(("roberta", "bart", "longformer"), _ROBERTA),
-    **dict.fromkeys(("qwen2", "qwen3"), _QWEN2),
-    "qwen3_5": _QWEN2._replace(pattern=patterns.QWEN3_5),
+_COMPOSING = Normalization((UnicodeForm("NFC"),))
+# By the `steps` of the class.
+_STEPS = {
+    "gpt2": _Steps(patterns.GPT2),
+    "qwen2": _Steps(patterns.QWEN2, _COMPOSING),
+    "qwen3.5": _Steps(patterns.QWEN3_5, _COMPOSING),
 }
 _MERGES_OF = {"vocab.json": "merges.txt", "encoder.json": "vocab.bpe"}
 _USUAL_SPECIALS = (_END, "<s>", "</s>", "<pad>", "<unk>", "<mask>")
@@ -74,14 +66,15 @@ def _check_complete(vocab: dict[str, int], made: set[str], special: Sequence[str
 
 
 def _added_tokens(vocab: dict[str, int], made: set[str], settings: Settings) -> tuple[AddedToken, ...]:
-    family = FAMILIES.get(settings.model_kind() or "")
+    tokenizer_class = settings.tokenizer_class()
+    steps = _STEPS.get(tokenizer_class.steps)
     usual = [text for text in _USUAL_SPECIALS if text in vocab and text not in made]
-    defaults = family.default_tokens if family else {}
+    defaults = settings.default_tokens(tokenizer_class) if steps else {}
     tokens = settings.add_tokens((), vocab.get, len(vocab), defaults=defaults)
-    if family is None:
+    if steps is None:
         present = {token.text for token in tokens}
         tokens += tuple(AddedToken(text, vocab[text], True) for text in usual if text not in present)
-    elif family.pattern != patterns.GPT2:  # Qwen's classes add every special token again, with no flags
+    elif steps.pattern != patterns.GPT2:  # Qwen's classes add every special token again, with no flags
         named = set(map(text_of, settings.named_tokens(defaults) + settings.extra_tokens()))
         tokens = tuple(AddedToken(token.text, token.id, True) if token.text in named else token for token in tokens)
     # Corpus fingerprints depend on this order.
@@ -117,22 +110,19 @@ def to_spec(
             raise ValueError(f"the token {token.text!r:.60} cannot have the id {token.id}: the vocabulary disagrees.")
     _check_complete(vocab, made, [*_USUAL_SPECIALS, *settings.mentioned_texts(), *(token.text for token in added)])
 
-    kind = settings.model_kind() or "gpt2"
-    if kind not in FAMILIES and pattern is None:
-        raise ValueError(f"the model is {kind:.60}, whose pattern is unknown. Pass pattern= to fastbpe.from_file.")
-    family = FAMILIES.get(kind, _GPT2)
-    spec = Spec(name, pattern or family.pattern, merges.pack(vocab, resolved, added), {}, added, family.normalization)
-    if settings.model_kind() in FAMILIES:
-        ids = {token.text: token.id for token in added}
-        bos, eos = (ids.get(family.default_tokens.get(role, "")) for role in ("bos_token", "eos_token"))
-        spec = spec._replace(bos_token_id=bos, eos_token_id=eos)
-    return with_prefix_space(spec, settings.option("add_prefix_space", bool) or False, family)
-
-
-def with_prefix_space(spec: Spec, wanted: bool, family: Family) -> Spec:
-    if wanted and family.pattern != patterns.GPT2:
-        unsupported("the setting add_prefix_space, which this class applies to every piece of the text,")
-    return spec._replace(normalization=spec.normalization.with_prefix(PrefixSpace() if wanted else None))
+    tokenizer_class = settings.tokenizer_class()
+    if tokenizer_class.name and tokenizer_class.steps not in _STEPS and pattern is None:
+        raise ValueError(
+            f"the model is {tokenizer_class.name:.60}, whose pattern is unknown, so it is not supported without a "
+            "tokenizer.json. Pass pattern= to fastbpe.from_file."
+        )
+    steps = _STEPS.get(tokenizer_class.steps, _STEPS["gpt2"])
+    normalization = steps.normalization
+    if settings.option("add_prefix_space", bool):
+        if tokenizer_class.prefix_space == "refused":
+            unsupported("the setting add_prefix_space, which this class applies to every piece of the text,")
+        normalization = normalization.with_prefix(PrefixSpace())
+    return Spec(name, pattern or steps.pattern, merges.pack(vocab, resolved, added), {}, added, normalization)
 
 
 def _read_partner(path: str, partners: dict[str, str]) -> bytes:
@@ -141,6 +131,9 @@ def _read_partner(path: str, partners: dict[str, str]) -> bytes:
     usual = os.path.join(os.path.dirname(path), next(iter(partners.values())))
     for partner in filter(storage.is_file, [*named_alike, usual]):
         return as_utf8(limits.read_file(partner), os.path.basename(partner))
+    folder = os.path.dirname(path) or "."
+    if pieces := sorted(name for name in os.listdir(folder) if name.endswith((".spm", ".model"))):
+        unsupported(f"a vocab.json that gives other ids to the pieces of {pieces[0]}, as in Marian and M2M-100,")
     raise ValueError(f"it is one of a tokenizer's two files, and {usual} is missing. Put that file beside it.")
 
 
@@ -157,6 +150,8 @@ def detect(file: ModelFile) -> bool:
 
 
 def read(file: ModelFile, options: LoadOptions) -> Spec:
+    settings = Settings(file.folder)  # the pair always needs them, whatever its files are called
+    settings.refuse_unsupported_class()
     if file.json:
         vocab, listed = file.json, _read_partner(file.path, _MERGES_OF)
     else:
@@ -164,17 +159,23 @@ def read(file: ModelFile, options: LoadOptions) -> Spec:
         vocab, listed = parse_json(_read_partner(file.path, vocab_of)), file.data
     limits.check_lines(listed)
     lines = [line for line in re.split("[\r\n]", decode_text(listed, "the merges")) if line]
-    settings = Settings(file.folder)  # the pair always needs them, whatever its files are called
-    if settings.model_kind() in ("clip", None) and vocab.keys() >= {CLIP_START, CLIP_END, f"a{CLIP_SUFFIX}"}:
+    tokenizer_class = settings.tokenizer_class()
+    if (tokenizer_class.steps == "clip" or not tokenizer_class.name) and vocab.keys() >= {
+        CLIP_START,
+        CLIP_END,
+        f"a{CLIP_SUFFIX}",
+    }:
         if options.pattern is not None or options.special_tokens is not None:
             raise ValueError(
                 "it is CLIP's vocabulary, whose pattern and special tokens are known. Leave those arguments out."
             )
         merges.check_vocab(vocab)
         spec = tokenizer_json.to_spec(file.name, known_tokenizers.clip(vocab, lines), b"", settings)
-        return settings.with_markers(spec, vocab)
+        return folder_rules.with_class(
+            settings.with_roles(spec, vocab, CLASSES["CLIP"]), CLASSES["CLIP"], settings, vocab
+        )
     try:
         spec = to_spec(file.name, vocab, lines, settings, options.pattern, options.special_tokens, options.whole_folder)
     except ValueError as error:
         raise ValueError(f"in vocab.json and merges.txt, {error}") from None
-    return settings.with_markers(spec, vocab)
+    return folder_rules.with_roles_and_class(spec, settings, vocab)

@@ -2,30 +2,27 @@
 
 from __future__ import annotations
 
-import re
-
-from fastbpe._formats import known_tokenizers, limits, templates, tokenizer_json
+from fastbpe._formats import folder_rules, known_tokenizers, limits, tokenizer_json
+from fastbpe._formats.classes import CLASSES
 from fastbpe._formats.fields import damaged, unsupported
 from fastbpe._formats.model_file import LoadOptions, ModelFile
 from fastbpe._formats.settings import TOKENIZER, Settings, text_of
 from fastbpe._spec import Spec
 from fastbpe._util.text_files import decode_text
 
-_BERT_TOKENS = {"unk": "[UNK]", "sep": "[SEP]", "pad": "[PAD]", "cls": "[CLS]", "mask": "[MASK]"}
-_MPNET_TOKENS = {"unk": "[UNK]", "sep": "</s>", "pad": "<pad>", "cls": "<s>", "mask": "<mask>"}
+# What Rust calls white space, which tokenizers takes off the end of each line. Python's `isspace` has four more.
+_WHITE_SPACE = "".join(c for c in map(chr, range(0x3001)) if c.isspace() and not "\x1c" <= c <= "\x1f")
+_MOST_PADDING = 1024  # ids by which a model's vocab_size may have been rounded up
 
 
 def _tokens(data: bytes) -> list[str]:
+    """An empty line has an id too, as in tokenizers."""
     limits.check_lines(data)
     if b"\0" in data:
         damaged("it contains NUL bytes")
-    lines = re.split("\r\n|[\r\n]", decode_text(data, "the vocabulary").rstrip("\r\n"))
-    if "" in lines:
-        raise ValueError(
-            f"line {lines.index('') + 1} is empty. A token's id is the number of its line, so it is not clear whether "
-            "that line counts. Remove it, or put a token on it."
-        )
-    return lines
+    text = decode_text(data, "the vocabulary")
+    line_break = "\n" if "\n" in text else "\r"
+    return [line.rstrip(_WHITE_SPACE) for line in text.removesuffix(line_break).split(line_break)]
 
 
 def detect(file: ModelFile) -> bool:
@@ -34,11 +31,14 @@ def detect(file: ModelFile) -> bool:
 
 def read(file: ModelFile, options: LoadOptions) -> Spec:
     settings = Settings(file.folder)  # it always needs them, whatever it is called
-    if (kind := settings.model_kind() or "bert") not in known_tokenizers.BERT_CLASSES:
-        unsupported(f"the vocab.txt of the model type {kind:.60}")
+    settings.refuse_unsupported_class()
+    tokenizer_class = settings.tokenizer_class()
+    if not tokenizer_class.name:
+        tokenizer_class = CLASSES["Bert"]
+    if tokenizer_class.steps != "bert":
+        unsupported(f"the vocab.txt of a model whose class or type is {tokenizer_class.name:.60}")
     vocab = {text: token for token, text in enumerate(_tokens(file.data))}
-    defaults = {f"{role}_token": text for role, text in (_MPNET_TOKENS if kind == "mpnet" else _BERT_TOKENS).items()}
-    named = {role: settings.token_for(role, text) for role, text in defaults.items()}
+    named = {role: settings.token_for(role, text) for role, text in tokenizer_class.tokens.items()}
     texts = {role: text_of(token) for role, token in named.items()}
     for role in ("unk_token", "cls_token", "sep_token"):
         if texts[role] not in vocab:
@@ -53,16 +53,16 @@ def read(file: ModelFile, options: LoadOptions) -> Spec:
     tokenizer = known_tokenizers.bert(
         vocab,
         texts["unk_token"],
-        lowers=lowers,
+        lowers=lowers or tokenizer_class.always_lowers,
         strips_accents=settings.option("strip_accents", bool),
         spaces_chinese=settings.option("tokenize_chinese_chars", bool) is not False,
     )
-    start, end = ((texts[role], vocab[texts[role]]) for role in ("cls_token", "sep_token"))
-    processor = templates.with_separator("RobertaProcessing" if kind == "mpnet" else "BertProcessing", start, end)
-    special = known_tokenizers.special_tokens(sorted(filter(vocab.__contains__, texts.values()), key=vocab.__getitem__))
-    if kind == "mpnet":
+    present = {text for text in texts.values() if text in vocab}
+    special = known_tokenizers.special_tokens(sorted(present, key=vocab.__getitem__))
+    if tokenizer_class.mask_strips_left:
         special = [entry | {"lstrip": entry["content"] == texts["mask_token"]} for entry in special]
-    spec = tokenizer_json.to_spec(
-        file.name, tokenizer | {"post_processor": processor, "added_tokens": special}, b"", settings
-    )
-    return settings.with_markers(spec, vocab)
+    spec = tokenizer_json.to_spec(file.name, tokenizer | {"added_tokens": special}, b"", settings)
+    highest = max(*vocab.values(), *(token.id for token in spec.added_tokens))
+    folder_rules.check_size(highest + 1, settings, _MOST_PADDING)
+    spec = spec._replace(bos_token_id=vocab[texts["cls_token"]], eos_token_id=vocab[texts["sep_token"]])
+    return folder_rules.with_class(settings.with_roles(spec, vocab, tokenizer_class), tokenizer_class, settings, vocab)

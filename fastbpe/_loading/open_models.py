@@ -30,6 +30,8 @@ FILE_NAMES = (
     "tokenizer.json", "tekken.json", "tokenizer.model", *(f"tokenizer.model.v{number}" for number in (7, 3, 2, 1)),
     "vocab.json", "vocab.txt", "qwen.tiktoken", "tiktoken.model",
 )  # fmt: skip
+# A class may change the ids of these SentencePiece models, so their settings apply only when the folder is loaded.
+_FOLDER_FILE_NAMES = (*FILE_NAMES, "spiece.model", "spm.model", "sentencepiece.bpe.model", "sentencepiece.model")
 
 
 def _checked_specials(special_tokens: Mapping[str, int]) -> dict[str, int]:
@@ -66,7 +68,7 @@ def from_file(
 
 def _load(path: str, pattern: str | None, specials: dict[str, int] | None, whole_folder: bool) -> Encoding:
     # Under another name, the file may not be the one that the settings are for.
-    folder = os.path.dirname(path) if os.path.basename(path) in FILE_NAMES else None
+    folder = os.path.dirname(path) if whole_folder or os.path.basename(path) in FILE_NAMES else None
     resolved = None if pattern is None else patterns.resolve(pattern)
     key = spec_cache.key_for(path, whole_folder) if pattern is None and specials is None else None
     try:
@@ -126,10 +128,7 @@ def from_pretrained(
 
 
 def _no_tokenizer(place: str) -> FileNotFoundError:
-    return FileNotFoundError(
-        f"{place} has none of {', '.join(FILE_NAMES)}. For another file, use from_file. For a spiece.model or the "
-        "like, whose ids the model's class may change, first load it with transformers and call save_pretrained."
-    )
+    return FileNotFoundError(f"{place} has none of {', '.join(_FOLDER_FILE_NAMES)}. For another file, use from_file.")
 
 
 def main_file(repo_or_folder: str, revision: str | None = None) -> str:
@@ -137,7 +136,7 @@ def main_file(repo_or_folder: str, revision: str | None = None) -> str:
 
 
 def _in_folder(folder: str) -> str:
-    for name in FILE_NAMES:
+    for name in _FOLDER_FILE_NAMES:
         with contextlib.suppress(FileNotFoundError):  # any other error says nothing about the file
             os.lstat(path := os.path.join(folder, name))
             return path
@@ -145,7 +144,7 @@ def _in_folder(folder: str) -> str:
 
 
 def _on_hub(repository: str, revision: str | None) -> str:
-    for name in FILE_NAMES:
+    for name in _FOLDER_FILE_NAMES:
         if path := hub.fetch(repository, name, revision, needed=True):
             for other in (*settings.FILE_NAMES, "merges.txt") if name == "vocab.json" else settings.FILE_NAMES:
                 hub.fetch(repository, other, revision, needed=other in (settings.TOKENIZER, "merges.txt"))

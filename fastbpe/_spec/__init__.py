@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol, TypeVar
 
 from fastbpe._util import lazy
-from fastbpe.version import __version__
 
 if TYPE_CHECKING:
     import array
@@ -18,6 +17,7 @@ else:
 
 SPACE_MARK = "\u2581"  # how SentencePiece writes a space
 StepType = TypeVar("StepType")
+Side = Literal["left", "right"]
 
 
 class TokenSource(Protocol):
@@ -94,9 +94,8 @@ class DeferredTokens:
     """A file's tokens, converted only if their compiled tables are not cached."""
 
     def __init__(self, files: Iterable[bytes], convert: Callable[[], PackedTokens]) -> None:
-        # Another release may convert the same file otherwise.
         self.digest = hashlib.sha256(
-            b"".join([b"\0deferred ", __version__.encode(), *(hashlib.sha256(data).digest() for data in files)])
+            b"".join([b"\0deferred ", *(hashlib.sha256(data).digest() for data in files)])
         ).digest()
         self.packed = convert
 
@@ -271,6 +270,7 @@ class Decoding(NamedTuple):
     # For a Spec with a `model`: from a token's string form to its text, and the ids that have a text of their own.
     steps: tuple[DecoderStep, ...] = ()
     texts: tuple[tuple[int, str], ...] = ()
+    end_of_word: str = ""  # after the steps, this suffix becomes a space, except at the end of the text
 
 
 # In each of these, `by_byte` means that the tokens are in GPT-2's form for bytes, and `unknown` is an id.
@@ -326,7 +326,8 @@ class Spec(NamedTuple):
     source: str | None = None
     model: PieceModel | None = None  # None for BPE on `tokens`; otherwise `tokens` has the string forms, as UTF-8
     pad_token_id: int | None = None
-    left_sides: tuple[str, ...] = ()  # the settings that ask for the left side, which `model_inputs` warns of
+    padding_side: Side = "right"
+    truncation_side: Side = "right"
 
     def all_special_tokens(self) -> dict[str, int]:
         added = {token.text: token.id for token in self.added_tokens if token.special}

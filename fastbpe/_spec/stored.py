@@ -22,6 +22,8 @@ def fingerprint(spec: Spec) -> str:
         template=Template(),
         source=None,
         pad_token_id=None,
-        left_sides=(),
+        padding_side="right",
+        truncation_side="right",
+        decoding=spec.decoding._replace(end_of_word=""),
     )
     return hashlib.sha256(serialize(bare)[1]).hexdigest()

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import itertools
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any
 
 from fastbpe._spec import (
@@ -25,6 +25,8 @@ from fastbpe._spec import (
     Template,
     UnicodeForm,
 )
+
+_SIDES = ("padding_side", "truncation_side")
 
 
 def _to_flags(normalization: Normalization) -> dict[str, Any]:
@@ -52,6 +54,15 @@ def _from_flags(flags: dict[str, Any]) -> Normalization:
     if scheme := {"never": None, "first": PrefixSpace(first_only=True), "always": PrefixSpace()}[flags["prefix"]]:
         (early if flags["bare_tokens"] and scheme.first_only else late).append(scheme)
     return Normalization(tuple(early), tuple(late), not flags["bare_tokens"])
+
+
+def left_sides(spec: Spec) -> tuple[str, ...]:
+    """Both versions store the names of the sides that are on the left."""
+    return tuple(name for name in _SIDES if getattr(spec, name) == "left")
+
+
+def sides_from(stored: Collection[str]) -> dict[str, Any]:
+    return {name: "left" if name in stored else "right" for name in _SIDES}
 
 
 def holds(spec: Spec) -> bool:
@@ -104,8 +115,8 @@ def serialize(spec: Spec) -> bytes:
     }
     if spec.pad_token_id is not None:
         header["pad_token_id"] = spec.pad_token_id
-    if spec.left_sides:
-        header["left_sides"] = spec.left_sides
+    if sides := left_sides(spec):
+        header["left_sides"] = sides
     return b"".join((json.dumps(header, default=str).encode(), b"\n", *parts))
 
 
@@ -128,5 +139,5 @@ def deserialize(data: bytes, read_template: Callable[[Any], Template]) -> Spec:
         header["eos_token_id"],
         read_template(json.loads(post_processor)) if post_processor else Template(),
         pad_token_id=header.get("pad_token_id"),
-        left_sides=tuple(header.get("left_sides", ())),
+        **sides_from(header.get("left_sides", ())),
     )

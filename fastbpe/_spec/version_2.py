@@ -22,6 +22,7 @@ from fastbpe._spec import (
     Spec,
     Split,
     Template,
+    version_1,
 )
 
 _STEPS = [kind for union in (NormalizerStep, DecoderStep, PieceModel) for kind in get_args(union)]
@@ -63,7 +64,9 @@ def _from_json(value: Any, blobs: list[bytes]) -> Any:
 def serialize(spec: Spec) -> bytes:
     """A line of JSON, and then the arrays that it refers to."""
     blobs: list[bytes] = []
-    content = _to_json(spec._replace(tokens=spec.tokens.packed()), blobs)
+    content = _to_json(spec._replace(tokens=spec.tokens.packed(), **version_1.sides_from(())), blobs)
+    if sides := version_1.left_sides(spec):
+        content["Spec"]["left_sides"] = sides
     return b"".join(
         (json.dumps({"spec": content, "sizes": list(map(len, blobs))}, default=str).encode(), b"\n", *blobs)
     )
@@ -73,7 +76,8 @@ def deserialize(data: bytes) -> Spec:
     line, _, data = data.partition(b"\n")
     header = json.loads(line)
     ends = itertools.accumulate(header["sizes"], initial=0)
+    sides = version_1.sides_from(header["spec"].get("Spec", {}).pop("left_sides", ()))
     spec = _from_json(header["spec"], [data[start:end] for start, end in itertools.pairwise(ends)])
     if not isinstance(spec, Spec):
         raise TypeError("it holds no tokenizer")
-    return spec
+    return spec._replace(**sides)

@@ -109,7 +109,7 @@ def reference_for(name: str, encoding: Encoding) -> Reference:
         return _of_sentencepiece(path)
     if kind == "a tokenizer.json" and not has_settings:
         return _of_tokenizers(path)
-    if Settings(folder).model_kind() is None and kind not in ("a tokenizer.json", "a SentencePiece model"):
+    if not Settings(folder).tokenizer_class().name and kind not in ("a tokenizer.json", "a SentencePiece model"):
         raise ValueError(
             f"transformers, the reference, cannot tell which class reads {path}. Put the model's "
             "tokenizer_config.json and config.json beside it."

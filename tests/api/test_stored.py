@@ -82,3 +82,9 @@ def test_an_option_that_a_manifest_predates_counts_as_its_default(tmp_path):
     path.write_text(json.dumps(stored))
     with pytest.raises(ValueError, match="from_a_later_release was True"):
         fastbpe.corpus.tokenize(tmp_path / "a.txt", tmp_path / "out")
+
+
+@pytest.mark.parametrize(("name", "mask"), [("llama", [0, 1]), ("unigram", [0, 1]), ("wordpiece", [1, 0])])
+def test_a_pickle_keeps_its_sides(name, mask):
+    rows = unpickled("b75a7ab", name).model_inputs(["", "the other text"])["attention_mask"]
+    assert rows[0, [0, -1]].tolist() == mask

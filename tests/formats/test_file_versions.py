@@ -1,5 +1,6 @@
 """A model's file is understood in full or refused, and is called damaged only if it is."""
 
+import base64
 import json
 
 import pytest
@@ -7,11 +8,11 @@ import sentencepiece
 import tokenizers
 from random_folders import MODELS
 from real_models import path_of
-from sentencepiece.sentencepiece_model_pb2 import ModelProto
+from sentencepiece.sentencepiece_model_pb2 import ModelProto, NormalizerSpec
 from toy_models import BYTE_LEVEL, added_token, load, plain_tokenizer
 
 import fastbpe
-from fastbpe._formats import limits
+from fastbpe._formats import limits, templates
 
 
 def refusal(path):
@@ -31,21 +32,60 @@ def split(**changes):
     [
         ({"version": "3.0", "pre_tokenizer": {"seq": []}}, "version '3.0'"),
         ({"piece_normalizer": {"type": "NFC"}}, "piece_normalizer"),
-        ({"model": plain_tokenizer()["model"] | {"byte_level": False}}, "byte_level"),
-        ({"normalizer": {"type": "NFC", "unicode": 16}}, "unicode"),
         ({"normalizer": {"clean_text": True}}, "clean_text"),
-        ({"pre_tokenizer": BYTE_LEVEL | {"split_digits": True}}, "split_digits"),
         ({"pre_tokenizer": {"type": "Metaspace", "replacement": "\u2581", "prepend_scheme": "last"}}, "'last'"),
-        (split(limit=1), "limit"),
         (split(pattern={"Regex": "a", "syntax": "rust"}), "syntax"),
-        ({"added_tokens": [added_token("<x>", control=True)]}, "control"),
-        ({"post_processor": BYTE_LEVEL | {"add_bos": True}}, "add_bos"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_an_unknown_version_key_or_value_in_tokenizer_json(changes, named, tmp_path):
     (tmp_path / "file").write_text(json.dumps(plain_tokenizer(**changes)))
     assert named in refusal(tmp_path / "file")
+    with pytest.raises(Exception, match="line 1"):
+        tokenizers.Tokenizer.from_file(str(tmp_path / "file"))
+
+
+# As in Command-R.
+TEMPLATE_WITH_BYTE_LEVEL_KEYS = BYTE_LEVEL | templates.around_each_text(("!", 0), None)
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"model": plain_tokenizer(["ab"])["model"] | {"byte_level": False}},
+        {"normalizer": {"type": "NFC", "unicode": 16}},
+        {"pre_tokenizer": BYTE_LEVEL | {"split_digits": True}},
+        split(limit=1),
+        {"added_tokens": [added_token("<x>", control=True)]},
+        {"post_processor": BYTE_LEVEL | {"add_bos": True}},
+        {"post_processor": TEMPLATE_WITH_BYTE_LEVEL_KEYS},
+    ],
+)
+def test_a_key_that_tokenizers_ignores_is_ignored(changes, tmp_path):
+    content, text = plain_tokenizer(["ab"], **changes), "ab e\u0301 12<x>"
+    expected = tokenizers.Tokenizer.from_str(json.dumps(content)).encode(text).ids
+    assert load(content, tmp_path).model_inputs([text])["input_ids"].tolist() == [expected]
+
+
+def replacement(old, new):
+    return {"type": "Replace", "pattern": {"String": old}, "content": new}
+
+
+def rules_that_double_a():
+    rules = sentencepiece.SentencePieceNormalizer(norm_map=[("a", "aa")]).serialized_normalizer_spec()
+    charsmap = NormalizerSpec.FromString(rules).precompiled_charsmap
+    return {"type": "Precompiled", "precompiled_charsmap": base64.b64encode(charsmap).decode()}
+
+
+@pytest.mark.parametrize(
+    "make_round",
+    [lambda: [replacement("a", "\ufdfa"), {"type": "NFKC"}, replacement(" ", "a")], lambda: [rules_that_double_a()]],
+)
+def test_a_normalizer_that_grows_without_bound_is_refused(make_round, tmp_path):
+    normalizer = {"type": "Sequence", "normalizers": make_round() * 21}
+    content = plain_tokenizer(normalizer=normalizer, added_tokens=[added_token("a", normalized=True)])
+    with pytest.raises(ValueError, match="1,024 times as long"):
+        load(content, tmp_path)
 
 
 def test_keys_that_cannot_change_ids_are_accepted(tmp_path):

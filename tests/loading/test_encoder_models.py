@@ -141,16 +141,17 @@ def test_commands(tmp_path):
 @pytest.mark.parametrize("name", ["bert", "mpnet", "t5", "xlmr", "clip", "qwen3"])
 def test_model_inputs(name):
     encoding, tokenizer, rng = ours(name), reference(name, with_template=True), random.Random(1)
-    tokenizer.enable_padding(pad_id=7)
     pool = [*real_texts()[::9], "", " " * 110 + "a b", "a" + " " * 200 + "b c", "中" * 3000]
     for max_length, paired in itertools.product([None, 4, 5, 8, 9, 16, 17, 128, 511], [False, True]):
         texts, pairs = (
             [rng.choice(pool)[: rng.choice([3, 20, 60, 30 * (max_length or 9)])] for _ in range(24)] for _ in range(2)
         )
-        tokenizer.enable_truncation(max_length or 10**9)
+        sides = {f"{name}_side": rng.choice(["left", "right", "right"]) for name in ("padding", "truncation")}
+        tokenizer.enable_padding(pad_id=7, direction=sides["padding_side"])
+        tokenizer.enable_truncation(max_length or 10**9, direction=sides["truncation_side"])
         expected = tokenizer.encode_batch(list(zip(texts, pairs, strict=True)) if paired else texts)
         found = encoding.model_inputs(
-            texts, pairs if paired else None, max_length=max_length, pad_id=7, allowed_special="all"
+            texts, pairs if paired else None, max_length=max_length, pad_id=7, allowed_special="all", **sides
         )
         for key, attribute in (("input_ids", "ids"), ("attention_mask",) * 2, ("token_type_ids", "type_ids")):
             assert found[key].dtype == "int64"
@@ -171,6 +172,7 @@ def test_model_inputs_edges():
         (lambda: bert.model_inputs([("a", "b")]), TypeError, "pass two lists"),
         (lambda: bert.model_inputs("a"), TypeError, "list"),
         (lambda: bert.model_inputs(["a"], pad_id="0"), TypeError, "pad_id"),
+        (lambda: bert.model_inputs(["a"], padding_side="Left"), ValueError, "padding_side must be"),
     ]:
         with pytest.raises(error, match=message):
             call()
@@ -179,13 +181,13 @@ def test_model_inputs_edges():
 @pytest.mark.parametrize("repository", ["dslim/bert-base-NER", ON_HUB["bert"], ON_HUB["mpnet"], "clip"])
 def test_folders_without_tokenizer_json(repository, tmp_path):
     if repository == "clip":
-        tmp_path, tokenizer = clip_folder(), reference("clip", with_template=True)
+        tmp_path = clip_folder()
         loaded = transformers.CLIPTokenizer.from_pretrained(tmp_path)
     else:
         for file in ("vocab.txt", "config.json", "tokenizer_config.json"):
             shutil.copy(resources.from_hub(repository, file), tmp_path)
         loaded = transformers.AutoTokenizer.from_pretrained(tmp_path)
-        tokenizer = loaded.backend_tokenizer
+    tokenizer = loaded.backend_tokenizer
     encoding = fastbpe.from_pretrained(tmp_path)
     texts = real_texts()[::10] + tricky_texts(added_texts(encoding), 500)
     assert_same_as_tokenizers(encoding, tokenizer, texts, offsets=False)
@@ -205,7 +207,6 @@ def test_a_vocab_txt_as_users_save_it(tmp_path):
         path.write_bytes(text.encode(codec))
         assert fastbpe.from_file(path).encode("Hello Wörld") == expected
     for wrong, message in [
-        (["[PAD]", "", *lines[1:]], "line 2 is empty"),
         (["My vocabulary", *lines], "first line is not a token"),
         ([*lines[:9000], "\0" * 4096], "NUL bytes"),
         (lines[:50], r"no line '\[UNK\]'"),
@@ -215,7 +216,7 @@ def test_a_vocab_txt_as_users_save_it(tmp_path):
             fastbpe.from_file(path)
     path.write_text("\n".join(lines), "utf-8")
     (tmp_path / "tokenizer_config.json").write_text('{"tokenizer_class": "BertJapaneseTokenizer"}')
-    with pytest.raises(ValueError, match="bertjapanese is not supported"):
+    with pytest.raises(ValueError, match="BertJapaneseTokenizer, is not supported"):
         fastbpe.from_file(path)
 
 
@@ -234,16 +235,16 @@ def test_settings_beside_a_tokenizer_json(tmp_path):
     (tmp_path / "tokenizer_config.json").write_text(json.dumps(settings))
     encoding, tokenizer = fastbpe.from_pretrained(tmp_path), transformers.AutoTokenizer.from_pretrained(tmp_path)
     assert encoding.model_inputs(["Héllo World"])["input_ids"].tolist() == tokenizer(["Héllo World"])["input_ids"]
-    with pytest.warns(UserWarning, match='padding_side="left"'):
-        pickle.loads(pickle.dumps(encoding)).model_inputs(["a", "a b"])
+    expected = tokenizer(["a", "a b"], padding=True)["input_ids"]
+    assert pickle.loads(pickle.dumps(encoding)).model_inputs(["a", "a b"])["input_ids"].tolist() == expected
 
 
 def test_left_sides_in_a_tokenizer_json(tmp_path):
     saved = tokenizers.Tokenizer.from_file(str(path_of("bert_cased")))
-    saved.enable_truncation(512, direction="left")
+    saved.enable_truncation(4, direction="left")
     saved.save(str(tmp_path / "tokenizer.json"))
-    with pytest.warns(UserWarning, match='truncation_side="left"'):
-        fastbpe.from_pretrained(tmp_path).model_inputs(["a b c d"], max_length=4)
+    found = fastbpe.from_pretrained(tmp_path).model_inputs(["a b c d"], max_length=4)
+    assert found["input_ids"].tolist() == [saved.encode("a b c d").ids]
 
 
 def test_a_prefix_setting_that_contradicts_the_file_is_refused(tmp_path):

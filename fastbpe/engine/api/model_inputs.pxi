@@ -1,7 +1,7 @@
 # From texts, or pairs of them, to the padded arrays that a model takes.
 #
 # Truncation keeps the start of a text, so only a start is encoded: one that ends where the text can be divided. Any
-# that turns out to be too short is encoded again, four times as long.
+# that turns out to be too short is encoded again, four times as long. Truncation on the left needs the whole text.
 
 cdef enum:
     FIRST_TEXT = -1  # in a template, as in _spec.Template
@@ -77,6 +77,14 @@ cdef inline void truncate_pair(size_t* first, size_t* second, size_t room) noexc
     first[0], second[0] = (longer, shorter) if first[0] > second[0] else (shorter, longer)
 
 
+cdef inline void truncate_row(Encoded* first, Encoded* second, size_t room, bint keeps_end) noexcept nogil:
+    cdef size_t first_count = first.count, second_count = second.count
+    truncate_pair(&first.count, &second.count, room)
+    if keeps_end:
+        first.ids += first_count - first.count
+        second.ids += second_count - second.count
+
+
 cdef inline bint needs_more(const Encoded* row, const Encoded* other, size_t room) noexcept nogil:
     if row.is_whole:
         return False
@@ -103,7 +111,7 @@ cdef void fill_row(
 
 def model_inputs(
     Engine engine not None, Documents texts not None, Documents pairs, list template not None, size_t room, pad_id,
-    allowed_special, threads,
+    bint pads_left, bint truncates_left, allowed_special, threads,
 ):
     """Returns the ids, the mask and the type ids as int64, and the length of a row.
 
@@ -115,7 +123,7 @@ def model_inputs(
     cdef Starts first = Starts(texts), second = Starts(ObjectDocuments(("",) * texts.count) if pairs is None else pairs)
     cdef size_t i, at, count = texts.count, width = 0, narrowest = SIZE_MAX, items = len(template)
     room = min(room, <size_t>1 << 40)
-    cdef size_t units = UNITS_PER_TOKEN * room + 64
+    cdef size_t units = SIZE_MAX if truncates_left else UNITS_PER_TOKEN * room + 64
     while first.encode_more(engine, policy, threads, units) | second.encode_more(engine, policy, threads, units):
         for i in range(count):
             first.row(i).is_wanted = needs_more(first.row(i), second.row(i), room)
@@ -128,7 +136,7 @@ def model_inputs(
         (<int64_t*>layout.buffer.data)[2 * i], (<int64_t*>layout.buffer.data)[2 * i + 1] = token, type_id
         firsts, seconds = firsts + (token == FIRST_TEXT), seconds + (token < FIRST_TEXT)
     for i in range(count):
-        truncate_pair(&first.row(i).count, &second.row(i).count, room)
+        truncate_row(first.row(i), second.row(i), room, truncates_left)
         lengths[i] = items - firsts - seconds + firsts * first.row(i).count + seconds * second.row(i).count
         width, narrowest = max(width, lengths[i]), min(narrowest, lengths[i])
     if pad_id is None and narrowest < width:
@@ -136,14 +144,16 @@ def model_inputs(
             f"The rows have from {narrowest} to {width} ids, and the model names no token to pad with. Pass pad_id."
         )
     cdef int64_t pad = pad_id or 0
+    cdef size_t start
     cdef Block ids = new_block(8 * count * width), mask = new_block(8 * count * width), types = new_block(ids.size)
     with nogil:
         for i in range(count):
+            start = i * width + (width - lengths[i] if pads_left else 0)
             for at in range(i * width, (i + 1) * width):
                 (<int64_t*>ids.buffer.data)[at], (<int64_t*>types.buffer.data)[at] = pad, 0
-                (<int64_t*>mask.buffer.data)[at] = at - i * width < lengths[i]
+                (<int64_t*>mask.buffer.data)[at] = start <= at < start + lengths[i]
             fill_row(
                 <int64_t*>layout.buffer.data, items, first.row(i), second.row(i),
-                <int64_t*>ids.buffer.data + i * width, <int64_t*>types.buffer.data + i * width,
+                <int64_t*>ids.buffer.data + start, <int64_t*>types.buffer.data + start,
             )
     return ids, mask, types, width

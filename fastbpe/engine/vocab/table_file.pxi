@@ -1,8 +1,5 @@
 # Reading compiled tables back from a file, which may be stale, damaged or forged.
 
-TABLE_FORMAT = TABLE_VERSION
-
-
 cdef uint64_t checksum(const uint8_t* data, size_t size) noexcept nogil:
     """Finds damage, not forgery. Four chains keep the multiplier busy."""
     cdef uint64_t a = 0, b = 1, c = 2, d = 3

@@ -7,7 +7,7 @@
 # vocabulary brings its own order of merges, and a table gives each symbol's id.
 
 cdef enum:
-    TABLE_VERSION = 3  # raise on any change to the layout, a hash function or their meaning
+    TABLE_VERSION = 3  # only marks a file as tables: the digest in its header tells one build's from another's
     SYMBOL_BITS = 21
     NO_SYMBOL = (1 << SYMBOL_BITS) - 1
     MAX_ROWS = 2_000_000
