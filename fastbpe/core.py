@@ -9,6 +9,7 @@ import copyreg
 import functools
 import operator
 import os
+import types
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -590,6 +591,10 @@ class Encoding(_core.EncodingBase):
         threads = inputs.thread_count(num_threads)
         engine, max_id = self._bpe_engine, self.max_token_value
         return outputs.encode_to_batch(engine, max_id, documents, dtype, bos, eos, allowed, threads, out)
+
+
+# After `install_as_tiktoken`, this is the path by which pickles name the class.
+as_tiktoken = types.SimpleNamespace(Encoding=Encoding)
 
 
 # For fastbpe's other modules, which never touch an Encoding's private attributes.

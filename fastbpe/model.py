@@ -44,7 +44,10 @@ def encoding_name_for_model(model_name: str) -> str:
     for prefix, name in MODEL_PREFIX_TO_ENCODING.items():
         if model_name.startswith(prefix):
             return name
-    raise KeyError(f"No encoding is known for the model {model_name}. Name the encoding itself, with get_encoding.")
+    raise KeyError(
+        f"No encoding is known for the model {model_name}. Name the encoding itself, with get_encoding. For an open "
+        "model, use fastbpe.from_pretrained."
+    )
 
 
 def encoding_for_model(model_name: str) -> Encoding:

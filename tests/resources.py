@@ -43,15 +43,16 @@ ON_HUB = {
 }
 
 
-def wheel(name):
-    folder = DATA / "wheels" / f"{name}-{WHEELS[name]}"
+def wheel(name, version=None):
+    version = version or WHEELS[name]
+    folder = DATA / "wheels" / f"{name}-{version}"
     if not any(folder.glob("*.whl")):
         download = [sys.executable, "-m", "pip", "download", "-q", "--no-deps", "--only-binary=:all:"]
         download += ["--python-version=3.12"] * (name == "maxtext")  # only its data is used
         folder.mkdir(parents=True, exist_ok=True)
         # Another test process must not see half a wheel.
         with tempfile.TemporaryDirectory(dir=folder) as temporary:
-            subprocess.run([*download, "-d", temporary, f"{name}=={WHEELS[name]}"], check=True)
+            subprocess.run([*download, "-d", temporary, f"{name}=={version}"], check=True)
             for path in Path(temporary).glob("*.whl"):
                 path.replace(folder / path.name)
     return zipfile.ZipFile(next(folder.glob("*.whl")))

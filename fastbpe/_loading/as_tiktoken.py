@@ -27,3 +27,5 @@ def install_as_tiktoken() -> None:
         )
     sys.modules["tiktoken"] = package
     sys.modules.update({f"tiktoken.{name}": getattr(package, name) for name in _SUBMODULES})
+    # Some libraries know an encoding by the word "tiktoken" in the name of its class.
+    package.Encoding.__qualname__ = "as_tiktoken.Encoding"

@@ -9,6 +9,7 @@ from typing import TypeAlias
 from fastbpe import registry
 from fastbpe._loading.open_models import from_file, from_pretrained
 from fastbpe._loading.openai_encodings import DEFINITIONS
+from fastbpe._util import storage
 from fastbpe.core import Encoding
 from fastbpe.model import encoding_name_for_model
 
@@ -24,6 +25,8 @@ def encoding_name(name: str) -> str:
 
 def load_encoding(name: str, pattern: str | None = None) -> Encoding:
     """An encoding's name comes first, so a file or folder of that name needs "./" before it."""
+    if not os.path.exists(name):
+        storage.refuse_url(name, "Download the tokenizer's files, or name its Hub repository as owner/model.")
     if (name not in DEFINITIONS or pattern is not None) and os.path.exists(name):
         return from_pretrained(name, pattern=pattern) if os.path.isdir(name) else from_file(name, pattern=pattern)
     # A model's name is matched by its start, which a mistyped path could share.

@@ -64,6 +64,6 @@ def definition(name: str, constructors: dict[str, Constructor]) -> Spec | dict[s
     if name not in constructors:
         raise ValueError(
             f"Unknown encoding {name!r}. Use one of: {', '.join(constructors)}. "
-            "For a model's name, use encoding_for_model."
+            "For the name of an OpenAI model, use encoding_for_model. For an open model, use fastbpe.from_pretrained."
         )
     return openai_encodings.spec_for(name) if constructors[name] is BUILT_IN.get(name) else constructors[name]()

@@ -7,16 +7,23 @@ import os
 import sys
 from importlib.machinery import ModuleSpec
 
+_NOT_INSTALLED = "fastbpe: {!r} has no fastbpe, so it keeps its own tiktoken. Install fastbpe for that Python.\n"
+
 
 class FastbpeAsTiktoken:
     """A finder and a loader. Nothing is imported until tiktoken is."""
+
+    _has_reported = False
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> "ModuleSpec | None":
         if name != "tiktoken":
             return None
         try:
             self._install = __import__("fastbpe").install_as_tiktoken
-        except (ImportError, AttributeError):  # this Python keeps its own tiktoken
+        except (ImportError, AttributeError):
+            if not self._has_reported and sys.stderr:
+                sys.stderr.write(_NOT_INSTALLED.format(sys.executable))
+            self._has_reported = True
             return None
         return ModuleSpec(name, self)  # type: ignore[arg-type]
 

@@ -10,7 +10,6 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from fastbpe._util import lazy
-from fastbpe._util.arguments import warn
 from fastbpe._util.progress import Progress, rounded
 from fastbpe.cli import files, options
 from fastbpe.cli.terminal import counted
@@ -104,6 +103,20 @@ def _describe(found: dict[str, Any]) -> str:
     return "\n".join([*lines, *(f"  {name}: {ids}" for name, ids in found["ids"].items())])
 
 
+def _verdicts(run: _Check, reference: references.Reference) -> str:
+    """Returns a line for each reference, for a check that has passed."""
+    amounts = f"{counted(run.texts, 'text')} ({rounded(run.size, 'B')}, {counted(run.tokens, 'token')})"
+    if not run.rebuilt:
+        return f"The ids equal those of {reference.library} for {amounts}."
+    lines = [
+        f"transformers: differs for {run.rebuilt:,} of {amounts}, because it rebuilds this tokenizer from its class.",
+        "The model's own file: agrees with fastbpe wherever transformers differs, so the check has passed.",
+    ]
+    if reference.wrapped:
+        lines.append("wrap and the plugins: agree with transformers for every text.")
+    return "\n".join(lines)
+
+
 def check(arguments: argparse.Namespace) -> None:
     """Compare fastbpe's ids and speed with the model's own tokenizer, on your texts. It fails if any text differs."""
 
@@ -117,15 +130,9 @@ def check(arguments: argparse.Namespace) -> None:
             progress.advance(len(texts))
     if not run.texts:
         raise ValueError("The files hold no texts, so nothing was checked.")
-    if run.rebuilt:
-        warn(
-            f"For {counted(run.rebuilt, 'text')}, transformers gives other ids than the model's tokenizer.json, "
-            "because it rebuilds this tokenizer from its class. from_pretrained follows the file; wrap and the "
-            "plugins follow transformers."
-        )
     speeds = {name: run.timed_bytes / max(seconds, 1e-9) / 1e6 for name, seconds in run.seconds.items()}
     if arguments.json:
-        counts = {"texts": run.texts, "bytes": run.size, "tokens": run.tokens}
+        counts = {"texts": run.texts, "bytes": run.size, "tokens": run.tokens, "rebuilt": run.rebuilt}
         print(
             json.dumps(
                 {
@@ -139,8 +146,7 @@ def check(arguments: argparse.Namespace) -> None:
         )
     else:
         if not found:
-            amounts = f"{counted(run.texts, 'text')} ({rounded(run.size, 'B')}, {counted(run.tokens, 'token')})"
-            print(f"The ids equal those of {reference.library} for {amounts}.")
+            print(_verdicts(run, reference))
         for name, speed in speeds.items():
             print(f"  {name}: {speed:,.1f} MB/s")
         if run.timed_bytes < 10**6:

@@ -52,7 +52,15 @@ def accelerate(tokenizer: Any, logger: logging.Logger) -> None:
 def warn_of_missing_hook(target: str, error: Exception, logger: logging.Logger) -> None:
     logger.warning(
         "fastbpe cannot hook %s in this release of the server (%s), so the tokenizers that it loads keep their usual "
-        "speed. Upgrade fastbpe.",
+        "speed. The manual lists the releases that are tested.",
         target,
         error,
+    )
+
+
+def warn_of_rust_server(variable: str, logger: logging.Logger) -> None:
+    logger.warning(
+        "fastbpe is not used for requests, because %s is set and the Rust front end has its own tokenizer. "
+        "Unset it to use fastbpe.",
+        variable,
     )

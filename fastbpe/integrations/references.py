@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import base64
+import contextlib
 import functools
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from fastbpe import registry
 from fastbpe._formats import detection
-from fastbpe._formats.settings import Settings
+from fastbpe._formats.settings import MODEL, TOKENIZER, Settings
 from fastbpe._loading import open_models
 from fastbpe._util import lazy
 from fastbpe._util.arguments import warn
@@ -36,7 +37,27 @@ def _wrapped(tokenizer: Any, encoder: Callable[[Any], Encode]) -> Encode | None:
         return None
 
 
+@contextlib.contextmanager
+def _loading(library: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # tokenizers raises nothing narrower
+        raise ValueError(f"{library}, the reference, cannot load this model: {error}") from None
+
+
+def _has_transformers() -> bool:
+    """It also fails to import beside a release of tokenizers that it does not take."""
+    try:
+        lazy.load("transformers")
+    except ImportError:
+        return False
+    return True
+
+
 def _bare_encoder(tokenizer: Any) -> Encode:
+    if hasattr(tokenizer, "compile"):  # tokenizers 1.0
+        compiled = tokenizer.compile()
+        return lambda text: list(compiled.encode(text, add_special_tokens=False, padding=None, truncation=None).ids)
     tokenizer.no_truncation()
     tokenizer.no_padding()
     return lambda text: tokenizer.encode(text, add_special_tokens=False).ids
@@ -44,7 +65,8 @@ def _bare_encoder(tokenizer: Any) -> Encode:
 
 def _of_tokenizers(path: str) -> Reference:
     load = lazy.load("tokenizers").Tokenizer.from_file
-    return Reference("tokenizers", _bare_encoder(load(path)), True, _wrapped(load(path), _bare_encoder))
+    with _loading("tokenizers"):
+        return Reference("tokenizers", _bare_encoder(load(path)), True, _wrapped(load(path), _bare_encoder))
 
 
 def _of_sentencepiece(path: str) -> Reference:
@@ -55,10 +77,10 @@ def _of_transformers(name: str, path: str, kind: str) -> Reference:
     def encoder(tokenizer: Any) -> Encode:
         return functools.partial(tokenizer.encode, add_special_tokens=False, verbose=False)
 
-    os.environ.setdefault("TRANSFORMERS_NO_ADVISORY_WARNINGS", "1")  # such as that PyTorch is missing
     transformers = lazy.load("transformers")
     load = functools.partial(transformers.AutoTokenizer.from_pretrained, name, trust_remote_code=False)
-    reference = Reference("transformers", encoder(load()), True, _wrapped(load(), encoder))
+    with _loading("transformers"):
+        reference = Reference("transformers", encoder(load()), True, _wrapped(load(), encoder))
     if kind == "a SentencePiece model":
         return reference._replace(file_alone=functools.cache(lambda: _of_sentencepiece(path).encode))
     if os.path.basename(path) != "tokenizer.json":
@@ -87,6 +109,7 @@ def _of_tiktoken(encoding: Encoding, path: str) -> Reference:
 
 def reference_for(name: str, encoding: Encoding) -> Reference:
     """`encoding` is what `load_encoding` made of the name."""
+    os.environ.setdefault("TRANSFORMERS_NO_ADVISORY_WARNINGS", "1")  # such as that PyTorch is missing
     if encoding is registry.ENCODINGS.get(encoding.name):
         try:
             return Reference("tiktoken", _tiktoken().get_encoding(encoding.name).encode_ordinary)
@@ -104,10 +127,10 @@ def reference_for(name: str, encoding: Encoding) -> Reference:
         return Reference("mistral_common", functools.partial(tekken.encode, bos=False, eos=False))
     if kind == "a GGUF file":
         raise ValueError("There is no reference for a GGUF file here. Check the model that it was converted from.")
-    has_settings = not is_file and os.path.exists(os.path.join(folder, "tokenizer_config.json"))
+    has_settings = not is_file and any(os.path.exists(os.path.join(folder, name)) for name in (TOKENIZER, MODEL))
     if kind == "a SentencePiece model" and not has_settings:
         return _of_sentencepiece(path)
-    if kind == "a tokenizer.json" and not has_settings:
+    if kind == "a tokenizer.json" and not (has_settings and _has_transformers()):
         return _of_tokenizers(path)
     if not Settings(folder).tokenizer_class().name and kind not in ("a tokenizer.json", "a SentencePiece model"):
         raise ValueError(

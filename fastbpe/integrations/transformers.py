@@ -6,16 +6,18 @@ Only a few of its methods are replaced, on the instance.
 
 from __future__ import annotations
 
+import copy
 import itertools
+import re
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, TypeVar
 
+import tokenizers
 from tokenizers import Tokenizer
-from tokenizers.implementations.base_tokenizer import BaseTokenizer
 
 from fastbpe._util import lazy
-from fastbpe.integrations import encoded, truncation
+from fastbpe.integrations import changes, encoded, truncation
 from fastbpe.integrations.changes import Watcher, state_of
 from fastbpe.integrations.encoded import Encoded
 from fastbpe.integrations.row_layouts import layouts_of
@@ -26,7 +28,6 @@ T = TypeVar("T")
 # Below these sizes, the backend's own method takes less time than checking whether the backend has changed.
 SHORT_TEXT = 40
 FEW_IDS = 40
-_CHANGING = ("add_tokens", "add_special_tokens", "train", "train_from_iterator")
 _REPLACED = ("encode_batch", "decode")
 # transformers does not call these, and a program that does may need the real class of their results.
 _REPLACED_IF_BARE = ("encode", "encode_batch_fast", "decode_batch", "post_process")
@@ -36,7 +37,7 @@ def wrap(tokenizer: T) -> T:
     """Speeds up a transformers tokenizer or a bare `tokenizers.Tokenizer` in place, and returns it.
 
     Raises:
-        ValueError: fastbpe cannot run this tokenizer exactly. The tokenizer is left unchanged.
+        ValueError: fastbpe cannot run this tokenizer, or this release of tokenizers, exactly. Nothing is changed.
         TypeError: The tokenizer is not backed by the tokenizers library.
 
     Example:
@@ -50,25 +51,47 @@ def wrap(tokenizer: T) -> T:
     if not isinstance(backend, Tokenizer):
         raise TypeError(
             "Expected a `tokenizers.Tokenizer`, or a transformers tokenizer that is backed by one, not "
-            f"{type(tokenizer).__name__}. Load it with AutoTokenizer.from_pretrained."
+            f"{type(tokenizer).__name__}. {_advice_for(tokenizer)}"
         )
-    is_bare = isinstance(tokenizer, (Tokenizer, BaseTokenizer)) or "encode" in vars(backend)
+    earlier = accelerator_of(backend)
+    is_bare = not hasattr(tokenizer, "backend_tokenizer") or (earlier is not None and earlier.is_bare)
     try:
-        Accelerator(backend, Snapshot(backend), is_bare)
+        Accelerator(backend, _snapshot_of(backend), is_bare)
     except ValueError as error:
         raise ValueError(f"Cannot wrap this {type(tokenizer).__name__}: {error}") from None
     return tokenizer
 
 
-def accelerator_of(backend: Any) -> Accelerator | None:
-    found = getattr(getattr(backend, "encode_batch", None), "__self__", None)
+def _advice_for(value: Any) -> str:
+    if hasattr(value, "tokenizer"):
+        return "Pass its `.tokenizer`."
+    if hasattr(value, "get_vocab"):
+        return "This class tokenizes without that library, so it cannot be wrapped."
+    return "Load one with AutoTokenizer.from_pretrained, or use fastbpe.from_pretrained."
+
+
+def _snapshot_of(backend: Tokenizer) -> Snapshot:
+    if not re.match(r"0\.2[1-3]\.", tokenizers.__version__):
+        raise ValueError(
+            f"wrap takes tokenizers 0.21 to 0.23, and this is {tokenizers.__version__}. Install one of those, or load "
+            "the model with fastbpe.from_pretrained."
+        )
+    return Snapshot(backend)
+
+
+def _owner_of(method: Any) -> Accelerator | None:
+    found = getattr(method, "__self__", None)
     return found if isinstance(found, Accelerator) else None
+
+
+def accelerator_of(backend: Any) -> Accelerator | None:
+    return _owner_of(getattr(backend, changes.ON_CHANGE, None))
 
 
 def unpickle_backend(saved: str, is_bare: bool = False) -> Tokenizer:
     """Pickles name this function, so it must stay."""
     backend = Tokenizer.from_str(saved)
-    Accelerator(backend, Snapshot(backend), is_bare)
+    Accelerator(backend, _snapshot_of(backend), is_bare)
     return backend
 
 
@@ -95,19 +118,19 @@ class Accelerator:
     """Installs itself on a backend. Whatever it cannot do exactly goes to the backend's own method."""
 
     def __init__(self, backend: Tokenizer, snapshot: Snapshot | None, is_bare: bool = False) -> None:
-        self._backend, self._is_bare = backend, is_bare
+        changes.install_hooks()
+        self._backend = backend
+        self.is_bare = is_bare
         self._taken: tuple[Watcher | None, Snapshot | None] = Watcher(backend), snapshot
         hooks = {name: getattr(self, name) for name in _REPLACED + _REPLACED_IF_BARE * is_bare}
-        hooks |= {name: self._forgetting(getattr(Tokenizer, name)) for name in _CHANGING}
-        vars(backend).update(hooks, __deepcopy__=self._copy_backend, __reduce_ex__=self._reduce_backend)
+        hooks |= {changes.ON_CHANGE: self._forget, "__deepcopy__": self._copy, "__reduce_ex__": self._reduce}
+        for name, hook in hooks.items():
+            # A class may have put a method of its own here, as CLIP's does for decoding.
+            if name not in vars(backend) or _owner_of(vars(backend)[name]):
+                vars(backend)[name] = hook
 
-    def _forgetting(self, change: Callable[..., T]) -> Callable[..., T]:
-        def call(*arguments: Any, **options: Any) -> T:
-            if (result := change(self._backend, *arguments, **options)) != 0:  # 0 tokens were added
-                self._taken = None, None
-            return result
-
-        return call
+    def _forget(self) -> None:
+        self._taken = None, None
 
     def _retake(self, stale: Any) -> Snapshot | None:
         # One thread does it, and under the lock that a fork waits for.
@@ -122,26 +145,18 @@ class Accelerator:
             return self._taken[1]
 
     def _has_new_token(self, snapshot: Snapshot | None) -> bool:
-        """One that was added past the hooks, as by `Tokenizer.add_tokens(backend, ...)`."""
+        """A method that was bound before the hooks were installed can still add a token."""
         return snapshot is not None and self._backend.id_to_token(snapshot.next_id) is not None
 
     def for_encoding(self) -> Snapshot | None:
         watcher, snapshot = taken = self._taken
-        if (
-            watcher
-            and watcher.for_encoding == watcher.encoding_state(self._backend)
-            and not self._has_new_token(snapshot)
-        ):
+        if watcher and watcher.encodes_the_same(self._backend) and not self._has_new_token(snapshot):
             return snapshot
         return self._retake(taken)
 
     def for_decoding(self) -> Snapshot | None:
         watcher, snapshot = taken = self._taken
-        if (
-            not watcher
-            or watcher.for_decoding != watcher.decoding_state(self._backend)
-            or self._has_new_token(snapshot)
-        ):
+        if not watcher or not watcher.decodes_the_same(self._backend) or self._has_new_token(snapshot):
             snapshot = self._retake(taken)
         return snapshot if snapshot and snapshot.decodes else None
 
@@ -234,13 +249,13 @@ class Accelerator:
             return [self.decode(ids, skip_special_tokens) for ids in sequences]
         return Tokenizer.decode_batch(self._backend, sequences, skip_special_tokens)
 
-    def _copy_backend(self, memo: Any) -> Tokenizer:
+    def _copy(self, memo: Any) -> Tokenizer:
         snapshot = self.for_encoding()  # so that the copies do not each make their own
         twin = Tokenizer.from_str(self._backend.to_str())
-        Accelerator(twin, None, self._is_bare)._taken = self._taken[0], snapshot and snapshot.for_copy(twin)
+        Accelerator(twin, None, self.is_bare)._taken = copy.copy(self._taken[0]), snapshot and snapshot.for_copy(twin)
         return twin
 
-    def _reduce_backend(self, protocol: int) -> tuple[Any, ...]:
+    def _reduce(self, protocol: int) -> tuple[Any, ...]:
         if self.for_encoding() is None:
             return tuple(Tokenizer.__reduce_ex__(self._backend, protocol))
-        return unpickle_backend, (self._backend.to_str(), *[True] * self._is_bare)
+        return unpickle_backend, (self._backend.to_str(), *[True] * self.is_bare)

@@ -39,11 +39,10 @@ _HOOKS = {
 def register() -> None:
     if not plugins.is_on("FASTBPE_VLLM", _logger):
         return
-    if os.environ.get("VLLM_USE_RUST_FRONTEND", "0").strip("0 "):
-        _logger.warning(
-            "fastbpe is not used for requests, because VLLM_USE_RUST_FRONTEND is set and the Rust front end has its "
-            "own tokenizer. Unset it to use fastbpe."
-        )
+    # With "auto", vLLM chooses its Python front end, because a plugin is installed.
+    if os.environ.get("VLLM_USE_RUST_FRONTEND", "0").strip().lower() not in ("", "0", "auto"):
+        plugins.warn_of_rust_server("VLLM_USE_RUST_FRONTEND", _logger)
+        return
     for target, hook in _HOOKS.items():
         owner_name, _, name = target.rpartition(".")
         try:

@@ -1,13 +1,16 @@
 """`fastbpe check`, against each kind of reference."""
 
 import json
+import os
 import shutil
+import subprocess
 
 import encoder_models
 import pytest
 import real_models
 import resources
 from corpus_files import TEXTS, jsonl
+from support import COMMAND
 
 import fastbpe
 from fastbpe import cli
@@ -43,16 +46,34 @@ def test_each_reference(check, model, libraries):
     assert list(found["mb_per_second"]) == ["fastbpe", *libraries]
 
 
-def test_a_tokenizer_that_transformers_rebuilds(check, caplog):
+def test_a_tokenizer_that_transformers_rebuilds(check):
     status, printed, _ = check(resources.ON_HUB["smollm2"])
-    assert status == 0 and "11 texts" in printed and "transformers gives other ids" in caplog.text
+    assert status == 0 and "transformers: differs for 1 of 11 texts" in printed
 
 
-def test_a_sentencepiece_model_that_transformers_rebuilds(check, caplog, tmp_path):
+def test_each_reference_gets_one_verdict(check, caplog, tmp_path):
+    (tmp_path / "a.jsonl").write_bytes(jsonl(["Answer: ", "Answer"]))
+    status, printed, _ = check(encoder_models.ON_HUB["flan"])
+    verdicts = [line.split()[:4] for line in printed.splitlines()[:2]]
+    assert verdicts == [["transformers:", "differs", "for", "1"], ["The", "model's", "own", "file:"]]
+    assert status == 0 and "equal" not in printed and not caplog.text
+
+
+@pytest.mark.parametrize("model", [lambda: real_models.path_of("pythia"), lambda: resources.ON_HUB["smollm2"]])
+def test_with_tokenizers_1(check, model, tmp_path):
+    command = [COMMAND, "check", "-e", model(), tmp_path / "a.jsonl"]
+    variables = os.environ | {"PYTHONPATH": str(resources.installed_apart("tokenizers==1.0.0"))}
+    done = subprocess.run(command, env=variables, capture_output=True, text=True)
+    assert done.returncode == 0 and "The ids equal those of tokenizers for 11 texts" in done.stdout, done.stderr
+    assert "wrap takes tokenizers 0.21 to 0.23, and this is 1.0.0" in done.stderr
+
+
+def test_a_sentencepiece_model_that_transformers_rebuilds(check, tmp_path):
     shutil.copy(resources.model_file("mistral_v1"), tmp_path / "tokenizer.model")
     (tmp_path / "tokenizer_config.json").write_text('{"tokenizer_class": "LlamaTokenizer"}')
     (tmp_path / "a.jsonl").write_bytes(jsonl([" Hello world"]))
-    assert check(tmp_path)[0] == 0 and "transformers gives other ids" in caplog.text
+    status, printed, _ = check(tmp_path)
+    assert status == 0 and "transformers: differs for 1 of 1 text" in printed
 
 
 def test_models_that_have_no_reference(check, tmp_path):

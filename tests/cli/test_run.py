@@ -68,7 +68,8 @@ def test_a_python_without_fastbpe_keeps_its_tiktoken(tmp_path, monkeypatch):
     (tmp_path / "tiktoken.py").write_text("print('its own')")
     monkeypatch.chdir(tmp_path)
     done = run(tmp_path / "other/bin/python", "-c", "import tiktoken")
-    assert (done.stdout, done.stderr) == ("its own\n", "")
+    assert done.stdout == "its own\n"
+    assert done.stderr.count("\n") == 1 and "other/bin/python' has no fastbpe" in done.stderr
 
 
 @on_posix

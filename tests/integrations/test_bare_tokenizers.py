@@ -10,7 +10,9 @@ import encoder_models
 import pytest
 import real_models
 import resources
+import sentencepiece
 import tokenizers
+from sentencepiece.sentencepiece_model_pb2 import NormalizerSpec
 from tokenizers import Tokenizer
 from toy_models import ALPHABET, random_tokenizer, random_words
 from toy_piece_models import LETTERS, charsmaps, random_piece_tokenizer
@@ -186,3 +188,35 @@ def test_changes_after_wrapping(name):
     ]:
         change(stock), change(fast)
         assert type(row := fast.encode(text)) is Encoded and fields_of(row) == fields_of(stock.encode(text))
+
+
+def rules(*pairs):
+    spec = sentencepiece.SentencePieceNormalizer(norm_map=list(pairs)).serialized_normalizer_spec()
+    return tokenizers.normalizers.Precompiled(NormalizerSpec.FromString(spec).precompiled_charsmap)
+
+
+def replace_first_normalizer(tokenizer):
+    tokenizer.normalizer[0] = rules(("a", "c"))
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda tokenizer: setattr(tokenizer, "model", tokenizers.models.BPE({"c": 0, "b": 1, "a": 2, "cb": 3}, [])),
+        lambda tokenizer: Tokenizer.add_tokens(tokenizer, ["cb"]),
+        lambda tokenizer: Tokenizer.add_tokens(tokenizer, [tokenizers.AddedToken("<x>", single_word=True)]),
+        lambda tokenizer: setattr(tokenizer, "normalizer", tokenizers.normalizers.Sequence([rules(("a", "c"))])),
+        replace_first_normalizer,
+    ],
+)
+def test_a_change_that_keeps_every_size_is_noticed(change):
+    def make():
+        tokenizer = Tokenizer(tokenizers.models.BPE({"a": 0, "b": 1, "c": 2, "cb": 3}, []))
+        tokenizer.normalizer = tokenizers.normalizers.Sequence([rules(("a", "b"))])
+        tokenizer.add_tokens(["<x>"])
+        return tokenizer
+
+    stock, fast, text = make(), wrap(make()), "acb<x>a"
+    before = fast.encode(text).ids
+    change(stock), change(fast)
+    assert type(row := fast.encode(text)) is Encoded and row.ids == stock.encode(text).ids != before

@@ -6,10 +6,12 @@ import gc
 import json
 import pickle
 import random
+import types
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 from unittest import mock
 
+import encoder_models
 import pytest
 import real_models
 import resources
@@ -272,3 +274,13 @@ def test_what_cannot_be_wrapped():
     assert integration.accelerator_of(words._tokenizer) is None
     with pytest.raises(TypeError, match="not str"):
         wrap("gpt2")
+    with pytest.raises(TypeError, match=r"Pass its `\.tokenizer`"):
+        wrap(types.SimpleNamespace(tokenizer=words))  # as a pipeline or a processor has it
+
+
+def test_a_method_that_the_class_put_on_its_backend_stays():
+    stock = transformers.CLIPTokenizer.from_pretrained(encoder_models.clip_folder())
+    fast = wrap(wrap(transformers.CLIPTokenizer.from_pretrained(encoder_models.clip_folder())))
+    assert fast.decode([320, 2368]) == "a cat"
+    assert fast.batch_decode([[320, 2368] * 40]) == stock.batch_decode([[320, 2368] * 40])
+    assert type(fast("a cat").encodings[0]).__module__.startswith("fastbpe")

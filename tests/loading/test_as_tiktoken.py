@@ -25,6 +25,12 @@ DEPENDANTS = {
         result = [tokenizer(text + "<|endoftext|>"), TokenTextSplitter(chunk_size=64, chunk_overlap=8).split_text(text)]
         encoding = tokenizer.func.__self__
     """,
+    "chonkie": """
+        import chonkie, tiktoken
+        encoding = tiktoken.get_encoding("gpt2")
+        chunks = chonkie.TokenChunker(encoding, chunk_size=16)(text)
+        result = [[(chunk.text, chunk.token_count) for chunk in chunks]]
+    """,
     **{
         name: f"""
         from llama_models.{name}.tokenizer import Tokenizer
@@ -104,3 +110,13 @@ def test_tiktokens_pickles_load(tmp_path):
         print(pickle.loads(pathlib.Path({path!r}).read_bytes()).truncate("hello world", 1))
     """
     assert run_python(code) == "hello"
+
+
+@pytest.mark.parametrize("protocol", [2, 5])
+def test_a_pickle_of_the_stand_in_loads_in_any_process(protocol):
+    code = f"""
+        import pickle, fastbpe
+        fastbpe.install_as_tiktoken()
+        print(pickle.dumps(fastbpe.get_encoding("gpt2"), {protocol}).hex())
+    """
+    assert pickle.loads(bytes.fromhex(run_python(code))).count("hello world") == 2

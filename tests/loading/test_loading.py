@@ -250,3 +250,10 @@ def test_gpt2_files(monkeypatch):
     assert (
         ranks == tiktoken.load.data_gym_to_mergeable_bpe_ranks(*files) == fastbpe.get_encoding("gpt2")._mergeable_ranks
     )
+
+
+def test_the_name_of_an_open_model_leads_to_from_pretrained():
+    with pytest.raises(ValueError, match=r"fastbpe\.from_pretrained"):
+        fastbpe.get_encoding("owner/model")
+    with pytest.raises(KeyError, match=r"fastbpe\.from_pretrained"):
+        fastbpe.encoding_for_model("owner/model")
