@@ -80,7 +80,7 @@ test-gguf: .venv/built .venv/dev
 # Needs micromamba.
 test-minio: .venv/built .venv/dev
 	test -e .data/minio || micromamba create -q -y -p $(CURDIR)/.data/minio -c conda-forge minio-server
-	FASTBPE_TEST_STORE=minio $(PYTEST) tests/corpus/test_corpus_stores.py tests/large/test_ray_cluster.py
+	FASTBPE_TEST_STORE=minio $(PYTEST) tests/corpus/test_corpus_stores.py tests/corpus/test_corpus_store_rules.py tests/large/test_ray_cluster.py
 
 lint: .venv/built .venv/dev
 	$(BIN)/ruff check .

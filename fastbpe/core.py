@@ -9,7 +9,6 @@ import copyreg
 import functools
 import operator
 import os
-import types
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -593,8 +592,10 @@ class Encoding(_core.EncodingBase):
         return outputs.encode_to_batch(engine, max_id, documents, dtype, bos, eos, allowed, threads, out)
 
 
-# After `install_as_tiktoken`, this is the path by which pickles name the class.
-as_tiktoken = types.SimpleNamespace(Encoding=Encoding)
+class as_tiktoken:
+    """After `install_as_tiktoken`, pickles name the class by this path."""
+
+    Encoding = Encoding
 
 
 # For fastbpe's other modules, which never touch an Encoding's private attributes.

@@ -280,6 +280,8 @@ _READINGS = [
     {"split": "line"},
     {"separator": "\n--\n"},
     *({"input_format": kind} for kind in ("jsonl", "parquet", "csv", "arrow")),
+    {"input_format": "tsv"},
+    {"input_format": "tsv", "quoting": "none", "text_encoding": "cp1252"},
 ]
 
 
@@ -308,6 +310,20 @@ def json_line(data: bytes) -> None:
             value = value[outer]
         wanted = value[rest].encode("utf-16", "surrogatepass").decode("utf-16", "replace") if replaces else value[rest]
         assert bytes(text) == wanted.encode()
+
+
+def json_array(data: bytes) -> None:
+    """The lines that the scanner makes of a valid array are its items, wherever the chunks end."""
+    scanner = _core.JsonArrayScanner()
+    step = 1 + len(data) % 7
+    lines = b"".join(scanner.lines(data[at : at + step]) for at in range(0, len(data), step))
+    try:
+        items = json.loads(data.decode(), parse_constant=str)
+    except (ValueError, RecursionError):
+        return
+    assert (scanner.is_closed and not scanner.fault) == isinstance(items, list)
+    if isinstance(items, list):
+        assert [json.loads(line.decode(), parse_constant=str) for line in lines.split(b"\n") if line.strip()] == items
 
 
 def json_outline(data: bytes) -> None:
@@ -384,6 +400,8 @@ def seeds(name: str) -> list[bytes]:
         return [b"".join(pieces) + _field(2, kind + fallback) + _field(3, spaces) for kind, fallback, spaces in options]
     if name == "json_outline":
         return [rb'{"a,[": [1, {"b": "\\", "c": "\",]"}, []], "d": [[[]]]}']
+    if name == "json_array":
+        return [b' [{"a,[": [1, {"b": "\\\\"}]},\r\n "\\",]", [], null\n]\n']
     if name == "gguf":
         return _gguf_seeds()
     if name == "vocab_txt":
@@ -408,6 +426,10 @@ def seeds(name: str) -> list[bytes]:
         forms = (text, gzip.compress(text, mtime=0), zstd, text.decode().encode("utf-16"))
         table = b'Title\r\nid;Text\r\n1;"a ""b""\n c"\r\n;\r\n2;d'
         others = [b"\3" + lzma.compress(text), b"\3" + bz2.compress(text), b"\5" + table, b"\6" + _arrow()]
+        others += [
+            b'\3[{"text": "a"},\n {"text": "b"}]',
+            *(way + b'id\ttext\n1\t"a\n2\tb"\n' for way in (b"\7", b"\10")),
+        ]
         return [*(bytes([way]) + form for way in range(4) for form in forms), b"\4" + _parquet(), *others]
     if name == "json_line":
         return [
@@ -465,6 +487,7 @@ TARGETS = {
         tekken,
         ranks,
         json_outline,
+        json_array,
         manifest,
         origins,
     )

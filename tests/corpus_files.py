@@ -149,3 +149,18 @@ def deaths_survived(folder, job, events, setup=""):
         print(step)
     """)
     return int(printed)
+
+
+def memory_to_tokenize(small, large, encoding="gpt2", **options):
+    """Returns the bytes by which a large input raises the peak, after a small one. Its corpus is the folder `large`."""
+    code = f"""
+        import re
+        from fastbpe.corpus import tokenize
+
+        for name, output in [({small!r}, "small"), ({large!r}, "large")]:
+            tokenize(name, output, {encoding!r}, **{options!r})
+            with open("/proc/self/status") as file:
+                print(re.search(r"VmHWM:\\s*(\\d+)", file.read())[1])
+        """
+    before, after = map(int, run_python(code).split())
+    return (after - before) * 1024

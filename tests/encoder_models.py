@@ -86,12 +86,13 @@ def code_point_texts(form, step=1):
     return ["".join(form.format(chr(point)) for point in points[at : at + 64]) for at in range(0, len(points), 64)]
 
 
-def assert_same_as_tokenizers(encoding, tokenizer, texts, offsets=True):
+def assert_same_as_tokenizers(encoding, tokenizer, texts, offsets=True, decode=None):
+    decode = decode or tokenizer.decode
     expected = tokenizer.encode_batch(texts, add_special_tokens=False)
     ids = [one.ids for one in expected]
     assert_same(texts, encoding.encode_batch(texts, allowed_special="all"), ids)
     for skip in (False, True):
-        assert_same(texts, encoding.decode_batch(ids, skip_special=skip), [tokenizer.decode(one, skip) for one in ids])
+        assert_same(texts, encoding.decode_batch(ids, skip_special=skip), [decode(one, skip) for one in ids])
     if offsets:
         found = [encoding.encode_with_offsets(text, allowed_special="all") for text in texts]
         assert_same(texts, [one for one, _ in found], ids)

@@ -96,7 +96,7 @@ class _Forward(Handler):
         proxy.requests.append((self.command, self.path, self.headers.get("Range")))
         fault = proxy.hook(self)
         if isinstance(fault, tuple):
-            return self.answer(fault[0], body=fault[1])
+            return self.answer(fault[0], *fault[2:], body=fault[1])
         if fault != "drop":
             # moto checks a condition and writes in two steps.
             is_conditional = self.command == "PUT" and ("If-Match" in self.headers or "If-None-Match" in self.headers)
@@ -116,7 +116,10 @@ class _Forward(Handler):
 
 
 class Bucket(Server):
-    """A new bucket. `hook` sees each request that comes through `url`, and may return a fault."""
+    """A new bucket. `hook` sees each request that comes through `url`, and may return a fault.
+
+    A fault is a word, or an answer: its status, its body and perhaps its headers.
+    """
 
     def __init__(self, port):
         super().__init__(_Forward)
@@ -126,6 +129,7 @@ class Bucket(Server):
         self.client = boto3.client("s3", region_name="us-east-1", **direct)
         self.client.create_bucket(Bucket=self.name)
         self.variables = KEYS | {"AWS_ENDPOINT_URL": self.url, "AWS_ALLOW_HTTP": "true", "AWS_REGION": "us-east-1"}
+        self.variables["AWS_EC2_METADATA_DISABLED"] = "true"
 
     def __exit__(self, *error):
         self.client.close()

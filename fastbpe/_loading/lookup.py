@@ -25,8 +25,8 @@ def encoding_name(name: str) -> str:
 
 def load_encoding(name: str, pattern: str | None = None) -> Encoding:
     """An encoding's name comes first, so a file or folder of that name needs "./" before it."""
-    if not os.path.exists(name):
-        storage.refuse_url(name, "Download the tokenizer's files, or name its Hub repository as owner/model.")
+    if storage.url_scheme(name):
+        return from_file(name, pattern=pattern)  # which refuses it, unless it is a local path after all
     if (name not in DEFINITIONS or pattern is not None) and os.path.exists(name):
         return from_pretrained(name, pattern=pattern) if os.path.isdir(name) else from_file(name, pattern=pattern)
     # A model's name is matched by its start, which a mistyped path could share.
@@ -34,7 +34,7 @@ def load_encoding(name: str, pattern: str | None = None) -> Encoding:
     if may_be_name and re.fullmatch(r"\w[\w.-]*/[\w.-]+", name):
         return from_pretrained(name, pattern=pattern)
     if pattern is not None:
-        raise ValueError(f"--pattern is for a rank file, and there is no file {name!r}. Leave it out.")
+        raise ValueError(f"`pattern` is for a rank file, and there is no file {name!r}. Leave it out.")
     known = name if "/" in name else encoding_name(name)
     if may_be_name and (known in DEFINITIONS or known in registry.list_encoding_names()):
         return registry.get_encoding(known)

@@ -12,7 +12,7 @@ from fastbpe._compile import table_cache
 from fastbpe._formats import settings
 from fastbpe._loading import spec_cache
 from fastbpe._spec import patterns
-from fastbpe._util import lazy
+from fastbpe._util import lazy, storage
 from fastbpe.core import Encoding, engine_of, from_spec
 
 if TYPE_CHECKING:
@@ -60,10 +60,16 @@ def from_file(
         [31373, 995]
     """
     path = os.fsdecode(path)
+    _refuse_url(path)
     specials = None if special_tokens is None else _checked_specials(special_tokens)
     if os.path.isdir(path):
         return _load(_in_folder(path), pattern, specials, whole_folder=True)
     return _load(path, pattern, specials, whole_folder=False)
+
+
+def _refuse_url(name: str) -> None:
+    if not os.path.exists(name):
+        storage.refuse_url(name, "Download the tokenizer's files, or name its Hub repository as owner/model.")
 
 
 def _load(path: str, pattern: str | None, specials: dict[str, int] | None, whole_folder: bool) -> Encoding:
@@ -117,6 +123,7 @@ def from_pretrained(
         [31373, 995]
     """
     name = os.fsdecode(repo_or_folder)
+    _refuse_url(name)
     if os.path.isfile(name):
         raise NotADirectoryError(f"{name} is a file. Use from_file, or pass its folder.")
     if os.path.isdir(name) and revision is not None:

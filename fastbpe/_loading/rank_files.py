@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from fastbpe._formats.rank_file import RankFile
 from fastbpe._util import folders, lazy, storage
+from fastbpe._util.messages import Lines
 
 if TYPE_CHECKING:
     from fastbpe._loading import download as downloading
@@ -63,13 +64,14 @@ def _download(name: str) -> RankFile:
     try:
         file = RankFile(url_of(name), downloading.download(url_of(name)))
     except downloading.DownloadError as error:
-        damaged = "".join(f"{path} was skipped: it is unreadable or has the wrong SHA-256.\n"
-                          for path in _places(name) if os.path.exists(path))  # fmt: skip
-        raise downloading.DownloadError(
-            f"{name} is not on this machine. {error}\n{damaged}"
-            f"On a machine with a network, run: fastbpe fetch {name} --dir FOLDER\n"
-            "Then copy that folder here, and set FASTBPE_DIR to it."
-        ) from None
+        damaged = [path for path in _places(name) if os.path.exists(path)]
+        message = Lines(
+            f"{name} is not on this machine. {error}",
+            *(f"{path} was skipped: it is unreadable or has the wrong SHA-256." for path in damaged),
+            f"On a machine with a network, run: fastbpe fetch {name} --dir FOLDER",
+            "Then copy that folder here, and set FASTBPE_DIR to it.",
+        )
+        raise downloading.DownloadError(message) from None
     if not _is_published(name, file):
         raise ValueError(
             f"Hash mismatch for {file.source}: its SHA-256 is {file.digest.hex()}, not {PUBLISHED[name]}. "

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 import operator
 from collections.abc import Collection
 
@@ -18,8 +17,3 @@ def positive(name: str, value: int) -> int:
     if value < 1:
         raise ValueError(f"{name} must be 1 or more, not {value}.")
     return operator.index(value)
-
-
-def warn(message: str) -> None:
-    """Through `logging`, so that a program that treats warnings as errors keeps working."""
-    logging.getLogger("fastbpe").warning(message)

@@ -17,11 +17,11 @@ _CAN_FORK = hasattr(os, "register_at_fork")
 _OPTIONAL = {
     "blobfile": ("A tiktoken file in cloud storage", None),
     "huggingface_hub": ("Loading from the Hugging Face Hub", "hub"),
-    "matplotlib": ("--plot", "plot"),
+    "matplotlib": ("Drawing a chart", "plot"),
     "mistral_common": ("Checking a Tekken model", None),
     "obstore": ("Using an object store", "stores"),
     "pyarrow": ("Parquet and Arrow support", "arrow"),
-    "ray": ("--ray", "ray"),
+    "ray": ("Running on Ray", "ray"),
     "sentencepiece": ("Checking a SentencePiece model", None),
     "tiktoken": ("Checking this encoding", None),
     "tokenizers": ("Checking a tokenizer.json", None),

@@ -51,10 +51,14 @@ def system_handle(file: IO[Any]) -> int:
 
 
 def url_scheme(path: str) -> str | None:
-    """pathlib writes "s3://bucket" as "s3:/bucket", so one slash is enough."""
-    scheme, slash, _ = path.partition(":/")
-    is_url = slash and len(scheme) > 1 and scheme[0].isalpha() and scheme.replace("+", "").replace("-", "").isalnum()
-    return scheme.lower() if is_url else None
+    """Returns what precedes "://", such as "s3" or fsspec's "simplecache::s3", or None for a local path."""
+    scheme, slash, rest = path.partition(":/")
+    if not slash or len(scheme) < 2:
+        return None
+    # pathlib writes "s3://bucket" as "s3:/bucket", so after a plain name one slash is enough.
+    is_name = scheme[0].isalpha() and all(character.isalnum() or character in "+-:" for character in scheme)
+    is_windows_path = scheme.startswith("\\\\")
+    return scheme.lower() if is_name or (rest.startswith("/") and not is_windows_path) else None
 
 
 def refuse_url(path: str, remedy: str = "Only a local path is supported here.") -> None:

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import argparse
-import contextlib
 import os
 import sys
+import warnings
 from collections.abc import Sequence
 
 from fastbpe.cli import (
@@ -13,6 +13,7 @@ from fastbpe.cli import (
     comparing,
     corpora,
     installation,
+    messages,
     mixing,
     options,
     peeking,
@@ -22,7 +23,6 @@ from fastbpe.cli import (
     text,
     training,
 )
-from fastbpe.cli.terminal import visible
 from fastbpe.version import __version__
 
 
@@ -35,26 +35,21 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _describe(error: Exception) -> str:
-    if isinstance(error, OSError) and error.filename is not None:
-        return f"{error.filename}: {error.strerror}"
-    if isinstance(error, KeyError):  # its str() adds quotes
-        return str(error.args[0])
-    if isinstance(error, RuntimeError) and "thread" in str(error):
-        return "Could not start a thread. Raise the limit on processes or memory, or use fewer --threads."
-    if isinstance(error, MemoryError) and not str(error):
-        return "Ran out of memory."
-    return str(error) or type(error).__name__
-
-
-def _run(argv: Sequence[str] | None) -> None:
+def _run(argv: Sequence[str] | None, arguments: argparse.Namespace) -> None:
     streams.prepare()
     try:
-        arguments = _parser().parse_args(argv)
+        _parser().parse_args(argv, arguments)
     except SystemExit:
         sys.stdout.flush()  # argparse ignores a failure to write --help or --version
         raise
-    arguments.run(arguments)
+
+    def show_warning(message: Warning | str, *details: object) -> None:
+        messages.report(Warning(message), vars(arguments))
+
+    with warnings.catch_warnings():
+        warnings.filterwarnings("always", category=UserWarning, module="fastbpe")
+        warnings.showwarning = show_warning  # type: ignore[assignment]
+        arguments.run(arguments)
     sys.stdout.flush()
 
 
@@ -62,15 +57,15 @@ def main(argv: Sequence[str] | None = None) -> int:
     if command := running.command_in(sys.argv[1:] if argv is None else argv):
         return running.execute(command)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy's threads would only spin beside ours
+    arguments = argparse.Namespace()
     try:
-        _run(argv)
+        _run(argv, arguments)
     except BrokenPipeError:  # the reader has gone, as `head` does
         return 141
     except KeyboardInterrupt:
         return 130
     except (OSError, ValueError, KeyError, OverflowError, MemoryError, ImportError, RuntimeError) as error:
-        with contextlib.suppress(OSError):
-            print(f"fastbpe: {visible(_describe(error), keep_layout=True)}", file=sys.stderr)
+        messages.report(error, vars(arguments))
         return 1
     finally:
         streams.flush_or_discard(sys.stdout)

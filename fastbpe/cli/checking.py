@@ -10,17 +10,17 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from fastbpe._util import lazy
+from fastbpe._util.messages import Lines
 from fastbpe._util.progress import Progress, rounded
 from fastbpe.cli import files, options
 from fastbpe.cli.terminal import counted
 from fastbpe.core import Encoding
 
 if TYPE_CHECKING:
-    from fastbpe.corpus.input import documents, records
+    from fastbpe.corpus.input import documents
     from fastbpe.integrations import references
 else:
     documents = lazy.Module("fastbpe.corpus.input.documents")
-    records = lazy.Module("fastbpe.corpus.input.records")
     references = lazy.Module("fastbpe.integrations.references")
 
 _SHOWN_IDS = 8
@@ -31,10 +31,7 @@ def _texts(arguments: argparse.Namespace) -> Iterator[tuple[list[str], list[str]
     """Some texts at a time, with the place of each."""
     sources, reading = files.find(arguments.files, arguments, may_mix=True)
     for source in sources:
-        for block in records.read_blocks(source, reading):
-            texts = documents.parse_block(block, source.kind, reading, as_utf8=True)
-            if texts.problems:
-                raise ValueError(texts.problems[0].describe(source))
+        for texts, block in documents.read_batches(source, reading, as_utf8=True):
             yield texts.decoded(), [f"{source.name}:{block.line(record)}" for record in texts.records.tolist()]
 
 
@@ -100,7 +97,7 @@ def _describe(found: dict[str, Any]) -> str:
         f"{found['place']}: the ids differ from token {found['token']:,} on, at {found['near']!r}.",
         f"  text: {text}",
     ]
-    return "\n".join([*lines, *(f"  {name}: {ids}" for name, ids in found["ids"].items())])
+    return Lines(*lines, *(f"  {name}: {ids}" for name, ids in found["ids"].items()))
 
 
 def _verdicts(run: _Check, reference: references.Reference) -> str:

@@ -9,7 +9,6 @@ from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from fastbpe._util import lazy
-from fastbpe._util.arguments import warn
 from fastbpe.cli import chart, files, options
 from fastbpe.cli.terminal import visible
 from fastbpe.core import Encoding
@@ -72,7 +71,7 @@ def _prices(given: list[str], names: list[str]) -> dict[str, float]:
                 f"as in --price {names[0]}=2.50."
             )
         if name in prices:
-            warn(f"--price is given more than once for {name!r}. Only the last is used.")
+            raise ValueError(f"--price is given more than once for {name!r}. Remove all but one.")
         prices[name] = price
     return prices
 

@@ -9,7 +9,6 @@ import time
 from typing import TYPE_CHECKING
 
 from fastbpe._util import lazy
-from fastbpe._util.arguments import warn
 from fastbpe._util.progress import duration, rounded
 from fastbpe.cli import files, jobs, options
 from fastbpe.cli.terminal import visible
@@ -49,7 +48,7 @@ def tokenize(arguments: argparse.Namespace) -> None:
             arguments.output,
             encoding,
             exclude=arguments.exclude or (),
-            **{name: getattr(arguments, name) for name in ("bos", "eos", "allowed_special", "on_error")},
+            **{name: getattr(arguments, name) for name in ("bos", "eos", "allowed_special")},
             **shared,
             **files.reading_options(arguments),
         )
@@ -62,9 +61,7 @@ def tokenize(arguments: argparse.Namespace) -> None:
 def verify(arguments: argparse.Namespace) -> None:
     """Check token files against their manifest's counts and checksums, and with -e, its tokenizer."""
 
-    if arguments.pattern is not None and arguments.encoding is None:
-        warn("--pattern has no effect without -e.")
-    encoding = None if arguments.encoding is None else options.load_encoding(arguments.encoding, arguments.pattern)
+    encoding = options.load_optional_encoding(arguments)
     found = corpus.verify(arguments.folder, encoding, progress=not arguments.quiet)
     dtype, shards = found["options"]["dtype"], len(found["shards"])
     if arguments.json:
@@ -87,11 +84,7 @@ def _add_tokenize(commands: options.Commands) -> None:
     )
     jobs.add_output(parser)
     options.add_encoding(parser)
-    reading = files.add_reading(parser, max_record_bytes="64MB")
-    reading.add_argument(
-        "--on-error", choices=("stop", "skip"), default="stop", help="what to do at a bad record (default: stop)"
-    )
-
+    files.add_reading(parser, max_record_bytes="64MB")
     writing = jobs.add_writing(parser, "npy")
     jobs.add_markers(writing)
     options.add_allow_special(writing)

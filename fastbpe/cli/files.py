@@ -39,26 +39,29 @@ def _unescaped(text: str) -> str:
     return re.sub(r"\\([nrtf0\\])", lambda match: _ESCAPES[match[1]], text)
 
 
-def add_reading(parser: argparse.ArgumentParser, *, max_record_bytes: str = "4GB") -> argparse._ArgumentGroup:
+def add_reading(parser: argparse.ArgumentParser, *, max_record_bytes: str = "4GB") -> None:
     group = parser.add_argument_group("reading")
     group.add_argument(
         "--input-format",
-        choices=("jsonl", "text", "parquet", "arrow", "csv", "tsv"),
+        choices=("jsonl", "json", "text", "parquet", "arrow", "csv", "tsv"),
         help="default: chosen by each file's name",
     )
     group.add_argument("--field", help="the JSON field or the column; doc.body is a nested one (default: text)")
     group.add_argument(
         "--delimiter", type=_unescaped, metavar="CHAR", help="of CSV and TSV (default: the header decides)"
     )
+    group.add_argument("--quoting", choices=("none", "excel"), help="whether quotes enclose the cells of a table")
+    group.add_argument("--text-encoding", metavar="CODEC", help="such as cp1252 (default: UTF-8)")
     group.add_argument(
         "--exclude", action="append", metavar="GLOB", help="files or folders to leave out; may be repeated"
     )
-    group.add_argument("--skip-empty", action="store_true", help="leave out documents that have no characters")
+    group.add_argument(
+        "--skip-empty", action="store_true", help="leave out documents that are null or have no characters"
+    )
     division = group.add_mutually_exclusive_group()
     division.add_argument(
         "--split",
         choices=("file", "line"),
-        default="file",
         help="what counts as one document of plain text (default: file)",
     )
     division.add_argument(
@@ -70,17 +73,18 @@ def add_reading(parser: argparse.ArgumentParser, *, max_record_bytes: str = "4GB
     group.add_argument(
         "--max-record-bytes", type=amount, default=max_record_bytes, metavar="N", help="default: %(default)s"
     )
-    return group
+    group.add_argument(
+        "--on-error", choices=("stop", "skip"), default="stop", help="what to do at a bad record (default: stop)"
+    )
 
 
 def reading_options(arguments: argparse.Namespace) -> dict[str, Any]:
-    names = ("input_format", "field", "split", "separator", "max_record_bytes", "delimiter", "skip_empty")
-    return {name: value for name in names if (value := getattr(arguments, name)) is not None}
+    return {name: getattr(arguments, name) for name in read_options.ReadOptions.__dataclass_fields__}
 
 
 def find(names: list[str], arguments: argparse.Namespace, **options: Any) -> tuple[list[InputFile], ReadOptions]:
 
-    reading = read_options.ReadOptions(**reading_options(arguments))
+    reading = read_options.ReadOptions.of(**reading_options(arguments))
     return input_files.find_sources(names, reading, exclude=arguments.exclude or (), **options), reading
 
 

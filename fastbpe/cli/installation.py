@@ -32,11 +32,8 @@ def info(arguments: argparse.Namespace) -> None:
     """Print the version, the kernel, the folders, the encodings available locally, and a model's splitter."""
     found = {name: file.source for name in rank_files.PUBLISHED if (file := rank_files.find(name))}
     general = {"version": __version__, "kernel": _core.chosen_kernel(), "threads": cpus.default_threads()}
-    if arguments.encoding is not None:
-        encoding = options.load_encoding(arguments.encoding, arguments.pattern)
+    if encoding := options.load_optional_encoding(arguments):
         general |= {"encoding": encoding.name, "splitter": engine_of(encoding).splitter.description}
-    elif arguments.pattern is not None:
-        raise ValueError("--pattern has no effect without -e. Name the .tiktoken file that it is for.")
     places = {
         "FASTBPE_DIR": os.environ.get("FASTBPE_DIR"),
         "package data": folders.PACKAGE_DATA,

@@ -45,7 +45,10 @@ def _marker(text: str) -> int | str:
 
 def add_markers(writing: argparse._ArgumentGroup) -> None:
     choices = "an id, a token's text, eot, model for the model's own, or none"
-    for name, where, usual in (("bos", "before", "none; eot for llmc"), ("eos", "after", "eot; none for llmc")):
+    for name, where, usual in (
+        ("bos", "before", "the one that the model adds; if it adds none, eot for llmc"),
+        ("eos", "after", "eot; model for megatron and datatrove; none for llmc"),
+    ):
         text = f"goes {where} each document: {choices} (default: {usual})"
         writing.add_argument(f"--{name}", type=_marker, default="default", metavar="TOKEN", help=text)
 

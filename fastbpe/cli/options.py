@@ -8,7 +8,7 @@ from typing import Any, NoReturn, TypeAlias
 
 from fastbpe._loading.lookup import encoding_name as encoding_name
 from fastbpe._loading.lookup import load_encoding as load_encoding
-from fastbpe._util.arguments import warn
+from fastbpe.cli.messages import without_secrets
 from fastbpe.cli.terminal import visible
 from fastbpe.core import Encoding
 
@@ -16,12 +16,12 @@ Commands: TypeAlias = "argparse._SubParsersAction[Any]"
 
 
 class _StoreOnce(argparse.Action):
-    """argparse's own action, which also says when a repeated option replaces an earlier one."""
+    """argparse's own action, except that it refuses to replace one value with another."""
 
     def __call__(self, parser: Any, namespace: argparse.Namespace, values: Any, option_string: Any = None) -> None:
         given = vars(namespace).setdefault("_given", set())
-        if self.dest in given:
-            warn(f"{option_string} is given more than once. Only the last is used, and the others have no effect.")
+        if self.dest in given and getattr(namespace, self.dest) != values:
+            parser.error(f"{option_string} is given more than once, and only one can take effect. Remove the others.")
         given.add(self.dest)
         setattr(namespace, self.dest, values)
 
@@ -33,7 +33,7 @@ class Parser(argparse.ArgumentParser):
             self.register("action", name, _StoreOnce)
 
     def error(self, message: str) -> NoReturn:
-        super().error(visible(message))
+        super().error(visible(without_secrets(message)))
 
 
 def add_command(commands: Commands, run: Callable[[argparse.Namespace], None]) -> argparse.ArgumentParser:
@@ -69,6 +69,14 @@ def add_allow_special(parser: argparse._ActionsContainer) -> None:
         default=frozenset(),
         help="encode text such as <|endoftext|> as the special token, not as plain text",
     )
+
+
+def load_optional_encoding(arguments: argparse.Namespace) -> Encoding | None:
+    if arguments.encoding is not None:
+        return load_encoding(arguments.encoding, arguments.pattern)
+    if arguments.pattern is not None:
+        raise ValueError("--pattern has no effect without -e. Name the .tiktoken file that it is for.")
+    return None
 
 
 def load_encodings(arguments: argparse.Namespace) -> dict[str, Encoding]:

@@ -7,7 +7,6 @@ import json
 from typing import TYPE_CHECKING, Any
 
 from fastbpe._util import lazy
-from fastbpe._util.arguments import warn
 from fastbpe.cli import jobs, options
 from fastbpe.cli.terminal import counted, visible
 
@@ -45,11 +44,9 @@ def _print(folder: str, found: dict[str, Any]) -> None:
 def peek(arguments: argparse.Namespace) -> None:
     """Show a corpus's totals, its tokenizer, the lengths of its documents, and a few documents with their origins."""
 
-    if arguments.pattern is not None and arguments.encoding is None:
-        warn("--pattern has no effect without -e.")
+    given = options.load_optional_encoding(arguments)
     corpus = overview.Overview(arguments.folder)
     stored, total = corpus.manifest, corpus.manifest["documents"]
-    given = None if arguments.encoding is None else options.load_encoding(arguments.encoding, arguments.pattern)
     encoding = corpus.encoding(given)
     indexes = arguments.documents or sorted({0, total // 2, total - 1} if total else ())
     found = {

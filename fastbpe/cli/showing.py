@@ -9,7 +9,6 @@ import sys
 from typing import TYPE_CHECKING
 
 from fastbpe._util import lazy, storage
-from fastbpe._util.arguments import warn
 from fastbpe.cli import options
 from fastbpe.cli.text import text_argument
 
@@ -28,9 +27,9 @@ def show(arguments: argparse.Namespace) -> None:
     """Show how a text is split into tokens."""
 
     if arguments.html == "-" and arguments.json:
-        warn("--json has no effect with --html -, which prints the page.")
+        raise ValueError("--json has no effect with --html -, which prints the page. Give only one of the two.")
     if arguments.color == "always" and (arguments.json or arguments.html == "-"):
-        warn("--color has no effect on JSON or HTML.")
+        raise ValueError("--color has no effect on JSON or HTML. Leave it out.")
     encodings = options.load_encodings(arguments)
     for name, encoding in encodings.items():
         if "/" in name:  # most files are called tokenizer.json

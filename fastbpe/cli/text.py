@@ -49,7 +49,7 @@ def decode(arguments: argparse.Namespace) -> None:
 def count(arguments: argparse.Namespace) -> None:
     """Print the number of tokens in each file's documents."""
     encoding = options.load_encoding(arguments.encoding, arguments.pattern)
-    sources, reading = files.find(arguments.files or ["-"], arguments)
+    sources, reading = files.find(arguments.files or ["-"], arguments, may_mix=True)  # each file has its own row
     counts = [
         (source.path, files.count_tokens(source, reading, encoding, arguments.allowed_special)) for source in sources
     ]

@@ -7,7 +7,6 @@ import json
 import os
 import shlex
 import sys
-import warnings
 from typing import TYPE_CHECKING
 
 from fastbpe._util import lazy, storage
@@ -60,21 +59,17 @@ def train(arguments: argparse.Namespace) -> None:
     """Learn a byte-level BPE tokenizer from files."""
 
     _check_output(arguments)
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", UserWarning)
-        encoding = byte_level.train(
-            byte_level.Files(*files.find(arguments.inputs, arguments, output=arguments.output)),
-            arguments.vocab_size,
-            pattern=arguments.pattern,
-            special_tokens=arguments.special,
-            min_count=arguments.min_count,
-            max_token_bytes=arguments.max_token_bytes,
-            name=arguments.output,
-            num_threads=arguments.threads,
-            progress=not arguments.quiet,
-        )
-    for warning in caught:
-        print(visible(f"fastbpe: {warning.message}"), file=sys.stderr)
+    encoding = byte_level.train(
+        byte_level.Files(*files.find(arguments.inputs, arguments, output=arguments.output)),
+        arguments.vocab_size,
+        pattern=arguments.pattern,
+        special_tokens=arguments.special,
+        min_count=arguments.min_count,
+        max_token_bytes=arguments.max_token_bytes,
+        name=arguments.output,
+        num_threads=arguments.threads,
+        progress=not arguments.quiet,
+    )
     _save(encoding, arguments.output)
     spec = spec_of(encoding)
     specials = spec.special_tokens

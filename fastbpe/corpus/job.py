@@ -8,9 +8,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from fastbpe._encoding.inputs import one_by_one
 from fastbpe._loading.lookup import EncodingOrName, as_encoding
-from fastbpe._util.arguments import check_choice, warn
 from fastbpe.corpus import stores
-from fastbpe.corpus.input.options import DEFAULT_FIELD, MAX_RECORD_BYTES, InputFile, ReadOptions
+from fastbpe.corpus.input.options import MAX_RECORD_BYTES, InputFile, ReadOptions
 from fastbpe.corpus.input.sources import Path, find_sources
 from fastbpe.corpus.layouts import Layout, check_shard_size
 from fastbpe.corpus.markers import choose_markers
@@ -21,7 +20,7 @@ from fastbpe.corpus.run.unit import tokenizing
 if TYPE_CHECKING:
     from fastbpe._encoding.hints import Allowed
 
-_FILE_OPTIONS = ("input_format", "field", "split", "separator", "delimiter", "exclude")
+_FILE_OPTIONS = ("input_format", "field", "split", "separator", "delimiter", "quoting", "text_encoding", "exclude")
 
 
 class Summary(NamedTuple):
@@ -54,11 +53,13 @@ def tokenize(
     eos: int | str | None = "default",
     allowed_special: Allowed = frozenset(),
     input_format: str | None = None,
-    field: str = DEFAULT_FIELD,
-    split: str = "file",
+    field: str | None = None,
+    split: str | None = None,
     separator: str | None = None,
     max_record_bytes: int = MAX_RECORD_BYTES,
     delimiter: str | None = None,
+    quoting: str | None = None,
+    text_encoding: str | None = None,
     skip_empty: bool = False,
     exclude: str | Iterable[str] = (),
     on_error: str = "stop",
@@ -77,8 +78,10 @@ def tokenize(
         shard_size: The number of tokens in a shard.
         single: Whether to join the shards into one pair of files.
         bos, eos: The marker before and after each document: an id, a token's text, "eot", "model" or None.
+            By default, a document starts with the BOS that the model adds, if any, and ends with an end-of-text token.
         allowed_special: The special tokens to recognize, or "all". Others are encoded as plain text.
-        input_format, field, split, separator, max_record_bytes, delimiter, skip_empty, exclude: As in `read_documents`.
+        input_format, field, split, separator, max_record_bytes: As in `read_documents`.
+        delimiter, quoting, text_encoding, skip_empty, exclude: As in `read_documents`.
         on_error: What to do at a bad record: "stop" or "skip".
         ray: Whether to run as Ray tasks, or the address of the cluster.
         rank, world_size: This process's index, and the number of processes that share the job.
@@ -93,21 +96,31 @@ def tokenize(
         3
     """
     shard_size = check_shard_size(format, shard_size)
-    check_choice("on_error", on_error, ("stop", "skip"))
+    reading = ReadOptions.of(
+        input_format=input_format,
+        field=field,
+        split=split,
+        separator=separator,
+        max_record_bytes=max_record_bytes,
+        delimiter=delimiter,
+        quoting=quoting,
+        text_encoding=text_encoding,
+        skip_empty=skip_empty,
+        on_error=on_error,
+    )
     sharing = Sharing(num_threads, ray, rank, world_size, progress)
     encoding = as_encoding(encoding)
     encoding.count("", allowed_special=allowed_special)  # checks that argument
     if allowed_special != "all" and (unknown := sorted(set(allowed_special) - encoding.special_tokens_set)):
-        warn(f"Allowing {unknown[0]!r} has no effect, because it is not a special token of {encoding.name!r}.")
+        raise ValueError(f"{unknown[0]!r} is not a special token of {encoding.name!r}. Correct `allowed_special`.")
     plan = Plan(
         encoding,
-        ReadOptions(input_format, field, split, separator, max_record_bytes, delimiter, skip_empty),
+        reading,
         Layout.narrowest(format, encoding.n_vocab, str(encoding.name)),
         *choose_markers(encoding, format, bos, eos),
         frozenset(encoding.special_tokens_set if allowed_special == "all" else allowed_special),
         shard_size,
         bool(single),
-        on_error,
     )
     workspace = open_workspace(stores.absolute(stores.locate(output)), plan)
     sources = _find(inputs, plan.reading, exclude, workspace.folder)
@@ -153,7 +166,7 @@ def _find(inputs: Any, reading: ReadOptions, exclude: str | Iterable[str], outpu
         return [inputs]
     sources = find_sources(inputs, reading, exclude=exclude, output=output)
     if not reading.input_format and any(source.path == "-" for source in sources):
-        raise ValueError("Standard input has no name to tell its format by. Give --input-format.")
+        raise ValueError("Standard input has no name to tell its format by. Give `input_format`.")
     return [
         source if source.path == "-" or source.etag is not None else source._replace(path=_absolute(source.path))
         for source in sources

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 
-from fastbpe.core import Encoding, engine_of
+from fastbpe.core import Encoding, engine_of, spec_of
 
 
 def _marker(encoding: Encoding, name: str, token: int | str | None) -> int | None:
@@ -29,16 +29,35 @@ def _marker(encoding: Encoding, name: str, token: int | str | None) -> int | Non
         found = None
     if found is None:
         wanted = {"eot": "end-of-text token", "model": name.upper()}.get(str(token), f"token {token!r}")
-        raise ValueError(f"{encoding.name} has no {wanted}. Give --{name} one of its ids or tokens, or none.")
+        raise ValueError(f"{encoding.name} has no {wanted}. Give `{name}` one of its ids or tokens, or `{name}=None`.")
     return found
+
+
+def _default_bos(encoding: Encoding, format: str) -> int | str | None:
+    """Returns the token that the model puts before every text. llm.c needs one there in any case."""
+    before = spec_of(encoding).template.before
+    if len(before) > 1:
+        raise ValueError(
+            f"{encoding.name} starts a text with the ids {list(before)}, and a corpus has room for one. Choose it "
+            "with `bos`, or give `bos=None`."
+        )
+    if before:
+        return before[0]
+    return "eot" if format == "llmc" else None
+
+
+def _default_eos(encoding: Encoding, format: str) -> int | str | None:
+    """Megatron and nanotron find the ends of documents by the model's EOS."""
+    if format == "llmc":
+        return None
+    return "model" if format in ("megatron", "datatrove") and encoding.eos_token_id is not None else "eot"
 
 
 def choose_markers(
     encoding: Encoding, format: str, bos: int | str | None, eos: int | str | None
 ) -> tuple[int | None, int | None]:
     """Returns the ids of the BOS and the EOS that a job writes."""
-    usual_bos, usual_eos = ("eot", None) if format == "llmc" else (None, "eot")
     return (
-        _marker(encoding, "bos", usual_bos if bos == "default" else bos),
-        _marker(encoding, "eos", usual_eos if eos == "default" else eos),
+        _marker(encoding, "bos", _default_bos(encoding, format) if bos == "default" else bos),
+        _marker(encoding, "eos", _default_eos(encoding, format) if eos == "default" else eos),
     )

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import bisect
 import itertools
+import warnings
 from typing import Any
 
 import numpy as np
 
 from fastbpe._loading.lookup import load_encoding
-from fastbpe._util.arguments import warn
 from fastbpe.core import Encoding
 from fastbpe.corpus import manifest, stores
 from fastbpe.corpus.origins import OriginReader
@@ -60,7 +60,8 @@ class Overview:
         try:
             require_tokenizer(self._folder, self.manifest, found := load_encoding(name))
         except (ValueError, OSError, ImportError) as error:
-            warn(f"Showing ids, because the tokenizer {name!r} is not available. Give it with -e. The cause: {error}")
+            cause = f"the tokenizer {name!r} is not available. Give it with `encoding`. The cause: {error}"
+            warnings.warn(f"Showing ids, because {cause}", stacklevel=1)
             return None
         return found
 

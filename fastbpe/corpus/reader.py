@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import bisect
 import functools
+import hashlib
 import itertools
 import operator
 import os
@@ -24,6 +25,7 @@ from fastbpe.corpus.stored_shards import StoredShard, damaged, shards_of
 
 # Linux allows a process 65,530 mappings. A shard takes two for its documents, and one more for windows.
 _OPEN_SHARDS = 8192
+_PICKLE_VERSION = 1
 
 
 def _mapped(path: str, dtype: npt.DTypeLike, offset: int, count: int) -> npt.NDArray[Any]:
@@ -35,20 +37,56 @@ def _mapped(path: str, dtype: npt.DTypeLike, offset: int, count: int) -> npt.NDA
     return array
 
 
-def _mapped_ids(shards: list[StoredShard], number: int) -> npt.NDArray[Any]:
+class _Shards:
+    """The shards that a folder had when it was opened. They are mapped later, and it may be rebuilt before that."""
+
+    def __init__(self, folder: str) -> None:
+        self._folder = folder
+        self._stamp = self._manifest_stamp()
+        self.manifest = manifest.load(folder)
+        self.digest = _digest(self.manifest)
+        self._shards = shards_of(folder, self.manifest)
+
+    def _manifest_stamp(self) -> tuple[int, ...] | None:
+        try:
+            status = os.stat(os.path.join(self._folder, manifest.NAME))
+        except OSError:
+            return None  # loading it says why
+        return status.st_ino, status.st_size, status.st_mtime_ns
+
+    def require(self, digest: str) -> None:
+        if digest != self.digest:
+            raise ValueError(f"{self._folder} holds another corpus than when it was opened. Open it again.")
+
+    def require_unchanged(self) -> None:
+        if (stamp := self._manifest_stamp()) != self._stamp:
+            self.require(_digest(manifest.load(self._folder)))
+            self._stamp = stamp
+
+    def __getitem__(self, number: int) -> StoredShard:
+        self.require_unchanged()
+        return self._shards[number]
+
+
+def _digest(content: manifest.Manifest) -> str:
+    checksums = [file["sha256"] for shard in content["shards"] for file in shard["files"]]
+    return hashlib.sha256(" ".join(checksums).encode()).hexdigest()
+
+
+def _mapped_ids(shards: _Shards, number: int) -> npt.NDArray[Any]:
     shard = shards[number]
     if not shard.entry["tokens"]:
         return np.empty(0, shard.layout.dtype)  # an empty file cannot be mapped
     return _mapped(shard.path(0), shard.layout.dtype, len(shard.layout.ids_header(0)), shard.entry["tokens"])
 
 
-def _plain_ids(shards: list[StoredShard], number: int) -> npt.NDArray[Any]:
+def _plain_ids(shards: _Shards, number: int) -> npt.NDArray[Any]:
     """An `np.memmap` is slow to slice."""
     return np.asarray(_mapped_ids(shards, number))
 
 
 class _MappedShard:
-    def __init__(self, shards: list[StoredShard], number: int) -> None:
+    def __init__(self, shards: _Shards, number: int) -> None:
         shard = shards[number]
         self.ids, self._index_path = _mapped_ids(shards, number), shard.path(1)
         position, self._scale = shard.layout.boundaries(shard.entry["documents"])
@@ -83,7 +121,8 @@ class Corpus(Sequence[npt.NDArray[Any]]):
                 f"{location} is a URL, and only local shards can be memory-mapped. Copy them, or mount the store."
             )
         self.folder = os.path.abspath(location)
-        self.manifest = manifest.load(self.folder)
+        self._shards = _Shards(self.folder)
+        self.manifest = self._shards.manifest
         shards, layout = self.manifest["shards"], manifest.layout_of(self.manifest)
         self.dtype, self.n_tokens, self.n_shards = layout.dtype, self.manifest["tokens"], len(shards)
         for file in (file for shard in shards for file in shard["files"]):
@@ -91,7 +130,6 @@ class Corpus(Sequence[npt.NDArray[Any]]):
                 raise ValueError(f"In {self.folder}, {fault}. Restore it, or tokenize again into an empty folder.")
         self._firsts = list(itertools.accumulate((shard["documents"] for shard in shards), initial=0))
         self._first_tokens = list(itertools.accumulate((shard["tokens"] for shard in shards), initial=0))
-        self._shards = shards_of(self.folder, self.manifest)
         self._mapped = functools.lru_cache(_OPEN_SHARDS)(functools.partial(_MappedShard, self._shards))
         self._ids = functools.cache(functools.partial(_plain_ids, self._shards))
         self._header_bytes = len(layout.ids_header(0))
@@ -102,7 +140,12 @@ class Corpus(Sequence[npt.NDArray[Any]]):
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A data loader's workers map the files for themselves."""
-        return type(self), (self.folder,)
+        return type(self), (self.folder,), {"version": _PICKLE_VERSION, "digest": self._shards.digest}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if state["version"] != _PICKLE_VERSION:
+            raise ValueError(f"This corpus was pickled in format {state['version']}. Upgrade fastbpe to load it.")
+        self._shards.require(state["digest"])
 
     def __len__(self) -> int:
         return self._firsts[-1]
@@ -139,7 +182,7 @@ class Corpus(Sequence[npt.NDArray[Any]]):
         """Returns the file that a document came from, and its line or row there, counted from 1.
 
         Raises:
-            ValueError: The document was tokenized by a release that recorded no origins.
+            ValueError: The corpus has no origin for this document.
 
         Example:
             >>> _ = Path("in.txt").write_text("one\\n\\ntwo")
@@ -148,6 +191,7 @@ class Corpus(Sequence[npt.NDArray[Any]]):
             >>> Path(file).name, line
             ('in.txt', 3)
         """
+        self._shards.require_unchanged()
         if origin := self._origins.find(_index(index, len(self), "document")):
             return origin
         raise ValueError(
@@ -169,9 +213,10 @@ class Corpus(Sequence[npt.NDArray[Any]]):
         if number < _OPEN_SHARDS:
             return self._ids(number)[start : start + most]
         # Reading is several times faster than mapping a file for one window.
-        with open(self._shards[number].path(0), "rb", buffering=0) as file:
+        shard = self._shards[number]
+        with open(shard.path(0), "rb", buffering=0) as file:
             file.seek(self._header_bytes + start * self.dtype.itemsize)
-            size = min(most, self._shards[number].entry["tokens"] - start) * self.dtype.itemsize
+            size = min(most, shard.entry["tokens"] - start) * self.dtype.itemsize
             if len(data := file.read(size)) < size:
                 raise damaged(file.name)
         return np.frombuffer(data, self.dtype)
@@ -194,7 +239,7 @@ class Corpus(Sequence[npt.NDArray[Any]]):
 class Windows(Sequence[npt.NDArray[np.int64]]):
     """Item i is a new int64 array of a corpus's ids from `i * length`. It has `length + 1` ids: inputs and targets.
 
-    It is a map-style dataset for PyTorch's `DataLoader`. Pickling stores only the path and the length.
+    It is a map-style dataset for PyTorch's `DataLoader`. Pickling stores the path, a digest and the length.
     """
 
     def __init__(self, corpus: Corpus, length: int) -> None:

@@ -7,6 +7,7 @@ from concurrent.futures import CancelledError, ThreadPoolExecutor
 
 from fastbpe._loading.lookup import EncodingOrName, as_encoding
 from fastbpe._util import cpus
+from fastbpe._util.messages import Lines
 from fastbpe._util.progress import Progress
 from fastbpe.core import Encoding
 from fastbpe.corpus import manifest, stores
@@ -18,7 +19,7 @@ def require_tokenizer(folder: str, stored: manifest.Manifest, encoding: Encoding
         raise ValueError(
             f"{folder} was made with another tokenizer ({made_with['name']}), not with this {encoding.name}. "
             "If it is the same model, an earlier release of fastbpe may have made the corpus and read the model's "
-            "special tokens or EOS incorrectly. In that case, tokenize again, or leave out -e."
+            "special tokens or EOS incorrectly. In that case, tokenize again, or leave out `encoding`."
         )
 
 
@@ -69,6 +70,6 @@ def verify(folder: Path, encoding: EncodingOrName | None = None, *, progress: bo
     strays = set(filter(manifest.OUR_FILES.fullmatch, store.names(place))) - {file["name"] for file in files}
     faults += [f"{name} is not in the manifest" for name in sorted(strays)]
     if faults:
-        listed = "".join(f"\n  {fault}" for fault in faults)
-        raise ValueError(f"{place} differs from its manifest. Restore these files, or tokenize again:{listed}")
+        title = f"{place} differs from its manifest. Restore these files, or tokenize again:"
+        raise ValueError(Lines(title, *(f"  {fault}" for fault in faults)))
     return stored

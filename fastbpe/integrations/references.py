@@ -6,6 +6,7 @@ import base64
 import contextlib
 import functools
 import os
+import warnings
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,7 +16,6 @@ from fastbpe._formats import detection
 from fastbpe._formats.settings import MODEL, TOKENIZER, Settings
 from fastbpe._loading import open_models
 from fastbpe._util import lazy
-from fastbpe._util.arguments import warn
 from fastbpe.core import Encoding, spec_of
 
 Encode = Callable[[str], list[int]]
@@ -33,7 +33,7 @@ def _wrapped(tokenizer: Any, encoder: Callable[[Any], Encode]) -> Encode | None:
     try:
         return encoder(lazy.load("fastbpe.integrations.transformers").wrap(tokenizer))
     except (TypeError, ValueError) as error:
-        warn(f"The plugins for servers would leave this tokenizer as it is. {error}")
+        warnings.warn(f"The plugins for servers would leave this tokenizer as it is. {error}", stacklevel=1)
         return None
 
 

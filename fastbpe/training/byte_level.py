@@ -58,9 +58,9 @@ class Files:
             return engine.next_division(data, start, stop, frozenset())
 
         for source in self._sources:
-            for texts, consumed in input_documents.read_batches(source, self._reading, divide):
+            for texts, block in input_documents.read_batches(source, self._reading, divide):
                 yield from texts.decoded()
-                progress.advance(consumed)
+                progress.advance(block.consumed)
 
 
 def _watched(texts: Iterator[str | bytes], progress: Progress) -> Iterator[str | bytes]:
@@ -161,7 +161,7 @@ def train_from_files(inputs: Path | Iterable[Path], vocab_size: int, **options: 
         258
     """
 
-    reading = read_options.ReadOptions(
+    reading = read_options.ReadOptions.of(
         **{name: options.pop(name) for name in read_options.ReadOptions.__dataclass_fields__ if name in options}
     )
     sources = input_files.find_sources(inputs, reading, exclude=options.pop("exclude", ()))

@@ -78,14 +78,15 @@ def test_limits_of_the_formats(tmp_path, source, monkeypatch):
     with pytest.raises(ValueError, match="at most 2,147,483,647 tokens"):
         tokenize(source, tmp_path / "out", format="llmc", shard_size=2**31)
     monkeypatch.setattr(layouts, "LLMC_MAX_TOKENS", 20)
-    with pytest.raises(ValueError, match="Leave out --single"):
+    with pytest.raises(ValueError, match="Leave out `single`"):
         tokenize(source, tmp_path / "out", format="llmc", single=True, shard_size=20)
 
 
 @pytest.mark.parametrize(
     ("arguments", "before", "after"),
     [
-        ([], [], [2]),
+        ([], [1], [2]),
+        (["--bos", "none"], [], [2]),
         (["--bos", "model"], [1], [2]),
         (["--bos", "<s>", "--eos", "none"], [1], []),
         (["--bos", "2", "--eos", "1"], [2], [1]),

@@ -18,6 +18,7 @@ from fastbpe.corpus import read_documents, tokenize
 from fastbpe.corpus.stores import base, ranges
 
 TOKEN, ROOT, TEXTS = "hf_for_tests", "hf://datasets/org/name", documents(300)
+INPUTS = [f"{ROOT}/data/*.jsonl*", f"{ROOT}/data/more"]
 
 
 class HubHandler(Handler):
@@ -32,13 +33,13 @@ class HubHandler(Handler):
         commit, path = hub.branches.get(revision, revision), "/".join(path)
         if commit not in hub.commits:
             return self.answer(404)
+        hub.api_calls += parts[0] == "api"
         if kind == "revision":
             return self.answer(200, body=json.dumps({"id": "org/name", "sha": commit}).encode())
         if kind == "resolve":
             hub.resolved += 1
-            return self.answer(
-                302, {"Location": f"{hub.files.url}/{commit}/{urllib.parse.quote(path)}?signed={hub.resolved}"}
-            )
+            signature = f"signed={hub.resolved}&range={self.headers.get('Range', '')}"
+            return self.answer(302, {"Location": f"{hub.files.url}/{commit}/{urllib.parse.quote(path)}?{signature}"})
         inside = {name: data for name, data in hub.commits[commit].items() if name.startswith(path and f"{path}/")}
         listed = [
             {"type": "file", "path": name, "size": len(data), "oid": hashlib.sha1(data).hexdigest()}
@@ -56,7 +57,8 @@ class FileHandler(Handler):
         hub, (commit, _, path) = self.server.hub, urllib.parse.unquote(self.path[1:].partition("?")[0]).partition("/")
         hub.leaked |= "Authorization" in self.headers
         hub.uses[self.path] = hub.uses.get(self.path, 0) + 1
-        if hub.uses[self.path] > 4:  # the signature has expired
+        signed_range = urllib.parse.unquote(self.path).rpartition("range=")[2]
+        if hub.uses[self.path] > hub.most_uses or signed_range not in ("", self.headers["Range"]):
             return self.answer(403)
         data, (start, end) = hub.commits[commit][path], map(int, self.headers["Range"][6:].split("-"))
         headers = {"Content-Range": f"bytes {start}-{end}/{len(data)}"}
@@ -72,6 +74,7 @@ def hub(online, monkeypatch, tmp_path):
     with Server(HubHandler) as server, Server(FileHandler) as server.files:
         vars(server).update(commits={"c1": files, "c0": {"old.txt": b"old"}}, rng=random.Random(0), faults=0)
         vars(server).update(branches={"main": "c1", "refs/convert/parquet": "c0"}, resolved=0, uses={}, leaked=False)
+        vars(server).update(api_calls=0, most_uses=4)  # after which a signature has expired
         server.files.hub = server
         monkeypatch.setattr(constants, "ENDPOINT", server.url)
         monkeypatch.setattr(base, "PAUSES", [0] * 6)
@@ -88,10 +91,28 @@ def test_the_mock_satisfies_the_hubs_own_client(hub):
 
 def test_a_dataset_with_throttling_and_cut_connections(hub, tmp_path):
     hub.faults = 0.1
-    tokenize(ROOT, "out")
+    tokenize(INPUTS, "out")
     assert read_back(tmp_path / "out") == expected(TEXTS)
     assert hub.resolved < sum(hub.uses.values())
     assert not any(secret in (tmp_path / "out" / "manifest.json").read_text() for secret in (TOKEN, "signed"))
+
+
+def test_each_file_is_resolved_once(hub):
+    hub.most_uses = 1000
+    assert list(read_documents(INPUTS)) == TEXTS
+    assert hub.resolved == 3 < sum(hub.uses.values()) / 5
+
+
+def test_files_that_are_named_one_by_one_share_a_listing(hub):
+    hub.commits["c1"] = {f"many/{number}.txt": b"a" for number in range(20)}
+    assert list(read_documents([f"{ROOT}/{name}" for name in hub.commits["c1"]])) == ["a"] * 20
+    assert hub.api_calls == 1 + 11  # the commit, and pages of two entries
+
+
+def test_a_dataset_with_a_card_and_two_kinds_of_data(hub):
+    assert list(read_documents(ROOT, exclude="more")) == TEXTS[:200]
+    with pytest.raises(ValueError, match="more than one kind"):
+        read_documents(ROOT)
 
 
 def test_globs_files_and_revisions(hub):
@@ -103,14 +124,14 @@ def test_globs_files_and_revisions(hub):
 
 
 def test_only_a_change_to_an_input_stops_a_job(hub):
-    assert not tokenize(f"{ROOT}/data", "out", shard_size=4000, world_size=2).finished
+    assert not tokenize(INPUTS, "out", shard_size=4000, world_size=2).finished
     hub.commits["c2"] = hub.commits["c1"] | {"data/a.jsonl": jsonl(TEXTS[:100]).swapcase()}
     hub.commits["c3"] = hub.commits["c1"] | {"README.md": b"A new card"}
     hub.branches["main"] = "c2"
     with pytest.raises(ValueError, match=r"a\.jsonl has changed"):
-        tokenize(f"{ROOT}/data", "out", shard_size=4000)
+        tokenize(INPUTS, "out", shard_size=4000)
     hub.branches["main"] = "c3"
-    assert tokenize(f"{ROOT}/data", "out", shard_size=4000).documents == 300
+    assert tokenize(INPUTS, "out", shard_size=4000).documents == 300
 
 
 def test_failures_are_named(hub, monkeypatch):

@@ -6,6 +6,7 @@ import io
 import json
 import os
 import random
+import subprocess
 import threading
 
 import pyarrow as pa
@@ -13,7 +14,7 @@ import pyarrow.feather
 import pyarrow.parquet as pq
 import pytest
 from corpus_files import TEXTS, documents, expected, jsonl, read_back, snapshot
-from support import ours, run_command, run_python
+from support import COMMAND, ours, run_command, run_python
 
 from fastbpe.corpus import read_documents, tokenize, tokenize_texts, verify
 from fastbpe.corpus.input import streams
@@ -36,7 +37,7 @@ def table(header=("id", "text", "lang"), texts=CELLS, **dialect):
 def read(name, data, **options):
     with open(name, "wb") as file:
         file.write(data.encode() if isinstance(data, str) else data)
-    return list(read_documents(name, **{"field": "text"} | options))
+    return list(read_documents(name, **options))
 
 
 SAVED = {
@@ -51,6 +52,9 @@ SAVED = {
     "case.csv": table(("ID", " Text ", "Lang")),
     "title.csv": "Exported text\r\nMade on,Monday,\r\n,,\r\n\r\n" + table(),
     "long title.csv": '"Notes:\r\nid,text,lang\r\n",,\r\n5" disks\r\n' + table(),
+    "prose title.csv": "Notes, made by hand, in May\r\n" + table(),
+    "dated title.csv": "Exported,2024-05-01,12:00\r\n\r\n" + table(),
+    "quoted header.tsv": table(delimiter="\t", quoting=csv.QUOTE_NONNUMERIC),
     "gaps.csv": table().replace("en\r\n", "en\r\n\r\n,,\r\n"),
     "padded.csv": table().replace("en\r\n", "en,,\r\n").replace("lang", "lang,,,"),
     "mac.csv": table().replace("en\r\n", "en\r").replace("lang\r\n", "lang\r"),
@@ -77,8 +81,16 @@ def test_tables_as_people_save_them(name, chunk, monkeypatch):
         (",kind,body\n0,text,a\n1,image,b\n", {}, "If line 2 is the header"),
         ("word\ncat\nText\nfish\n", {}, "If line 3 is the header"),
         ('id,body\n1,"Dear all,\nmail, text, or call\nbye, for, now"\n', {}, "there is no field 'text'"),
-        ("id:text\n1:a\n", {}, "give --delimiter"),
-        ("id,text\n1,a\n", {"delimiter": ";"}, "give --delimiter"),
+        ("id:text\n1:a\n", {}, "give `delimiter`"),
+        ("id,text\n1,a\n", {"delimiter": ";"}, "give `delimiter`"),
+        ("kind,body,\nimage,a cat,\ntext,hello,\nimage,bye,\n", {}, "there is no field 'text'"),
+        ("kind,body\n\nimage,a cat\n\ntext,hello\n", {}, "there is no field 'text'"),
+        ("id;body\n1;mail, text, or call\n", {}, "there is no field 'text'"),
+        ("word\nText\nfish\n", {}, "If line 2 is the header"),
+        ("1,hello\n2,world\n", {"field": "1"}, "there is no field '1'.*needs a header"),
+        ("hello,0\nworld,1\nbye,0\n", {"field": "1"}, "there is no field '1'"),
+        ('id\ttext\n1\t"Run"\n', {}, "line 2: the quotes around the text may be a part of it"),
+        ('id|text\n1|"Run," he said\n', {}, 'not balanced.*`quoting="none"`'),
         ("text,text\na,b\n", {}, "2 columns are named 'text'"),
         ('id,text\n1,"a\nb"\n2,c, d\n', {}, "line 4: the row has 3 cells"),
         ("id,text,lang\n1,a\n", {}, "line 2: the row has 2 cells"),
@@ -87,7 +99,7 @@ def test_tables_as_people_save_them(name, chunk, monkeypatch):
         (b"id,text\n1,a\n2,caf\xe9\n", {}, "line 3: not valid UTF-8"),
         ('id,text\n1,"' + "a\n" * 10**7, {"max_record_bytes": 1000}, "line 2: the record is over the limit"),
         ("id,text\n1,a\n", {"delimiter": "ab"}, "one ASCII character"),
-        ("id,text\n1,a\n", {"delimiter": ",", "input_format": "jsonl"}, "--delimiter is for CSV"),
+        ("id,text\n1,a\n", {"delimiter": ",", "input_format": "jsonl"}, "`delimiter` has no effect"),
     ],
     ids=lambda value: value[:30] if isinstance(value, str) else "",
 )
@@ -104,15 +116,50 @@ def test_a_table_is_tokenized_and_a_bad_row_skipped(here):
     assert read_back(here / "out") == expected(texts)
 
 
-def test_a_stray_table_stays_out_of_a_folders_corpus(here, caplog):
-    (here / "index.csv").write_text("id,text\n1,a\n")
-    assert list(read_documents(".", field="text")) == ["a"]
-    with pytest.raises(ValueError, match="no files to read"):
-        read_documents(".")
-    pyarrow.feather.write_feather(pa.table({"text": ["b"]}), "cache.arrow")
-    (here / "a.jsonl").write_bytes(jsonl(TEXTS))
-    assert list(read_documents(".", field="text")) == list(read_documents(".")) == TEXTS
-    assert "Skipped 2 files" in caplog.text
+def test_a_table_without_quoting(here):
+    data = 'id\ttext\n1\t"Run\n2\tplain\n3\taway"\n'
+    assert read("a.tsv", data, quoting="none") == ['"Run', "plain", 'away"']
+    assert read("a.tsv", data, quoting="excel") == ["Run\n2\tplain\n3\taway"]
+    assert "give --quoting none" in run_command("count", "a.tsv", status=1)
+    assert read("a.tsv", 'id\ttext\n1\t"Run, now"\n2\t5" disks\n') == ["Run, now", '5" disks']  # as Excel writes
+
+
+def test_the_header_that_pandas_gives_unnamed_columns():
+    assert read("a.csv", ",0,1\n0,x,a\n1,y,b\n", field="1") == ["a", "b"]
+
+
+def test_a_table_in_another_text_encoding(here):
+    (here / "a.csv").write_bytes("Größe,Text\n1,café €\n".encode("cp1252"))
+    assert "--text-encoding cp1252" in run_command("count", "a.csv", status=1)
+    run_command("tokenize", "a.csv", "--text-encoding", "cp1252", "-o", "out", "-q")
+    assert read_back(here / "out") == expected(["café €"])
+    for codec in ("shift_jis", "utf-16-le"):
+        assert read("a.csv", "text\n表示\n".encode(codec), text_encoding=codec) == ["表示"]
+    assert read("a.txt", "é".encode("utf-8-sig"), text_encoding="cp1252") == ["é"]
+    with pytest.raises(ValueError, match="line 3: not valid CP1252"):
+        read("a.csv", b"text\na\n\x81\n", text_encoding="cp1252")
+    for codec in ("zlib", "absent"):
+        with pytest.raises(ValueError, match="must be a codec"):
+            read("a.csv", "", text_encoding=codec)
+
+
+def test_nulls_count_as_empty(here):
+    column = pa.table({"text": ["a", None, "", "b"]})
+    pq.write_table(column, "a.parquet")
+    pyarrow.feather.write_feather(column, "a.arrow")
+    (here / "a.jsonl").write_bytes(jsonl(column["text"].to_pylist()))
+    for name in ("a.parquet", "a.arrow", "a.jsonl"):
+        assert list(read_documents(name, skip_empty=True)) == ["a", "b"]
+        assert "use --skip-empty" in run_command("count", name, status=1)
+    assert tokenize_texts(["a", None], "out", skip_empty=True).documents == 1
+
+
+def test_skipping_bad_records_without_an_output_folder(here):
+    (here / "a.jsonl").write_bytes(jsonl(["hello"]) + b"{bad\n" * 2 + jsonl(["world"]))
+    with pytest.warns(UserWarning, match=r"Skipped 2 of the records.*a\.jsonl, line 2"):
+        assert list(read_documents("a.jsonl", on_error="skip")) == ["hello", "world"]
+    done = subprocess.run([COMMAND, "count", "a.jsonl", "--on-error", "skip"], capture_output=True, text=True)
+    assert done.stdout == "2 a.jsonl\n" and done.stderr.startswith("fastbpe: Skipped 2 ")
 
 
 def test_a_folder_that_datasets_saved(here):
@@ -159,13 +206,13 @@ def test_damaged_arrow_data():
     )
     with pytest.raises(ValueError, match="row 2: not valid UTF-8"):
         read("a.arrow", whole.replace(b"two", b"tw\xff"))
-    for size in rng.sample(range(len(whole) - 8), 100):
-        if whole[size : size + 4] != b"\xff" * 4:  # the format lets a stream end between two batches
-            with pytest.raises(ValueError, match="damaged"):
-                read("a.arrow", whole[:size])
+    between_batches = [size for size in range(1, len(whole)) if whole[size : size + 4] == b"\xff" * 4]
+    for size in [*between_batches, *rng.sample(range(len(whole)), 100)]:
+        with pytest.raises(ValueError, match="truncated"):
+            read("a.arrow", whole[:size])
 
 
-def test_exclude(here, caplog):
+def test_exclude(here):
     names = ["test/a/1.txt", "test/a/val/2.txt", "test/b/3.txt", "test/b/test-4.txt"]
     for name in names:
         (here / name).parent.mkdir(parents=True, exist_ok=True)
@@ -176,8 +223,7 @@ def test_exclude(here, caplog):
             ("test/b", "12"), (here / "test/a", "34"), (["1.*", "3.*"], "24"), ("test/a/**/*.txt", "34"),
         ]:  # fmt: skip
             assert "".join(read_documents(inputs, exclude=exclude)) == kept, (inputs, exclude)
-    assert not caplog.text and len(list(read_documents(names, exclude=["1.txt", "*.md"]))) == 3
-    assert "'*.md' has no effect" in caplog.text
+    assert len(list(read_documents(names, exclude=["1.txt", ".git"]))) == 3
     assert "2 documents" in run_command("tokenize", "test", "-o", "out", "-q", "--exclude", "val", "--exclude", "3*")
 
 

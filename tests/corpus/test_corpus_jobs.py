@@ -2,6 +2,7 @@
 
 import contextlib
 import fcntl
+import functools
 import gzip
 import json
 import os
@@ -16,6 +17,7 @@ import subprocess
 import termios
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -24,7 +26,7 @@ from corpus_files import TEXTS, deaths_survived, documents, expected, jsonl, mix
 from support import BYTES, COMMAND, custom, run_command, run_python
 
 import fastbpe
-from fastbpe._util import progress
+from fastbpe._util import progress, storage
 from fastbpe.corpus import tokenize
 from fastbpe.corpus.input import streams
 from fastbpe.corpus.run import lanes, unit
@@ -97,7 +99,7 @@ def test_the_files_of_one_unit_are_read_at_once(tmp_path, monkeypatch):
         others.release()
 
     monkeypatch.setattr(unit, "read_blocks", held_back)
-    assert tokenize(tmp_path, tmp_path / "out", num_threads=8).units == 1
+    assert tokenize(sorted(tmp_path.iterdir()), tmp_path / "out", num_threads=8).units == 1
     assert read_back(tmp_path / "out") == expected(texts)
 
 
@@ -303,7 +305,8 @@ def test_resuming_overwrites_nothing(data, out, name):
 def test_a_bad_start_of_a_divided_file(tmp_path, out):
     (tmp_path / "a.jsonl").write_bytes(bytes(100) + b"\n" + jsonl(["a"] * 9000) + b"oops\n")
     (tmp_path / "b.txt").write_bytes(bytes(100) + b"\nline" * 50_000)
-    assert tokenize(tmp_path, out, split="line", shard_size=5000, on_error="skip").documents == 9000
+    inputs = [tmp_path / "a.jsonl", tmp_path / "b.txt"]
+    assert tokenize(inputs, out, split="line", shard_size=5000, on_error="skip").documents == 9000
     listed = list(map(json.loads, (out / "skipped.jsonl").read_text().splitlines()))
     assert [entry["line"] for entry in listed] == [1, 9002, 1] and "none of this file" in listed[2]["cause"]
 
@@ -378,3 +381,23 @@ def test_progress_on_a_terminal(data, out):
     os.close(terminal)
     assert re.search(r"\rtokenizing +\d+%\|.*MB/s.* tokens, .* left", shown.decode())
     assert re.search(r"3,000 documents, .*Read [\d.]+MB in", shown.decode(), re.DOTALL)
+
+
+@pytest.mark.parametrize("job", ["tokenize", "mix"])
+def test_ranks_whose_locks_do_not_reach_each_other(job, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "a.jsonl").write_bytes(jsonl(documents(500)))
+    tokenize("a.jsonl", "source")
+    run = (
+        functools.partial(tokenize, "a.jsonl") if job == "tokenize" else functools.partial(fastbpe.corpus.mix, "source")
+    )
+    run("whole", shard_size=4000)
+    monkeypatch.setattr(storage, "try_lock", lambda file: True)
+
+    def as_rank(folder, rank):
+        return run(folder, shard_size=4000, rank=rank, world_size=4, num_threads=1).finished
+
+    for attempt in range(5):
+        with ThreadPoolExecutor(4) as pool:
+            assert any(list(pool.map(as_rank, [str(attempt)] * 4, range(4))))
+        assert snapshot(tmp_path / str(attempt)) == snapshot(tmp_path / "whole")

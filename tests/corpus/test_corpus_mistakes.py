@@ -1,17 +1,16 @@
-"""An input is what its name and the options say, or an error. An option is applied, or it is reported."""
+"""An input is what its name and the options say, or an error. An option is applied, or it is refused."""
 
 import gzip
 import json
 import os
 import pathlib
 import random
-import subprocess
 
 import pytest
 import resources
-from corpus_files import TEXTS, documents, expected, jsonl, read_back, zstd
+from corpus_files import TEXTS, documents, expected, jsonl, memory_to_tokenize, read_back, zstd
 from random_folders import MODELS
-from support import COMMAND, ours, run_command, run_python
+from support import ours, run_command, run_python
 
 import fastbpe
 from fastbpe import _core
@@ -28,12 +27,6 @@ def here(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "a.jsonl").write_bytes(jsonl(TEXTS))
     return tmp_path
-
-
-def warnings_of(*arguments):
-    done = subprocess.run([COMMAND, *arguments], capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    return done.stderr
 
 
 @pytest.mark.parametrize(
@@ -62,12 +55,13 @@ def test_python_takes_an_encoding_as_the_command_line_does(name, here):
 @pytest.mark.parametrize(
     ("name", "data", "options", "message"),
     [
-        ("export", b'Title\n"Id";"Text"\n1;a\n', {"field": "text"}, "looks like a CSV or TSV table"),
-        ("a.warc.wet.gz", gzip.compress(WET), {"field": "text"}, "WARC or WET"),
+        ("export", b'Title\n"Id";"Text"\n1;a\n', {"field": "text"}, "`field` has no effect.*`input_format`"),
+        ("a.warc.wet.gz", gzip.compress(WET), {}, "WARC or WET"),
         ("a.wet", WET, {}, "WARC or WET"),
-        ("books.gz", gzip.compress(LONG), {}, "--input-format jsonl"),
-        ("books", LONG, {"split": "line"}, "--input-format jsonl"),
-        ("book", LONG.split(b"\n")[0], {}, "--input-format jsonl"),
+        ("books.gz", gzip.compress(LONG), {}, 'input_format="jsonl"'),
+        ("books", LONG, {"split": "line"}, 'input_format="jsonl"'),
+        ("book", LONG.split(b"\n")[0], {}, 'input_format="jsonl"'),
+        ("records", b'[\n {"text": "a"}\n]', {}, 'input_format="json"'),
         ("a.txt.gz", POINTER, {}, "Git LFS pointer"),
         ("a.txt", POINTER, {}, "Git LFS pointer"),
         ("a.jsonl.zst", POINTER, {}, "Git LFS pointer"),
@@ -89,8 +83,8 @@ def test_a_file_that_is_not_what_it_seems(name, data, options, message, here):
 @pytest.mark.parametrize(
     ("name", "data", "options"),
     [
-        ("a.csv", b"id,text\n1,a\n", {}),
-        ("a.md", b"text, and more text\n", {"field": "text"}),
+        ("a.csv", b"id,text\n1,a\n", {"input_format": "text"}),
+        ("a.md", b"text, and more text\n", {}),
         ("a.wet", WET, {"input_format": "text"}),
         ("unpacked.txt.gz", b"A browser unpacked this.", {}),
         ("a.txt", b"BZh1 is how bzip2 starts.", {}),
@@ -104,13 +98,6 @@ def test_plain_text_that_only_resembles_something_else(name, data, options, here
     assert list(read_documents(name, **options)) == [data.decode()]
 
 
-def test_a_folder_that_mixes_formats(here, caplog):
-    (here / "LICENSE.txt").write_text("MIT")
-    assert len(list(read_documents(["a.jsonl", "LICENSE.txt"]))) == len(TEXTS) + 1 and not caplog.text
-    assert len(list(read_documents("."))) == len(TEXTS) + 1
-    assert "mix formats: reading './LICENSE.txt' as plain text" in caplog.text and "a.jsonl" not in caplog.text
-
-
 @pytest.mark.parametrize(
     ("arguments", "named"),
     [
@@ -118,20 +105,51 @@ def test_a_folder_that_mixes_formats(here, caplog):
         (["encode", "a", "-e", "p50k_base", "-e", "gpt2"], "-e is given more than once"),
         (["count", "a.jsonl", "--split", "line"], "--split has no effect"),
         (["count", "a.jsonl", "--separator", "x"], "--separator has no effect"),
+        (["count", "a.jsonl", "--quoting", "none"], "--quoting has no effect"),
         (["count", "a.txt", "--field", "text"], "--field has no effect"),
+        (["count", "a.txt", "--exclude", "*.md"], "--exclude '*.md' has no effect"),
+        (["compare", "a.txt", "--price", "gpt2=1", "--price", "gpt2=2"], "--price is given more than once"),
         (["show", "a", "--html", "-", "--json"], "--json has no effect"),
         (["verify", resources.ROOT / "tests/stored/corpus-1", "--pattern", "gpt2"], "--pattern has no effect"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
-def test_an_option_that_has_no_effect_warns(arguments, named, here):
+def test_an_option_that_has_no_effect_is_refused(arguments, named, here):
     (here / "a.txt").write_text("a")
-    assert named in warnings_of(*arguments)
+    assert named in run_command(*arguments, status=2 if "once" in named and "price" not in named else 1)
 
 
-def test_python_warns_of_the_same_options(here, caplog):
-    tokenize("a.jsonl", "out", split="line", allowed_special={"<|endoftxt|>"})
-    assert "--split has no effect" in caplog.text and "'<|endoftxt|>' has no effect" in caplog.text
+def test_python_refuses_the_same_options_by_its_own_names(here):
+    with pytest.raises(ValueError, match="`split` has no effect"):
+        tokenize("a.jsonl", "out", split="line")
+    with pytest.raises(ValueError, match=r"'<\|endoftxt\|>' is not a special token"):
+        tokenize("a.jsonl", "out", allowed_special={"<|endoftxt|>"})
+    assert os.listdir() == ["a.jsonl"]
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["count", "a.jsonl", "-e", "s3://id:SEC/RET@b/x"],
+        ["count", "a.jsonl", "--exclude", "s3://id:SEC/RET@b/x"],
+        ["count", "a.jsonl", "--field", "https://SEC@b/x?key=RET"],
+        ["tokenize", "a.jsonl", "-o", "simplecache::s3://id:SEC/RET@b/x"],
+        ["tokenize", "a.jsonl", "-o", " s3://id:SEC/RET@b/x"],
+        ["tokenize", "a.jsonl", "-o", "out", "--bos", "s3://id:SEC/RET@b/x"],
+        ["encode", "a", "s3://id:SEC/RET@b/x"],
+    ],
+    ids=" ".join,
+)
+def test_a_secret_in_a_url_is_never_shown(arguments, here):
+    message = run_command(*arguments, status=2 if arguments[0] == "encode" else 1)
+    assert "SEC" not in message and "RET" not in message and os.listdir() == ["a.jsonl"]
+
+
+def test_a_line_break_in_a_name_is_escaped(here):
+    (here / "b\nfastbpe: done.jsonl").write_text("{bad")
+    lines = run_command("tokenize", "b*", "-o", "out", status=1).splitlines()
+    assert len(lines) == 2 and r"b\nfastbpe: done.jsonl, line 1" in lines[0] and "--on-error skip" in lines[1]
+    assert run_command("count", "absent\nname", status=1).count("\n") == 1
 
 
 def test_hard_links_are_read_once(here):
@@ -245,18 +263,8 @@ def test_a_large_record_takes_at_most_nine_times_its_size(kind, here):
         "many values": lambda: {"text": "a", "other": [{}] * (size // 3)},
     }[kind]()
     (here / "b.jsonl").write_text(json.dumps(record, separators=",:"))
-    code = """
-        import re
-        from fastbpe.corpus import tokenize
-
-        for name in "ab":
-            tokenize(f"{name}.jsonl", name, "o200k_base")
-            with open("/proc/self/status") as file:
-                print(re.search(r"VmHWM:\\s*(\\d+)", file.read())[1])
-        """
-    before, after = map(int, run_python(code).split())
-    assert (after - before) * 1024 < 9 * size
-    assert fastbpe.open_corpus("b")[0][:-1].tolist() == ours("o200k_base").encode(record["text"])
+    assert memory_to_tokenize("a.jsonl", "b.jsonl", "o200k_base") < 9 * size
+    assert fastbpe.open_corpus("large")[0][:-1].tolist() == ours("o200k_base").encode(record["text"])
 
 
 def test_the_oldest_pyarrow_that_is_allowed(here):

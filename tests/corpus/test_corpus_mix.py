@@ -21,7 +21,7 @@ from support import COMMAND, run_command
 import fastbpe
 from fastbpe.corpus import mix, tokenize, tokenize_texts, verify
 from fastbpe.corpus.layouts import FORMATS
-from fastbpe.corpus.mixing import chance, sorting, survey
+from fastbpe.corpus.mixing import chance, selection, sorting, survey
 
 pytestmark = pytest.mark.usefixtures("here")
 RECIPE = {"weights": [1, 2], "tokens": 300_000, "holdout": 0.05, "seed": 3, "shard_size": 20_000}
@@ -183,15 +183,54 @@ def test_a_text_is_on_one_side_whatever_its_markers():
     assert 25 < len(validation) < 35 and not train & validation
 
 
-def test_the_advice_in_an_error_can_be_followed(caplog):
+def test_the_advice_in_an_error_can_be_followed():
     tokenize_texts(["a " * 5000], "book"), source("a", 300)
-    with pytest.raises(ValueError, match="leave out --holdout"):
+    with pytest.raises(ValueError, match="leave out `holdout`"):
         mix("book", "out", holdout=0.1)
     assert mix("book", "out").finished
-    with pytest.raises(ValueError, match="Give a larger --tokens"):
+    with pytest.raises(ValueError, match="Give a larger `tokens`"):
         mix(["a", "book"], "parts", holdout=0.1, tokens=1)
-    assert mix(["a", "book"], "parts", holdout=0.1, tokens=4000, weights=[1, 1]).finished
-    assert "instead of 2,000, because documents are never cut" in caplog.text
+    with pytest.raises(ValueError, match="instead of 2,000, because documents are never cut"):
+        mix(["a", "book"], "parts", holdout=0.1, tokens=4000, weights=[1, 1])
+    assert mix(["a", "book"], "parts", holdout=0.1, tokens=100_000, weights=[1, 1]).finished
+
+
+def test_equal_documents_never_swell_a_holdout():
+    tokenize_texts(["a"] * 999 + ["b"], "a")
+    outcomes = set()
+    for seed in range(8):
+        try:
+            outcomes.add(mix("a", str(seed), holdout=0.01, seed=seed).validation.documents)
+        except ValueError as error:
+            outcomes.add(str(error)[:17])
+    assert outcomes == {1, "There are too few"}
+
+
+@pytest.mark.parametrize("name", ["shard-00000-00000.ids.npy", "shard-00000-00000.offsets.npy", "manifest.origins"])
+def test_a_source_that_changes_after_it_was_checked(name, monkeypatch):
+    wanted = source("a", 300)
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(selection, "select", lambda *arguments: 1 / 0)
+        mix("a", "out")
+    path = Path("a", name)
+    original = path.read_bytes()
+    at = len(original) - 17 if name == "manifest.origins" else 136
+    path.write_bytes(original[:at] + bytes([original[at] + 1]) + original[at + 1 :])
+    with pytest.raises(ValueError, match="has changed since this mix checked it"):
+        mix("a", "out")
+    path.write_bytes(original)
+    assert mix("a", "out").finished and sorted(read("out")) == sorted(wanted)
+
+
+def test_a_shard_that_is_damaged_before_it_is_joined():
+    source("a", 9000)
+    assert not mix("a", "out", single=True, shard_size=20_000, world_size=2).finished
+    path = next(Path("out/.unfinished").glob("*.ids.npy"))
+    path.write_bytes(path.read_bytes()[:-1] + b"\1")
+    with pytest.raises(ValueError, match=r"wrong checksum\. Delete it"):
+        mix("a", "out", single=True, shard_size=20_000)
+    path.unlink()
+    assert mix("a", "out", single=True, shard_size=20_000).finished and sorted(read("out")) == sorted(read("a"))
 
 
 def test_empty_and_huge_documents(small_batches):
@@ -281,18 +320,9 @@ def test_bad_arguments(folders, options, message):
         mix(folders, "out", **options)
 
 
-def test_a_mix_of_uneven_markers_gives_no_holdout():
-    source("a", 50), source("b", 50, format="llmc")
-    mix(["a", "b"], "both"), mix("both", "again")
-    for folder in ("both", "again"):
-        with pytest.raises(ValueError, match="both sides of a hold-out"):
-            mix(folder, "out", holdout=0.1)
-
-
-def test_what_is_not_overwritten(caplog):
+def test_what_is_not_overwritten():
     source("a", 50), source("b", 50, format="llmc")
     mix("a", "out"), mix(["a", "b"], "parts", holdout=0.1)
-    assert "the same BOS" in caplog.text
     before = snapshot(Path())
     for output, options, message in [
         ("a", {}, "both a source and the output"), ("b", {}, "another command"), ("out", {"seed": 1}, "seed was 0"),

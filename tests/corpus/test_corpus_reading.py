@@ -20,7 +20,7 @@ from hypothesis import strategies as st
 from support import run_command
 
 from fastbpe.corpus import read_documents
-from fastbpe.corpus.input import records, streams
+from fastbpe.corpus.input import json_arrays, records, streams
 from fastbpe.corpus.input.documents import parse_block
 from fastbpe.corpus.input.options import ReadOptions
 from fastbpe.corpus.input.sources import find_sources
@@ -31,6 +31,9 @@ def named_member(data):
     return member[:3] + b"\x08" + member[4:10] + b"name" * 200 + b"\0" + member[10:]
 
 
+JSON_VALUES = st.recursive(
+    st.text('[]{},"\\\n'), lambda inner: st.lists(inner) | st.dictionaries(st.text(), inner), max_leaves=6
+)
 CLEAN = jsonl(TEXTS, ensure_ascii=False)
 SKIPPABLE_FRAME = b"\x50\x2a\x4d\x18\x03\0\0\0abc"
 SAVED = {
@@ -53,6 +56,10 @@ SAVED = {
     "streams.jsonl.bz2": bz2.compress(CLEAN[:50], 1) + bz2.compress(b"") + bz2.compress(CLEAN[50:]),
     "unpacked.jsonl.gz": CLEAN,
     "packed.jsonl": zstd.compress(CLEAN),
+    "array.json": json.dumps([{"text": text, "tags": [{"a": "]},"}]} for text in TEXTS]).encode(),
+    "indented.json": json.dumps([{"text": text} for text in TEXTS], indent=2, ensure_ascii=False).encode("utf-8-sig"),
+    "array.jsonl": b" " * 70 + json.dumps([{"text": text} for text in TEXTS], indent=0).encode() + b"\r\n",
+    "array.json.gz": gzip.compress(json.dumps([{"text": text} for text in TEXTS]).encode("utf-16")),
     "python.jsonl": CLEAN.replace(b'{"id"', b'{"score": NaN, "big": ' + b"9" * 5000 + b', "id"'),
 }
 
@@ -193,7 +200,11 @@ def test_bad_parquet(read, tmp_path):
         ("a.jsonl", b'{"text": "a"}\n{"text": "caf\xe9"}', "line 2: not valid UTF-8"),
         ("a.jsonl", b'{"a":' + b"[" * 10**6, "nested too deeply"),
         ("a.jsonl", CLEAN.replace(b"\n", b"\r"), "bare carriage return"),
-        ("a.json", b'[{"text": "a"}]', "the record is an array"),
+        ("a.jsonl", b'{"text": "a"}\n[{"text": "a"}]', "line 2: the record is an array"),
+        ("a.json", b'[{"text": "a"},\n\n "b"]', "item 2: the record is a string"),
+        ("a.json", b'[{"text": "a"}, {"text": "b"}', "item 2: the array is truncated"),
+        ("a.json", b'[{"text": "a"}]\n[{"text": "b"}]', "other text follows the array"),
+        ("a.json", b'{"data": [\n{"text": "a"}\n]}', "line 1: this object goes on over several lines"),
         ("a.json", b'{\n "text": "a"\n}', "one whole object on each line"),
         ("a.gz", b"".join(map(gzip.compress, CLEAN.splitlines(keepends=True))), "looks like JSONL"),
         ("a.jsonl.xz", lzma.compress(CLEAN) + b"rubbish, and more", "line 10: the compressed file is damaged"),
@@ -238,7 +249,7 @@ def test_a_huge_record_is_refused_before_it_is_read(tmp_path, options):
     assert peak < 10**7
 
 
-def test_files_folders_and_globs(tmp_path, caplog):
+def test_files_folders_and_globs(tmp_path):
     names = ["a/Z.txt", "a/b/1.txt", "a/b.txt", "a/é[1].txt", "c.md", "a/README.md", "a/.hidden.txt", "a/.git/x.txt"]
     for name in reversed(names):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
@@ -248,7 +259,6 @@ def test_files_folders_and_globs(tmp_path, caplog):
     assert list(read_documents([tmp_path / "c.md", tmp_path / "a/b.txt", tmp_path / "a"])) == [
         names[i] for i in (4, 2, 0, 1, 3)
     ]
-    assert "Skipped 1 file" in caplog.text and "README.md" in caplog.text
     assert list(read_documents(tmp_path / names[3])) == [names[3]]
     assert len(list(read_documents(tmp_path, input_format="text"))) == 6
     with pytest.raises(ValueError, match="No file matches"):
@@ -265,12 +275,11 @@ def test_a_linked_file_is_read_once(tmp_path):
     assert list(read_documents(tmp_path)) == TEXTS
 
 
-def test_what_may_not_be_meant_as_plain_text(read, tmp_path, caplog):
-    with pytest.raises(ValueError, match="has no fields"):
-        read("a.md", b"id,body\n1,a\n", field="body")
-    read("a.jsonl", CLEAN)
-    read_documents(tmp_path / "*")
-    assert "a.md' as plain text" in caplog.text
+@given(st.lists(st.fixed_dictionaries({"text": st.text(), "other": JSON_VALUES})), st.sampled_from([None, 0, 2]))
+def test_an_array_gives_the_lines_of_its_items(items, indent):
+    data = json.dumps(items, indent=indent, ensure_ascii=False).encode()
+    chunks, _ = json_arrays.json_lines((data[at : at + 7] for at in range(0, len(data), 7)), "a.json")
+    assert [json.loads(line) for line in b"".join(chunks).split(b"\n") if line.strip()] == items
 
 
 def test_the_line_of_a_fault_after_blank_lines(read):

@@ -21,7 +21,7 @@ from support import COMMAND, run_command
 import fastbpe
 from fastbpe.corpus import mix, read_documents, tokenize, tokenize_texts, verify
 from fastbpe.corpus.mixing import sorting, survey
-from fastbpe.corpus.stores import objects, ranges
+from fastbpe.corpus.stores import object_client, objects, ranges
 
 OPTIONS = {"shard_size": 20_000, "on_error": "skip"}
 
@@ -120,7 +120,8 @@ def test_folders_globs_and_odd_names(bucket, here):
         f"a/{names[4]}",
         "a/README.md",
     ):
-        assert list(read_documents(bucket / name, exclude="Z*")) == list(read_documents(name, exclude="Z*")) != [], name
+        assert list(read_documents(bucket / name)) == list(read_documents(name)) != [], name
+    assert list(read_documents(bucket / "a", exclude="Z*")) == list(read_documents("a", exclude="Z*"))
     assert list(read_documents(bucket / "ab.txt")) == []
     assert run_command("count", bucket / "a/b").split()[-2] == run_command("count", "a/b").split()[-2]
     with pytest.raises(FileNotFoundError):
@@ -140,7 +141,7 @@ def test_folders_globs_and_odd_names(bucket, here):
 def test_mixing_with_ranks_an_outage_and_faults(bucket, here, monkeypatch):
     monkeypatch.setattr(survey, "BATCH_BYTES", 100_000)
     monkeypatch.setattr(sorting, "REMOTE_FAN_IN", 2)
-    monkeypatch.setattr(objects, "REQUEST_RETRIES", 0)
+    monkeypatch.setattr(object_client, "REQUEST_RETRIES", 0)
     tokenize_texts(documents(300), "a", shard_size=50_000, format="megatron")
     bucket.upload(here / "a", "a")
     options = {"tokens": 100_000, "shard_size": 15_000}
@@ -182,7 +183,7 @@ def test_a_changed_input_is_noticed(bucket, monkeypatch):
 @pytest.mark.parametrize("name", ["a.jsonl", "a.jsonl.gz", "a.parquet", "a.arrow"])
 def test_an_outage_is_not_a_bad_record_or_the_end(bucket, here, monkeypatch, name):
     monkeypatch.setattr(ranges, "RANGE_BYTES", 30_000)
-    monkeypatch.setattr(objects, "REQUEST_RETRIES", 0)
+    monkeypatch.setattr(object_client, "REQUEST_RETRIES", 0)
     table, data = pa.table({"text": (texts := documents(300))}), jsonl(texts)
     pq.write_table(table, "a.parquet", row_group_size=50)
     with pa.ipc.new_stream("a.arrow", table.schema) as stream:
@@ -314,7 +315,7 @@ def test_credentials_reach_no_message_and_no_file(bucket, monkeypatch):
             list(read_documents(url))
         shown.extend(traceback.format_exception(caught.value))
 
-    monkeypatch.setattr(objects, "REQUEST_RETRIES", 0)
+    monkeypatch.setattr(object_client, "REQUEST_RETRIES", 0)
     for status, message in [(403, "403.*AWS_ACCESS_KEY_ID"), (400, "400"), (500, "500.*7 attempts")]:
         bucket.hook = lambda request, status=status: (status, f"<Code>Bad</Code>{secrets}".encode())
         fails(message, bucket / "*.jsonl")

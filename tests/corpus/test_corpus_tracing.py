@@ -36,7 +36,9 @@ def test_origins_after_skipped_records_and_across_units(here, monkeypatch, singl
     monkeypatch.setattr(origins, "BLOCK_DOCUMENTS", 100)
     texts = mixed_corpus(here / "data", 900)
     pq.write_table(pa.table({"text": [None, *texts[:400]]}), "data/d.parquet", row_group_size=30)
-    assert tokenize("data", "out", shard_size=3000, on_error="skip", single=single).units > 6
+    assert (
+        tokenize(["data/*.jsonl*", "data/*.parquet"], "out", shard_size=3000, on_error="skip", single=single).units > 6
+    )
     lines = {
         path.name: (gzip.decompress if path.suffix == ".gz" else bytes)(path.read_bytes()).split(b"\n")
         for path in (here / "data").glob("*.jsonl*")

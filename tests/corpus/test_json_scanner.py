@@ -54,7 +54,7 @@ def test_nested_and_repeated_keys(field, skip_empty):
     wanted = {}
     for number, line in enumerate(lines):
         try:
-            wanted[number] = documents.parse_json(line, field)
+            wanted[number] = documents.parse_json(line, field, skip_empty)
         except Unreadable:
             wanted[number] = None
     found = documents.parse_block(
@@ -85,7 +85,7 @@ def test_a_missing_nested_field_lists_its_neighbors(tmp_path):
     (tmp_path / "a.jsonl").write_text('{"doc": {"body": "a"}}')
     with pytest.raises(ValueError, match=r"no field 'doc\.text'\. The fields are 'doc\.body'"):
         list(read_documents(tmp_path, field="doc.text"))
-    with pytest.raises(ValueError, match=r"is an object.*--field doc\.NAME"):
+    with pytest.raises(ValueError, match=r'is an object.*field="doc\.NAME"'):
         list(read_documents(tmp_path, field="doc"))
 
 

@@ -93,7 +93,8 @@ def test_the_pair_takes_added_tokens_and_its_pattern_from_the_settings(tmp_path)
     (tmp_path / "config.json").write_text('{"model_type": "qwen2"}')
     assert len(fastbpe.from_pretrained(tmp_path).encode("2020")) == 4
     (tmp_path / "tokenizer_config.json").write_text('{"tokenizer_class": "NovelTokenizer"}')
-    with pytest.raises(ValueError, match=r"the model is novel.*pattern="):
+    (tmp_path / "config.json").unlink()
+    with pytest.raises(ValueError, match=r"the model is NovelTokenizer.*pattern="):
         fastbpe.from_pretrained(tmp_path)
 
 

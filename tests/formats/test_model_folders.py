@@ -155,6 +155,7 @@ def test_tekken_json_wins_over_a_tokenizer_json_with_another_pattern(tmp_path):
     converted = tokenizers.Tokenizer.from_file(str(tmp_path / "tokenizer.json"))
     converted.pre_tokenizer[0] = tokenizers.pre_tokenizers.Split(tokenizers.Regex(patterns.LLAMA3), "isolated")
     converted.save(str(tmp_path / "tokenizer.json"))
+    converted.post_processor = None
     text = "'The' camelCase isn't"
     assert converted.encode(text).ids != reference("tekken").encode(text)
     assert fastbpe.from_pretrained(tmp_path).encode(text) == reference("tekken").encode(text)

@@ -134,7 +134,7 @@ def test_commands(tmp_path):
     assert "only for plain BPE" in run_command("show", "a", "-e", bert, "--merges", status=1)
     assert "tokenizer.json" in run_command("compare", tmp_path / "a.jsonl", "-e", bert, "-e", t5)
     fastbpe.corpus.tokenize([tmp_path / "a.jsonl"], tmp_path / "out", encoding=ours("bert"))
-    assert fastbpe.open_corpus(tmp_path / "out")[0].tolist() == [7592, 1010, 14477, 20961, 3468, 102]
+    assert fastbpe.open_corpus(tmp_path / "out")[0].tolist() == [101, 7592, 1010, 14477, 20961, 3468, 102]
     run_command("verify", tmp_path / "out", "-e", bert)
 
 
@@ -190,7 +190,8 @@ def test_folders_without_tokenizer_json(repository, tmp_path):
     tokenizer = loaded.backend_tokenizer
     encoding = fastbpe.from_pretrained(tmp_path)
     texts = real_texts()[::10] + tricky_texts(added_texts(encoding), 500)
-    assert_same_as_tokenizers(encoding, tokenizer, texts, offsets=False)
+    decode = loaded.decode if repository == "clip" else None  # this class joins the words itself
+    assert_same_as_tokenizers(encoding, tokenizer, texts, offsets=False, decode=decode)
     assert encoding.pad_token_id == loaded.pad_token_id
     inputs, expected = encoding.model_inputs(["A b"], ["c"]), tokenizer.encode("A b", "c")
     assert (inputs["input_ids"][0].tolist(), inputs["token_type_ids"][0].tolist()) == (expected.ids, expected.type_ids)

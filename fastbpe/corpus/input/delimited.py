@@ -1,160 +1,180 @@
 """One column of a CSV or TSV file, through Python's `csv` module.
 
-The text is read as Latin-1, which keeps every byte, so that invalid UTF-8 spoils only its own record.
+The UTF-8 is read as Latin-1, which keeps every byte, so that invalid text spoils only its own record.
 """
 
 from __future__ import annotations
 
 import csv
+import functools
+import io
+import itertools
 import re
-from collections import Counter
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any
 
-from fastbpe.corpus.input.options import BLOCK_BYTES, ReadOptions, Unreadable, missing_field
+from fastbpe.corpus.input.options import BLOCK_BYTES, ReadOptions, Unreadable
+from fastbpe.corpus.input.table_header import Row, find_header, quoting_of
 
-_HEADER_LINES = 50  # a title may come first
-_DELIMITERS = {"csv": ",;\t|", "tsv": "\t,;|"}
+MOST_CELLS = 100_000  # in one row; `csv` makes an object of each, and Excel allows 16,384
+_HEAD_LINES = 50  # the header must be among these, not counting blank ones
+_HEAD_BYTES = 1 << 19
 _QUOTING = 'A cell that contains the delimiter, a quote or a line break must be in quotes, with "" for each quote.'
+_NO_QUOTING = 'If quotes are plain text in this file, give `quoting="none"`.'
+_CHOOSE_QUOTING = f'{_NO_QUOTING} If they enclose cells, give `quoting="excel"`.'
 
 
-class _Header(NamedTuple):
-    cells: list[str]
-    column: int
-    delimiter: str
-    lines: int  # up to and including the header
-    is_spaced: bool  # a space follows each delimiter, and is not part of the cell
+class _Chunks(io.BufferedIOBase):
+    """Chunks of bytes as a file, for `TextIOWrapper`."""
+
+    def __init__(self, chunks: Iterator[bytes]) -> None:
+        self._chunks = chunks
+
+    def readable(self) -> bool:
+        return True
+
+    def read1(self, size: int = -1, /) -> bytes:
+        return next(self._chunks, b"")
 
 
-def _lines(chunks: Iterator[bytes], limit: int, too_long: Unreadable) -> Iterator[str]:
-    """Each with its line break, which may be a bare carriage return."""
-    pending: list[bytes] = []
-    size = 0
-    for chunk in chunks:
-        pending.append(chunk)
-        size += len(chunk)
-        if b"\n" in chunk or b"\r" in chunk:
-            *lines, last = b"".join(pending).splitlines(keepends=True)
-            yield from (line.decode("latin-1") for line in lines)
-            pending, size = [last], len(last)
-            if last.endswith(b"\n"):
-                yield pending.pop().decode("latin-1")
-                size = 0
-        if size > limit + len(chunk):
-            raise too_long
-    yield from (line.decode("latin-1") for line in b"".join(pending).splitlines(keepends=True))
+def _head(lines: Iterator[str]) -> tuple[list[str], list[str]]:
+    """Reads the lines that may hold the header. It also returns the next line, if it had to read that."""
+    head: list[str] = []
+    size = filled = 0
+    for line in lines:
+        size += len(line)
+        filled += not line.isspace()
+        if size > _HEAD_BYTES or filled > _HEAD_LINES:
+            return head, [line]
+        head.append(line)
+    return head, []
 
 
-def _name(cell: str) -> str:
-    return cell.encode("latin-1").decode(errors="replace").strip("\ufeff \t\xa0")
+def _is_blank(cells: list[str]) -> bool:
+    return not any(cell.strip(" \t") for cell in cells)
 
 
-def _columns(cells: list[str], field: str) -> list[int]:
-    names = list(map(_name, cells))
-    exact = [column for column, name in enumerate(names) if name == field]
-    return exact or [column for column, name in enumerate(names) if name.casefold() == field.strip().casefold()]
+class _Table:
+    """The rows below a header."""
+
+    def __init__(self, lines: Iterator[str], header: Row, kind: str, reading: ReadOptions) -> None:
+        self._header = header
+        self._reading = reading
+        self._kind = kind
+        self._column = header.columns(reading.field)[0]
+        self._width = len(header.names)  # spreadsheets add and drop empty cells after these
+        # Many files with tabs or bars between their cells have no quoting, and a text there may start with a quote.
+        self._may_be_unquoted = not reading.quoting and header.delimiter not in ",;" and '"' not in header.text
+        delimiter = re.escape(header.delimiter)
+        self._parts = re.compile(f' *"[^"]*"?|[^{delimiter}]+|({delimiter})')
+        dialect: dict[str, Any] = {"skipinitialspace": header.is_spaced, "quoting": quoting_of(reading)}
+        self._reader = csv.reader(self._watched(lines), delimiter=header.delimiter, strict=True, **dialect)
+        # These describe the row that is being read.
+        self.size = 0
+        self._delimiters = 0
+        self._last_line = ""
+        self._has_full_lines = True
+
+    @property
+    def lines_read(self) -> int:
+        return self._header.end + self._reader.line_num
+
+    def _count_delimiters(self, line: str, starts_in_quotes: bool) -> int:
+        """Counts those outside quotes, but not far past the limit."""
+        if self._reading.quoting == "none" or self._header.delimiter not in line:
+            return line.count(self._header.delimiter)
+        start = (line.find('"') + 1 or len(line)) if starts_in_quotes else 0
+        delimiters = (part for part in self._parts.finditer(line, start) if part.lastindex)
+        return sum(1 for _ in itertools.islice(delimiters, MOST_CELLS))
+
+    def _watched(self, lines: Iterator[str]) -> Iterator[str]:
+        """Passes lines on to `csv`, unless their row would take too much memory there."""
+        for line in lines:
+            starts_in_quotes = self.size > 0
+            self.size += len(line)
+            if self.size > self._reading.max_record_bytes + BLOCK_BYTES:
+                too_long = self._reading.too_long(self._kind)
+                raise Unreadable(f"{too_long} A closing quote may be missing, so the file ends here.")
+            if self.size > MOST_CELLS:
+                self._delimiters += self._count_delimiters(line, starts_in_quotes)
+            if self._may_be_unquoted and not line.isspace():
+                self._last_line = line
+                self._has_full_lines &= line.count(self._header.delimiter) >= self._width - 1
+            if self._delimiters < MOST_CELLS:
+                yield line
+            else:
+                yield '"\n' if starts_in_quotes else "\n"  # this ends the row
+
+    def _has_needless_quotes(self, text: str) -> bool:
+        """Excel quotes a cell only if it has one of a few characters."""
+        if not text or re.search(f'[",{re.escape(self._header.delimiter)}]|^ | $', text):
+            return False
+        return f'"{text}"' in self._last_line.rstrip("\r\n").split(self._header.delimiter)[self._column :][:1]
+
+    def _record(self, cells: list[str], first_line: int) -> bytes | Unreadable:
+        header = self._header
+        if self._may_be_unquoted and self._has_full_lines and self.lines_read > first_line:
+            return Unreadable(f"the lines up to {self.lines_read} may be one row or several. {_CHOOSE_QUOTING}")
+        if len(cells) < self._width or not _is_blank(cells[len(header.cells) :]):
+            counts = f"{len(cells)} cells between {header.delimiter!r}, and the header has {len(header.cells)}"
+            return Unreadable(f"the row has {counts}. {_QUOTING}")
+        text = cells[self._column]
+        if '"' in self._last_line and self.lines_read == first_line and self._has_needless_quotes(text):
+            return Unreadable(f"the quotes around the text may be a part of it. {_CHOOSE_QUOTING}")
+        return text.encode("latin-1")
+
+    def next_record(self) -> bytes | Unreadable | None:
+        """Reads a row, and returns None if it is no document. It raises StopIteration after the last."""
+        first_line = self.lines_read + 1
+        self.size = self._delimiters = 0
+        self._has_full_lines = True
+        try:
+            cells = next(self._reader)
+        except csv.Error as error:
+            extent = f" from here to line {self.lines_read}" if self.lines_read > first_line else ""
+            return Unreadable(f"the quotes are not balanced{extent} ({error}). {_QUOTING} {_NO_QUOTING}")
+        if self._delimiters >= MOST_CELLS:
+            return Unreadable(f"the row is over the limit of {MOST_CELLS:,} cells. {_QUOTING}")
+        is_second_header = self._width > 1 and cells == self._header.cells  # of a file that was appended
+        return None if is_second_header or _is_blank(cells) else self._record(cells, first_line)
 
 
-def _is_spaced(line: str, delimiter: str) -> bool:
-    return delimiter != " " and line.count(f"{delimiter} ") == line.count(delimiter) > 0
-
-
-def _cells(line: str, delimiter: str) -> list[str]:
-    try:
-        return next(csv.reader([line], delimiter=delimiter, skipinitialspace=_is_spaced(line, delimiter)), [])
-    except csv.Error:
-        return []
-
-
-def _ends_in_quotes(line: str, starts_in_quotes: bool, delimiters: str) -> bool:
-    opens_cell = starts_in_quotes or re.search(f'(^|[{re.escape(delimiters)}] ?)"', line)
-    return bool(opens_cell) and line.count('"') % 2 != starts_in_quotes
-
-
-def _find_header(lines: Iterator[str], kind: str, reading: ReadOptions) -> _Header | None:
-    """The first line that names the field. None if the file is blank."""
-    delimiters = reading.delimiter or _DELIMITERS[kind]
-    widest: list[str] = []
-    full_rows: Counter[tuple[int, str]] = Counter()  # by shape; a spreadsheet ends a title with empty cells
-    tried, in_quotes = 0, False
-    for number, line in enumerate(lines, 1):
-        if number == 1 and (declared := re.fullmatch(r"(?i)sep=([\t -~])\s*", line)):  # as Excel reads it
-            delimiters = reading.delimiter or declared[1]
-            continue
-        if not in_quotes and not line.strip(" \r\n" + delimiters):  # a title ends here
-            full_rows.clear()
-        for delimiter in "" if in_quotes else delimiters:
-            cells = _cells(line, delimiter)
-            if len(columns := _columns(cells, reading.field)) > 1:
-                raise Unreadable(f"{len(columns)} columns are named {reading.field!r}. Rename all but one.")
-            # In a table of one column, a line of title looks like a full row.
-            if columns and full_rows[len(cells), delimiter] <= (len(cells) == 1):
-                return _Header(cells, columns[0], delimiter, number, _is_spaced(line, delimiter))
-            if columns:  # after a full row, which may be the header, a cell that equals the field may be data
-                hint = f" If line {number} is the header, delete the lines above it."
-                raise Unreadable(missing_field(reading.field, widest) + hint)
-            names = [_name(cell) for cell in cells if cell.strip()]
-            full_rows[len(cells), delimiter] += bool(names and cells[-1].strip())
-            if tried < 5 and len(names) > len(widest) and len(widest) < 2:
-                widest = names
-        in_quotes = _ends_in_quotes(line, in_quotes, delimiters)
-        if (tried := tried + bool(line.strip())) == _HEADER_LINES:
-            break
-    if not tried:
+def _open_table(chunks: Iterator[bytes], kind: str, reading: ReadOptions) -> _Table | None:
+    """Returns None if the file is blank."""
+    csv.field_size_limit(max(csv.field_size_limit(), 2**31 - 1))  # `max_record_bytes` applies instead
+    text = io.TextIOWrapper(_Chunks(chunks), "latin-1", newline="")  # type: ignore[type-var]
+    longest = min(reading.max_record_bytes, 2**62) + BLOCK_BYTES + 1
+    lines = iter(functools.partial(text.readline, longest), "")
+    head, following = _head(lines)
+    if all(map(str.isspace, head)):
+        if following:
+            raise Unreadable(f"the header is over the limit of {_HEAD_BYTES:,} bytes. Check that this is a table.")
         return None
-    hint = " If they are not split correctly, give --delimiter." if len(widest) == 1 else ""
-    raise Unreadable(missing_field(reading.field, widest) + hint)
-
-
-def _record(cells: list[str], header: _Header, width: int) -> bytes | Unreadable:
-    """Spreadsheets add and drop empty cells at the end of a row. `width` counts the header's without them."""
-    if len(cells) < width or any(cell.strip() for cell in cells[len(header.cells) :]):
-        counts = f"the row has {len(cells)} cells between {header.delimiter!r}, and the header has {len(header.cells)}"
-        return Unreadable(f"{counts}. {_QUOTING}")
-    return cells[header.column].encode("latin-1")
+    header = find_header(head, kind, reading)
+    return _Table(itertools.chain(head[header.end :], following, lines), header, kind, reading)
 
 
 def read_rows(
     chunks: Iterator[bytes], kind: str, reading: ReadOptions
 ) -> Iterator[tuple[list[bytes | Unreadable], list[int]]]:
     """Yields some records at a time, with the line that each starts on."""
-    limit, too_long = reading.max_record_bytes, Unreadable(f"{reading.too_long(kind)} A closing quote may be missing.")
-    csv.field_size_limit(max(csv.field_size_limit(), 2**31 - 1))  # `limit` applies instead
     records: list[bytes | Unreadable] = []
     starts: list[int] = []
-    line, row_size, size = 1, 0, 0
-
-    def counted(lines: Iterator[str]) -> Iterator[str]:
-        nonlocal row_size
-        for text in lines:
-            if (row_size := row_size + len(text)) > limit + BLOCK_BYTES:
-                raise too_long
-            yield text
-
+    line = 1
+    size = 0
     try:
-        lines = _lines(chunks, limit + BLOCK_BYTES, too_long)
-        if not (header := _find_header(lines, kind, reading)):
-            return
-        width = max(column for column, cell in enumerate(header.cells) if cell.strip() or column == header.column) + 1
-        reader = csv.reader(counted(lines), delimiter=header.delimiter, skipinitialspace=header.is_spaced, strict=True)
-        while True:
-            line, row_size = header.lines + reader.line_num + 1, 0
-            try:
-                cells = next(reader)
-            except StopIteration:
-                break
-            except csv.Error as error:
-                extent = f" from here to line {last}" if (last := header.lines + reader.line_num) > line else ""
-                records.append(Unreadable(f"the quotes are not balanced{extent} ({error}). {_QUOTING}"))
-            else:
-                # An empty row is no document, and neither is the header of a second file that was appended.
-                if not "".join(cells).strip(" \t") or (width > 1 and cells == header.cells):
-                    continue
-                records.append(_record(cells, header, width))
-            starts.append(line)
-            if (size := size + row_size) > BLOCK_BYTES // 2:
+        table = _open_table(chunks, kind, reading)
+        while table:
+            line = table.lines_read + 1
+            if (record := table.next_record()) is not None:
+                records.append(record)
+                starts.append(line)
+            size += table.size
+            if size > BLOCK_BYTES // 2:
                 yield records, starts
                 records, starts, size = [], [], 0
+    except StopIteration:
+        pass
     except Unreadable as cause:
         records.append(cause)
         starts.append(line)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import warnings
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
@@ -15,7 +16,6 @@ from fastbpe._encoding.outputs import as_array
 from fastbpe._formats import limits
 from fastbpe.corpus.input.options import (
     COLUMNAR,
-    DEFAULT_FIELD,
     MAX_RECORD_BYTES,
     InputFile,
     Problem,
@@ -23,6 +23,7 @@ from fastbpe.corpus.input.options import (
     RecordBlock,
     Unreadable,
     missing_field,
+    null_record,
 )
 from fastbpe.corpus.input.packed import Packed
 from fastbpe.corpus.input.records import Divide, read_blocks
@@ -53,16 +54,18 @@ def _load_json(record: bytes) -> Any:
         raise Unreadable(str(error)) from None
     except json.JSONDecodeError as error:
         if record.count(0, 0, 64) > 4:
-            raise Unreadable("the record is binary, or UTF-16 without a byte-order mark. Save it as UTF-8.") from None
+            raise Unreadable(
+                "the record is binary, or UTF-16 without a byte-order mark. Give `text_encoding`."
+            ) from None
         if error.doc[error.pos - 1 : error.pos] == "\r":
             raise Unreadable("the lines end in a bare carriage return. Save the file with LF or CRLF.") from None
         raise Unreadable(
             f"not valid JSON ({error.msg.removesuffix(' at')} at column {error.colno}). JSONL has one whole object on "
-            "each line; to read a file as plain text, give --input-format text."
+            'each line; to read a file as plain text, give `input_format="text"`.'
         ) from None
 
 
-def _json_field(value: dict[str, Any], field: str) -> str:
+def _json_field(value: dict[str, Any], field: str, skip_empty: bool) -> str:
     rest = field
     while rest not in value:
         outer, dot, rest = rest.partition(".")
@@ -72,40 +75,52 @@ def _json_field(value: dict[str, Any], field: str) -> str:
         value = value[outer]
     if type(text := value[rest]) is str:
         return text
-    hint = f" For a field inside it, give --field {field}.NAME." if type(text) is dict else ""
+    if text is None:
+        if isinstance(null := null_record(f"the field {field!r} is null, not a string", skip_empty), Unreadable):
+            raise null
+        return ""
+    hint = f' For a field inside it, give `field="{field}.NAME"`.' if type(text) is dict else ""
     raise Unreadable(f"the field {field!r} is {_JSON_TYPES.get(type(text), 'a number')}, not a string.{hint}")
 
 
-def parse_json(record: bytes, field: str) -> str | None:
+def parse_json(record: bytes, field: str, skip_empty: bool = False) -> str | None:
     """The ground truth for the native scanner. None for a blank line."""
     if record[:1] == b"[":  # it may be a whole corpus, so it is not parsed
-        raise Unreadable("the record is an array. JSONL has one object on each line; `jq -c '.[]'` writes that.")
+        raise Unreadable(f"the record is an array. It must be an object with a field {field!r}.")
     if not record.removeprefix(b"\xef\xbb\xbf").strip():
         return None
     if type(value := _load_json(record)) is not dict:
         kind = _JSON_TYPES.get(type(value), "a number")
-        raise Unreadable(f"the record is {kind}. JSONL has one object on each line, with a field {field!r}.")
-    return _json_field(value, field)
+        raise Unreadable(f"the record is {kind}. It must be an object with a field {field!r}.")
+    return _json_field(value, field, skip_empty)
+
+
+def _undecodable(error: UnicodeDecodeError, kind: str, reading: ReadOptions) -> str:
+    if reading.text_encoding and kind not in COLUMNAR:
+        return f"not valid {reading.text_encoding.upper()}. Give another `text_encoding`."
+    cause = f"not valid UTF-8 ({error.reason}: 0x{error.object[error.start]:02X})."
+    if kind in (*COLUMNAR, "texts"):
+        return f"{cause} If it is text, save it as UTF-8."
+    return f'{cause} Name the encoding that it was saved in, as in `text_encoding="cp1252"` for Excel on Windows.'
 
 
 def _parse_in_python(block: RecordBlock, index: int, kind: str, reading: ReadOptions) -> str | Problem | None:
-    """For a record that the native code has left. Unless it is JSON, there is something wrong with it."""
-    record, number = block.records[index], block.first + index
-    line = block.line(number)
+    """Parses a record that the native code has left. Unless it is JSON, there is something wrong with it."""
+    record = block.records[index]
+    number = block.first + index
+    if isinstance(record, Unreadable):
+        return block.problem(number, str(record))
+    if len(record) > reading.max_record_bytes:
+        return block.problem(number, reading.too_long(kind))
     try:
-        if isinstance(record, Unreadable):
-            return Problem(number, line, str(record))
-        if len(record) > reading.max_record_bytes:
-            raise Unreadable(reading.too_long(kind))
-        return parse_json(record, reading.field) if kind == "jsonl" else record.decode()
+        return parse_json(record, reading.field, reading.skip_empty) if kind == "jsonl" else record.decode()
     except Unreadable as cause:
-        return Problem(number, line, str(cause))
+        return block.problem(number, str(cause))
     except UnicodeDecodeError as error:
-        line += 0 if kind in (*COLUMNAR, "texts") else error.object.count(b"\n", 0, error.start)
-        byte = error.object[error.start]
-        return Problem(
-            number, line, f"not valid UTF-8 ({error.reason}: 0x{byte:02X}). If it is text, save it as UTF-8."
-        )
+        problem = block.problem(number, _undecodable(error, kind, reading))
+        if block.unit != "line":
+            return problem
+        return problem._replace(line=problem.line + error.object.count(b"\n", 0, error.start))
 
 
 def _form(kind: str, reading: ReadOptions) -> int:
@@ -141,47 +156,71 @@ def parse_block(block: RecordBlock, kind: str, reading: ReadOptions, *, as_utf8:
 
 def read_batches(
     source: InputFile, reading: ReadOptions, divide: Divide | None = None, *, as_utf8: bool = False
-) -> Iterator[tuple[Texts, int]]:
-    """Yields some documents at a time, with the stored bytes that they took. A bad record raises ValueError."""
+) -> Iterator[tuple[Texts, RecordBlock]]:
+    """Yields some documents at a time, with their block. A bad record raises ValueError, unless it is to be skipped."""
+    skipped = 0
+    first = ""
     for block in read_blocks(source, reading, divide=divide):
         texts = parse_block(block, source.kind, reading, as_utf8=as_utf8)
         if texts.problems:
-            raise ValueError(texts.problems[0].describe(source))
-        yield texts, block.consumed
+            first = first or texts.problems[0].describe(source)
+            if reading.on_error == "stop":
+                raise ValueError(first)
+            skipped += len(texts.problems)
+        yield texts, block
+    if skipped:  # there is no folder here to list them in
+        warnings.warn(f"Skipped {skipped:,} of the records. The first is at {first}", stacklevel=3)
 
 
 def read_documents(
     inputs: Path | Iterable[Path],
     *,
     input_format: str | None = None,
-    field: str = DEFAULT_FIELD,
-    split: str = "file",
+    field: str | None = None,
+    split: str | None = None,
     separator: str | None = None,
     max_record_bytes: int = MAX_RECORD_BYTES,
     delimiter: str | None = None,
+    quoting: str | None = None,
+    text_encoding: str | None = None,
     skip_empty: bool = False,
     exclude: str | Iterable[str] = (),
+    on_error: str = "stop",
 ) -> Iterator[str]:
     """Yields the documents that `tokenize` would read from these files, folders, globs and URLs, in the same order.
 
     Args:
-        input_format: "jsonl", "parquet", "arrow", "csv", "tsv" or "text". By default, each file's name decides.
-        field: The JSON field or the column that has the text. "doc.body" names a nested field.
-        split: What one document of plain text is: a "file" or a "line".
+        input_format: "jsonl", "json", "parquet", "arrow", "csv", "tsv" or "text". By default, each name decides.
+        field: The JSON field or the column that has the text, by default "text". "doc.body" names a nested field.
+        split: What one document of plain text is: a "file", which is the default, or a "line".
         separator: The text between documents of plain text.
         max_record_bytes: The size limit of a record.
         delimiter: The character between the cells of a CSV or TSV file. By default, the header decides.
-        skip_empty: Whether to leave out the documents that have no characters.
+        quoting: "excel" if quotes enclose a table's cells, or "none" if they are plain text.
+        text_encoding: The codec of files that are not UTF-8 and have no byte-order mark, such as "cp1252".
+        skip_empty: Whether to leave out the documents that are null or have no characters.
         exclude: Globs for the files and folders to leave out.
+        on_error: What to do at a bad record: "stop", or "skip", which warns once for each such file.
 
     Raises:
-        ValueError: A record is invalid. The message names its file and line.
+        ValueError: A record is invalid, a folder holds several kinds of data, or an option has no effect.
 
     Example:
         >>> _ = Path("in.jsonl").write_text('{"text": "hello"}')
         >>> list(fastbpe.corpus.read_documents("in.jsonl"))
         ['hello']
     """
-    reading = ReadOptions(input_format, field, split, separator, max_record_bytes, delimiter, skip_empty)
+    reading = ReadOptions.of(
+        input_format=input_format,
+        field=field,
+        split=split,
+        separator=separator,
+        max_record_bytes=max_record_bytes,
+        delimiter=delimiter,
+        quoting=quoting,
+        text_encoding=text_encoding,
+        skip_empty=skip_empty,
+        on_error=on_error,
+    )
     sources = find_sources(inputs, reading, exclude=exclude)
     return (text for source in sources for texts, _ in read_batches(source, reading) for text in texts.decoded())

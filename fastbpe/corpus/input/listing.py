@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import errno
 import glob
 import itertools
@@ -11,17 +12,14 @@ from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from fastbpe.corpus import stores
-from fastbpe.corpus.stores.base import Entry
+from fastbpe.corpus.input.names import is_hidden, is_left_by_a_program
+from fastbpe.corpus.stores.base import Entry, Remote
 
 
 class Found(NamedTuple):
     path: str
     in_folder: bool  # it was not named, or matched by a glob
     entry: Entry | None = None  # if it is remote
-
-
-def _is_hidden(name: str) -> bool:
-    return name.startswith(".") or name in ("__MACOSX", "_SUCCESS", "lost+found")
 
 
 def _is_plain(name: str) -> bool:
@@ -41,6 +39,12 @@ def _fixed_part(name: str) -> str:
     return "/".join(itertools.takewhile(_is_plain, name.split("/")))
 
 
+def _wildcard_took_leftovers(pattern: str, path: str) -> bool:
+    """Whether a glob has matched a name such as `_temporary`, without spelling it."""
+    spelled = _with_slashes(pattern).split("/")
+    return any(is_left_by_a_program(part) and part not in spelled for part in _with_slashes(path).split("/"))
+
+
 def _walk(folder: str, avoided: tuple[str, ...]) -> Iterator[str]:
     """`avoided` holds the folders above, so that a link cannot lead round in a circle."""
     if (real := os.path.realpath(folder)) in avoided:
@@ -48,7 +52,7 @@ def _walk(folder: str, avoided: tuple[str, ...]) -> Iterator[str]:
     with os.scandir(folder) as listing:
         entries = sorted(listing, key=lambda entry: os.fsencode(entry.name))
     for entry in entries:
-        if _is_hidden(entry.name):
+        if is_hidden(entry.name):
             continue
         if entry.is_dir():
             yield from _walk(entry.path, (*avoided, real))
@@ -62,6 +66,7 @@ def _local(name: str, output: str | None) -> Iterator[Found]:
     if not os.path.lexists(name) and not _is_plain(name):
         inside = tuple(folder + os.sep for folder in avoided)
         matches = [path for path in glob.glob(name, recursive=True) if not os.path.realpath(path).startswith(inside)]
+        matches = [path for path in matches if not _wildcard_took_leftovers(name, path)]
         if not matches:
             raise ValueError(f"No file matches {name!r}.")
     for path in sorted(matches, key=_by_name):
@@ -87,11 +92,18 @@ def _matched_depths(pattern: list[str], parts: list[str]) -> set[int]:
     return depths
 
 
-def _remote(url: str, output: str | None) -> Iterator[Found]:
-    store, root = stores.remote(url), _fixed_part(url)
+def _named_file(store: Remote, url: str) -> Entry | None:
+    """A policy that allows `crawl/*` forbids a question about the key `crawl`, but it allows the listing."""
+    with contextlib.suppress(PermissionError):
+        return store.stat(url)
+    return None
+
+
+def _remote(store: Remote, url: str, output: str | None) -> Iterator[Found]:
+    root = _fixed_part(url)
     if root.count("/") < 2:
         raise ValueError(f"The name of the bucket in {url} cannot be a glob. Name each bucket.")
-    if root == url and (entry := store.stat(url)) and entry.size:
+    if root == url and (entry := _named_file(store, url)) and entry.size:
         yield Found(url, False, entry)
         return
     entries = [entry for entry in store.walk(root) if not entry.url.startswith(f"{output}/")]
@@ -102,7 +114,7 @@ def _remote(url: str, output: str | None) -> Iterator[Found]:
     for entry in entries:
         parts = entry.url[len(root) + 1 :].split("/")
         for depth in _matched_depths(pattern, parts):
-            if not any(map(_is_hidden, parts[depth:])):
+            if not any(map(is_hidden, parts[depth:])) and not _wildcard_took_leftovers(url, entry.url):
                 matches.append(((parts[:depth], parts), Found(entry.url, depth < len(parts), entry)))
     found = [one for _, one in sorted(matches, key=lambda match: match[0])]
     if not entries and root == url and (entry := store.stat(url)):
@@ -114,10 +126,16 @@ def _remote(url: str, output: str | None) -> Iterator[Found]:
     yield from found
 
 
-def expand(location: str, output: str | None) -> Iterator[Found]:
-    """Nothing is taken from `output`, a folder or a file."""
-    found = _remote(location, output) if stores.is_remote(location) else _local(location, output)
-    return (one for one in found if not output or not _is_output(one, output))
+def expand(locations: list[str], output: str | None) -> Iterator[list[Found]]:
+    """Yields the files of each location. Nothing is taken from `output`, a folder or a file."""
+    remotes: dict[str, Remote] = {}  # one for each scheme, which remembers what it has listed
+    for location in locations:
+        if stores.is_remote(location):
+            store = remotes.setdefault(location.partition(":")[0], stores.remote(location))
+            found = _remote(store, location, output)
+        else:
+            found = _local(location, output)
+        yield [one for one in found if not output or not _is_output(one, output)]
 
 
 def _is_output(found: Found, output: str) -> bool:
@@ -125,7 +143,7 @@ def _is_output(found: Found, output: str) -> bool:
 
 
 def is_excluded(path: str, location: str, pattern: str) -> bool:
-    """Whether an --exclude pattern matches a file that `location` led to.
+    """Whether an `exclude` pattern matches a file that `location` led to.
 
     A pattern with no slash is for names. The folders above the input do not count, or they would exclude everything.
     """

@@ -12,6 +12,7 @@ HEAD_BYTES = 64
 LFS_POINTER = b"version https://git-lfs.github.com/spec/"
 LFS_MESSAGE = "this is a Git LFS pointer, not the file itself. Run `git lfs pull`."
 JSON_START = re.compile(rb'\s*\{[ \t]*"')
+_JSON_ARRAY = re.compile(rb'\s*\[\s*\{\s*"')
 _OTHER_COMPRESSION = {
     "lz4": rb"\x04\x22\x4d\x18",
     "zip": rb"PK\x03\x04",
@@ -44,6 +45,10 @@ def _is_error_page(start: bytes, name: str, is_compressed: bool) -> bool:
     return os.path.splitext(name)[1] not in (".html", ".htm", ".xml") and _ERROR_PAGE.match(start) is not None
 
 
+def _has_key(data: bytes, field: str) -> bool:
+    return b'"%s"' % field.encode(errors="replace") in data
+
+
 def _is_jsonl(start: bytes, name: str, field: str) -> bool:
     first, line_break, rest = start.lstrip().partition(b"\n")
     if not (JSON_START.match(first) and first.rstrip().endswith(b"}")):
@@ -51,32 +56,24 @@ def _is_jsonl(start: bytes, name: str, field: str) -> bool:
     if line_break:
         return not rest.strip() or JSON_START.match(rest) is not None
     # One line with no line break may be any JSON that a user wants to count.
-    return name != "-" and not kind_by_name(name) and b'"%s"' % field.encode(errors="replace") in first
-
-
-def _has_column(start: bytes, field: str) -> bool:
-    """Whether one of the first lines is a header that names the field, with a row after it."""
-    lines = start[:10_000].lower().splitlines()[:4][:-1]
-    rows = ([cell.strip(b'"') for cell in re.split(rb"[,;\t|]", line)] for line in lines)
-    return any(len(row) > 1 and field.lower().encode(errors="replace") in row for row in rows)
+    return name != "-" and not kind_by_name(name) and _has_key(first, field)
 
 
 def in_plain_text(start: bytes, name: str, reading: ReadOptions, is_compressed: bool) -> str | None:
     """From the start of the text, which holds the whole first line if that looks like JSON."""
-    name, named_as_text = name.lower(), kind_by_name(name) == "text"
+    name = name.lower()
     if start[:512].count(0) > max(len(start[:512]) // 8, 1):
-        return "it is binary, a tar file, or UTF-16 without a byte-order mark. Save it as UTF-8."
+        return "it is binary, a tar file, or UTF-16 without a byte-order mark. For UTF-16, give `text_encoding`."
     if reading.split == "line" and b"\n" not in start and b"\r" in start.rstrip():
         return "its lines end in a bare carriage return. Save it with LF or CRLF."
     if reading.input_format:
         return None
     if _is_jsonl(start, name, reading.field):
-        return "it looks like JSONL, but its name does not say so. Give --input-format jsonl, or text."
+        return 'it looks like JSONL, but its name does not say so. Give `input_format="jsonl"`, or "text".'
+    if _JSON_ARRAY.match(start) and name != "-" and not kind_by_name(name) and _has_key(start, reading.field):
+        return 'it looks like JSON, but its name does not say so. Give `input_format="json"`, or "text".'
     if _is_error_page(start, name, is_compressed):
-        return "it looks like a server's error page. Download the file again, or give --input-format text."
-    is_one_document = reading.split == "file" and not reading.separator
-    if re.match(rb"WARC/\d\.\d+\r?\n", start) and (reading.field_given or is_one_document):
-        return "it is a WARC or WET file, which is not supported. Convert it to JSONL, or give --input-format text."
-    if reading.field_given and not named_as_text and _has_column(start, reading.field):
-        return "it looks like a CSV or TSV table, but its name does not say so. Give --input-format csv, or text."
+        return 'it looks like a server\'s error page. Download the file again, or give `input_format="text"`.'
+    if re.match(rb"WARC/\d\.\d+\r?\n", start) and reading.takes_whole_files:
+        return 'it is a WARC or WET file, which is not supported. Convert it to JSONL, or give `input_format="text"`.'
     return None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import dataclasses
 import itertools
 import re
@@ -10,41 +11,58 @@ from typing import Any, NamedTuple
 
 from fastbpe._util.arguments import check_choice, positive
 
-INPUT_FORMATS = ("jsonl", "text", "parquet", "arrow", "csv", "tsv")
+INPUT_FORMATS = ("jsonl", "json", "text", "parquet", "arrow", "csv", "tsv")
 COLUMNAR = ("parquet", "arrow")
 DELIMITED = ("csv", "tsv")
-SPLITS = ("file", "line")
 MAX_RECORD_BYTES = 64_000_000
 BLOCK_BYTES = 1 << 22  # large enough that the Python work for each block is about 2% of the total
 
 
-class _Default(str):
-    """Equal to the plain string, but a caller who passes that string can be told from one who passes nothing."""
-
-
-DEFAULT_FIELD: str = _Default("text")
+def _codec_name(name: str) -> str:
+    try:
+        "a".encode(name)  # unlike a lookup, this refuses codecs that are not for text, such as zlib
+    except (LookupError, UnicodeError):
+        raise ValueError(f"`text_encoding` must be a codec of Python's, such as cp1252, not {name!r}.") from None
+    return codecs.lookup(name).name
 
 
 @dataclasses.dataclass
 class ReadOptions:
+    """How to read documents from files. `read_documents` describes each option."""
+
     input_format: str | None = None  # None goes by each file's name
-    field: str = DEFAULT_FIELD
+    field: str = "text"
     split: str = "file"
     separator: str | None = None
     max_record_bytes: int = MAX_RECORD_BYTES
     delimiter: str | None = None
+    quoting: str | None = None
+    text_encoding: str | None = None
     skip_empty: bool = False
+    on_error: str = "stop"
+
+    @classmethod
+    def of(cls, **options: Any) -> ReadOptions:
+        """Takes a caller's options, where None means the default, and notes which were given."""
+        given = {name: value for name, value in options.items() if value is not None}
+        reading = cls(**given)
+        reading.given = frozenset(given)
+        return reading
 
     def __post_init__(self) -> None:
-        # A field that was asked for says that the inputs have fields. It changes no output, so it is not stored.
-        self.field_given = self.field is not DEFAULT_FIELD
-        self.field = self.field if self.field_given else "text"
+        self.given: frozenset[str] = frozenset()  # it changes no output, so it is not stored
         check_choice("input_format", self.input_format, (*INPUT_FORMATS, None))
-        check_choice("split", self.split, SPLITS)
+        check_choice("split", self.split, ("file", "line"))
+        check_choice("quoting", self.quoting, ("none", "excel", None))
+        check_choice("on_error", self.on_error, ("stop", "skip"))
         self.max_record_bytes = positive("max_record_bytes", self.max_record_bytes)
+        self.skip_empty = bool(self.skip_empty)
+        if self.input_format == "json":  # the content tells an array from lines
+            self.input_format = "jsonl"
+        if self.text_encoding is not None:
+            self.text_encoding = _codec_name(self.text_encoding)
         if not isinstance(self.field, str) or not isinstance(self.separator, (str, type(None))):
             raise TypeError("field and separator must be str.")
-        self.skip_empty = bool(self.skip_empty)
         if self.delimiter is not None and not re.fullmatch(r'[^"\r\n\0\x80-\U0010ffff]', self.delimiter):
             raise ValueError(
                 f"The delimiter must be one ASCII character, such as ';' or '\\t', not {self.delimiter!r}."
@@ -54,14 +72,19 @@ class ReadOptions:
         if self.separator and self.split == "line":
             raise ValueError("Text is split by line or by a separator. Give only one of the two.")
 
+    @property
+    def takes_whole_files(self) -> bool:
+        """Whether a file of plain text is one document."""
+        return self.split == "file" and not self.separator
+
     def by_line(self, kind: str) -> bool:
         return kind == "jsonl" or (kind == "text" and self.split == "line")
 
     def too_long(self, kind: str) -> str:
-        whole = kind == "text" and self.split == "file" and not self.separator
-        return f"the record is over the limit of {self.max_record_bytes:,} bytes. Raise --max-record-bytes" + (
-            ", or divide the file into documents with --split line or --separator." if whole else "."
-        )
+        remedy = "Raise `max_record_bytes`"
+        if kind == "text" and self.takes_whole_files:
+            remedy += ', or divide the file into documents with `split="line"` or `separator`'
+        return f"the record is over the limit of {self.max_record_bytes:,} bytes. {remedy}."
 
 
 class InputFile(NamedTuple):
@@ -93,8 +116,12 @@ def missing_field(field: str, present: Collection[str]) -> str:
     if len(present) > 30:
         names += ", ..."
     return f"there is no field {field!r}. " + (
-        f"The fields are {names}; choose one with --field." if names else "The record is empty."
+        f"The fields are {names}; choose one with `field`." if names else "The record is empty."
     )
+
+
+def null_record(cause: str, skip_empty: bool) -> bytes | Unreadable:
+    return b"" if skip_empty else Unreadable(f"{cause}. To leave out such records, use `skip_empty`.")
 
 
 class RecordBlock(NamedTuple):
@@ -104,6 +131,7 @@ class RecordBlock(NamedTuple):
     first: int  # how many records come before, from where reading began; in Parquet, from the start of the file
     lines: Sequence[int] | None  # each record's line, unless each is one line or row
     consumed: int  # bytes of the file, as stored, since the block before
+    unit: str = "line"  # what a message calls the place of a record
 
     @property
     def end(self) -> int:
@@ -111,6 +139,9 @@ class RecordBlock(NamedTuple):
 
     def line(self, record: int) -> int:
         return record + 1 if self.lines is None else self.lines[record - self.first]
+
+    def problem(self, record: int, cause: str) -> Problem:
+        return Problem(record, self.line(record), cause, self.unit)
 
     def starting_at(self, record: int) -> RecordBlock:
         dropped = min(max(record - self.first, 0), len(self.records))
@@ -122,7 +153,7 @@ class Problem(NamedTuple):
     record: int
     line: int
     cause: str
+    unit: str
 
     def describe(self, source: InputFile) -> str:
-        unit = "row" if source.kind in COLUMNAR else "text" if source.kind == "texts" else "line"
-        return f"{source.name}, {unit} {self.line}: {self.cause}"
+        return f"{source.name}, {self.unit} {self.line}: {self.cause}"

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import io
-import itertools
 import os
 import re
 import sys
@@ -15,9 +14,18 @@ from fastbpe import _core
 from fastbpe._encoding.inputs import replace_surrogates
 from fastbpe._encoding.outputs import as_array
 from fastbpe.corpus import stores
-from fastbpe.corpus.input import columns, delimited, mistakes
-from fastbpe.corpus.input.options import BLOCK_BYTES, DELIMITED, InputFile, ReadOptions, RecordBlock, Unreadable
+from fastbpe.corpus.input import columns, delimited, json_arrays, mistakes
+from fastbpe.corpus.input.options import (
+    BLOCK_BYTES,
+    DELIMITED,
+    InputFile,
+    ReadOptions,
+    RecordBlock,
+    Unreadable,
+    null_record,
+)
 from fastbpe.corpus.input.packed import Packed
+from fastbpe.corpus.input.peeking import peek
 from fastbpe.corpus.input.streams import Stream
 from fastbpe.corpus.stores import ranges
 from fastbpe.corpus.stores.base import Entry
@@ -143,32 +151,21 @@ def _separated(
         yield [too_long if len(pending) > limit else text], [line + dropped]
 
 
-def _failing(cause: Unreadable) -> Iterator[bytes]:
-    yield from ()
-    raise cause
-
-
 def _checked(stream: Stream, reading: ReadOptions) -> Iterator[bytes]:
-    """The chunks of a file of plain text, once its start shows that it is plain text."""
-    chunks = stream.chunks()
-    start = bytearray(next(chunks, b""))
-    ends = [0, len(start)] if start else [0]
-    try:
+    """Returns the chunks of a file of plain text, once its start shows that it is plain text."""
+
+    def is_enough(start: bytearray) -> bool:
+        if len(start) < _START_BYTES:
+            return False
+        if reading.input_format or len(start) > reading.max_record_bytes or not mistakes.JSON_START.match(start):
+            return True
         # To tell JSONL, the whole first line is needed, and a little of the second.
-        line_end, searched = -1, 0
-        while len(start) < _START_BYTES or (mistakes.JSON_START.match(start) and not reading.input_format):
-            line_end, searched = start.find(b"\n", searched) if line_end < 0 else line_end, len(start)
-            if 0 <= line_end < len(start) - _START_BYTES or len(start) > max(reading.max_record_bytes, _START_BYTES):
-                break
-            if not (chunk := next(chunks, b"")):
-                break
-            start += chunk
-            ends.append(len(start))
-    except Unreadable as cause:
-        chunks = _failing(cause)  # the text before the fault comes first
-    if mistake := mistakes.in_plain_text(data := bytes(start), stream.name, reading, stream.is_compressed):
+        return start.find(b"\n", 0, len(start) - _START_BYTES) >= 0
+
+    start, chunks = peek(stream.chunks(), is_enough)
+    if mistake := mistakes.in_plain_text(start, stream.name, reading, stream.is_compressed):
         raise Unreadable(f"none of this file can be read: {mistake}")
-    return itertools.chain((data[at:end] for at, end in itertools.pairwise(ends)), chunks)
+    return chunks
 
 
 def _text_blocks(
@@ -176,9 +173,12 @@ def _text_blocks(
 ) -> Iterator[RecordBlock]:
     limit, too_long = reading.max_record_bytes, Unreadable(reading.too_long(kind))
     count = 0
+    unit = "line"
     groups: Iterator[tuple[Records, list[int] | None]]
     try:
         chunks = _checked(stream, reading) if from_start and kind == "text" else stream.chunks()
+        if from_start and kind == "jsonl":
+            chunks, unit = json_arrays.json_lines(chunks, stream.name)
         if kind in DELIMITED:
             groups = delimited.read_rows(chunks, kind, reading)
         elif reading.by_line(kind):
@@ -190,13 +190,13 @@ def _text_blocks(
         else:
             groups = _whole(chunks, limit, too_long)
         for records, lines in groups:
-            yield RecordBlock(records, count, lines, stream.take_consumed())
+            yield RecordBlock(records, count, lines, stream.take_consumed(), unit)
             count += len(records)
     except Unreadable as cause:
-        yield RecordBlock([cause], count, None, stream.take_consumed())
+        yield RecordBlock([cause], count, None, stream.take_consumed(), unit)
 
 
-def _given_blocks(texts: Iterator[Any]) -> Iterator[RecordBlock]:
+def _given_blocks(texts: Iterator[Any], skip_empty: bool) -> Iterator[RecordBlock]:
     records: list[bytes | Unreadable] = []
     count = size = 0
     for text in texts:
@@ -207,12 +207,12 @@ def _given_blocks(texts: Iterator[Any]) -> Iterator[RecordBlock]:
                 text = replace_surrogates(text).encode()
         elif not isinstance(text, bytes) and text is not None:
             raise TypeError(f"Text {count + len(records) + 1} must be str or bytes, not {type(text).__name__}.")
-        records.append(Unreadable("it is None.") if text is None else text)
+        records.append(null_record("it is None", skip_empty) if text is None else text)
         size += len(text or b"")
         if size + 64 * len(records) > BLOCK_BYTES // 2:
-            yield RecordBlock(records, count, None, size)
+            yield RecordBlock(records, count, None, size, "text")
             records, count, size = [], count + len(records), 0
-    yield RecordBlock(records, count, None, size)
+    yield RecordBlock(records, count, None, size, "text")
 
 
 def _open(source: InputFile) -> contextlib.AbstractContextManager[BinaryIO]:
@@ -231,9 +231,9 @@ def _file_blocks(
     file: BinaryIO, source: InputFile, reading: ReadOptions, span: tuple[int, int] | None, divide: Divide | None
 ) -> Iterator[RecordBlock]:
     if source.kind == "parquet":
-        return columns.parquet_blocks(file, reading.field, span)
+        return columns.parquet_blocks(file, reading, span)
     if source.kind == "arrow":
-        return columns.arrow_blocks(file, reading.field)
+        return columns.arrow_blocks(file, reading)
     if span and span[0] and source.kind == "text":
         try:
             _checked(Stream(file, source.path, reading), reading)
@@ -242,7 +242,7 @@ def _file_blocks(
         file.seek(0)
     stream = Stream(file, source.path, reading)
     if span:
-        stream.narrow(*span)
+        stream.narrow(*span, is_json=source.kind == "jsonl")
     return _text_blocks(stream, source.kind, reading, not span or not span[0], divide)
 
 
@@ -254,7 +254,7 @@ def read_blocks(
     With `divide`, a file that is one document comes in parts.
     """
     if source.texts is not None:
-        yield from _given_blocks(source.texts)
+        yield from _given_blocks(source.texts, reading.skip_empty)
         return
     with _open(source) as file:
         for block in _file_blocks(file, source, reading, span, divide):

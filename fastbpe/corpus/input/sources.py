@@ -3,27 +3,25 @@
 from __future__ import annotations
 
 import os
-import re
 import stat
 from collections.abc import Iterable, Mapping
 from typing import TypeAlias
 
-from fastbpe._util.arguments import warn
 from fastbpe.corpus import stores
-from fastbpe.corpus.input import listing
+from fastbpe.corpus.input import kinds, listing, names
 from fastbpe.corpus.input.listing import Found
-from fastbpe.corpus.input.names import kind_by_name, table_by_name
-from fastbpe.corpus.input.options import DELIMITED, InputFile, ReadOptions
+from fastbpe.corpus.input.options import COLUMNAR, DELIMITED, InputFile, ReadOptions
 
 Path: TypeAlias = "str | os.PathLike[str]"
-_TITLES = {"text": "plain text", "csv": "CSV", "tsv": "TSV", "arrow": "Arrow", "jsonl": "JSONL", "parquet": "Parquet"}
-# What `datasets` writes beside its data: descriptions, and the results of `map`.
-_DATASETS_OWN = re.compile(r"(dataset_infos?|dataset_dict|state)\.json|cache-[0-9a-f]{16}(_\d+_of_\d+)?\.arrow")
-
-
-def _kind(path: str, reading: ReadOptions) -> str | None:
-    as_table = reading.field_given or reading.delimiter
-    return reading.input_format or kind_by_name(path) or (table_by_name(path) if as_table else None)
+# The formats that each option is for, and what a message calls them.
+_OPTION_FORMATS = {
+    "field": (("jsonl", *COLUMNAR, *DELIMITED), "records; plain text has no fields"),
+    "split": (("text",), "plain text"),
+    "separator": (("text",), "plain text"),
+    "delimiter": (DELIMITED, "CSV and TSV"),
+    "quoting": (DELIMITED, "CSV and TSV"),
+    "text_encoding": (("text", "jsonl", *DELIMITED), "plain text, JSON and tables"),
+}
 
 
 def _source(found: Found, kind: str) -> tuple[object, InputFile]:
@@ -39,70 +37,43 @@ def _source(found: Found, kind: str) -> tuple[object, InputFile]:
     return key, InputFile(path, kind, status.st_size, status.st_mtime_ns)
 
 
-def _with_kinds(files: list[Found], reading: ReadOptions) -> list[tuple[Found, str | None]]:
-    """The files of one input. Those of a folder that are to be skipped get None."""
-    kinds = [(found, _kind(found.path, reading)) for found in files]
-    if any(kind == "arrow" for _, kind in kinds) and len(files) > 1:
-        kinds = [(found, kind) for found, kind in kinds if not _DATASETS_OWN.fullmatch(os.path.basename(found.path))]
-    # A table beside other data is more often an index or a cache than a part of the corpus.
-    wanted = {kind for _, kind in kinds} & {"jsonl", "parquet", "text"}
-    if not wanted:
-        wanted = {"arrow"} if any(kind == "arrow" for _, kind in kinds) else set(DELIMITED)
-    return [
-        (found, (kind or "text") if not found.in_folder or reading.input_format else kind if kind in wanted else None)
-        for found, kind in kinds
-    ]
+def _refuse_unused_options(sources: list[InputFile], reading: ReadOptions) -> None:
+    """Any file can be read as plain text, so an option that does not fit it may be the only sign of a mistake."""
+    for name, (formats, purpose) in _OPTION_FORMATS.items():
+        if name in reading.given and not any(source.kind in formats for source in sources):
+            raise ValueError(
+                f"`{name}` has no effect, because it is for {purpose}. {sources[0].name} is read as "
+                f"{sources[0].kind}. Leave the option out, or give another format with `input_format`."
+            )
 
 
-def _some(paths: list[str]) -> str:
-    return f"{paths[0]!r} and {len(paths) - 1:,} more" if len(paths) > 1 else repr(paths[0])
+def _refuse_strays(sources: list[InputFile], locations: list[str]) -> None:
+    """A shell turns `data/*` into a list of names, with the README and the scripts among them."""
+    if not any(kinds.has_records(source.path) for source in sources):
+        return
+    named = set(locations)
+    for path in (source.path for source in sources if source.path in named):
+        if names.is_description(path) or not names.kind_by_name(path):
+            raise ValueError(
+                f"{path} would be read as a document of plain text, beside files of records. Leave it out, or name "
+                "the folder instead. If it is a document, give it a name such as document.txt."
+            )
 
 
-def _check_options(sources: list[InputFile], reading: ReadOptions) -> None:
-    """Any file can be read as plain text, so an option that does not fit it is the only sign of a mistake."""
-    plain = [source.path for source in sources if source.kind == "text"]
-    tables = [] if reading.input_format else list(filter(table_by_name, plain))
-    if reading.delimiter and not any(source.kind in DELIMITED for source in sources):
-        raise ValueError(
-            "--delimiter is for CSV and TSV, but no input is read as a table. Name the tables, or give "
-            "--input-format csv."
-        )
-    if len(plain) == len(sources) and reading.field != "text":
-        raise ValueError(f"{plain[0]} is read as plain text, which has no fields. Give its format with --input-format.")
-    if len(plain) == len(sources) and reading.field_given:
-        warn("--field has no effect, because every input is read as plain text.")
-    if not plain and (reading.split == "line" or reading.separator):
-        warn(f"{'--separator' if reading.separator else '--split'} has no effect, because no input is plain text.")
-    if tables and len(plain) == len(sources) and reading.split == "file" and not reading.separator:
-        warn(f"Reading {_some(tables)} as plain text: the whole table is one document. For a column, give --field.")
-
-
-def _check_formats(sources: list[InputFile], named: set[str]) -> None:
-    """Files that the user listed one by one, and whose names give their formats, may differ on purpose."""
-    by_kind: dict[str, list[str]] = {kind: [] for kind in _TITLES}
-    for source in sources:
-        by_kind[source.kind].append(source.path)
-    usual = max(reversed(by_kind), key=lambda kind: len(by_kind[kind]))
-    for kind, paths in by_kind.items():
-        odd = [p for p in paths if (kind == "text" and not kind_by_name(p)) or (kind != usual and p not in named)]
-        if odd and len(paths) < len(sources):
-            warn(f"The inputs mix formats: reading {_some(odd)} as {_TITLES[kind]}. To leave files out, use --exclude.")
-
-
-def _files(locations: list[str], output: str | None, exclude: list[str]) -> list[list[Found]]:
-    files: list[list[Found]] = []
+def _without_excluded(locations: list[str], output: str | None, exclude: list[str]) -> list[list[Found]]:
+    kept: list[list[Found]] = []
     used = set()
-    for location in locations:
-        files.append([])
-        for found in listing.expand(location, output):
-            if matching := {pattern for pattern in exclude if listing.is_excluded(found.path, location, pattern)}:
-                used |= matching
-            else:
-                files[-1].append(found)
+    for location, files in zip(locations, listing.expand(locations, output), strict=True):
+        kept.append([])
+        for found in files:
+            matching = {pattern for pattern in exclude if listing.is_excluded(found.path, location, pattern)}
+            used |= matching
+            if not matching:
+                kept[-1].append(found)
     for pattern in exclude:
-        if pattern not in used:
-            warn(f"--exclude {pattern!r} has no effect, because it matches no file.")
-    return files
+        if pattern not in used and not names.is_hidden(os.path.basename(pattern.rstrip("/*"))):
+            raise ValueError(f"`exclude` {pattern!r} has no effect, because it matches no file. Correct or remove it.")
+    return kept
 
 
 def _as_list(paths: Path | Iterable[Path]) -> list[Path]:
@@ -119,27 +90,23 @@ def find_sources(
     output: str | None = None,
     may_mix: bool = False,
 ) -> list[InputFile]:
-    """Each file once. Nothing is taken from `output`, a folder or a file. With `may_mix`, formats may differ."""
+    """Returns each file once. Nothing is taken from `output`, a folder or a file.
+
+    `may_mix` is for a command that reports on each file apart, so that a folder may hold several kinds of data.
+    """
     locations = list(map(stores.locate, _as_list(inputs)))
-    sources: dict[object, InputFile] = {}
-    unknown = []
-    for files in _files(locations, output, list(map(os.fsdecode, _as_list(exclude)))):
-        for one, kind in _with_kinds(files, reading):
-            if kind:
-                sources.setdefault(*_source(one, kind))
-            else:
-                unknown.append(one.path)
-    taken = {os.path.realpath(source.path) for source in sources.values()} if unknown else set()
-    passed = [path for path in dict.fromkeys(unknown) if os.path.realpath(path) not in taken]
-    note = passed and (
-        f"Skipped {len(passed):,} {'file' if len(passed) == 1 else 'files'} not named as JSONL, Parquet or text, "
-        f"such as {passed[0]!r}. To read such files, name them or give --input-format."
-    )
+    if len(locations) > 1:  # as a shell makes of `data/*`
+        locations = [path for path in locations if not names.is_left_by_a_program(os.path.basename(path))]
+    listed = _without_excluded(locations, output, list(map(stores.locate, _as_list(exclude))))
+    unique: dict[object, InputFile] = {}
+    for location, files in zip(locations, listed, strict=True):
+        for found, kind in kinds.with_kinds(location, files, reading.input_format, may_mix):
+            unique.setdefault(*_source(found, kind))
+    sources = list(unique.values())
     if not sources:
-        raise ValueError(f"There are no files to read in {', '.join(locations) or '[]'}. {note or ''}".strip())
-    if note:
-        warn(note)
-    found = list(sources.values())
-    _check_options(found, reading)
-    _check_formats(found, {source.path for source in found} if may_mix else set(locations))
-    return found
+        hint = ' To read files such as a README, give `input_format="text"`.' if any(listed) else ""
+        raise ValueError(f"There are no files to read in {', '.join(locations) or '[]'}.{hint}")
+    _refuse_unused_options(sources, reading)
+    if not may_mix and not reading.input_format:
+        _refuse_strays(sources, locations)
+    return sources

@@ -1,4 +1,4 @@
-"""A file's content as chunks of UTF-8, however it was compressed or saved. Both are told by content."""
+"""A file's content as chunks of UTF-8, however it was compressed or saved."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import BinaryIO
 
 from fastbpe._util.text_files import byte_order_mark
-from fastbpe.corpus.input import compression, mistakes
+from fastbpe.corpus.input import compression, json_arrays, mistakes
 from fastbpe.corpus.input.names import COMPRESSED
 from fastbpe.corpus.input.options import BLOCK_BYTES, ReadOptions, Unreadable
 
@@ -30,9 +30,15 @@ class Stream:
         consumed, self._consumed = self._consumed, 0
         return consumed
 
-    def narrow(self, start: int, end: int) -> None:
+    def _codec(self, start: bytes) -> tuple[bytes, str]:
+        """Returns the byte-order mark, which may be empty, and the codec of what follows it."""
+        mark, codec = byte_order_mark(start)
+        return mark, codec if mark else self._reading.text_encoding or codec
+
+    def narrow(self, start: int, end: int, *, is_json: bool) -> None:
         """Keeps to the lines that begin in a range. Where they cannot be found, the first range has them all."""
-        if self._decompress or byte_order_mark(self._head)[1] != "utf-8":
+        mark, codec = self._codec(self._head)
+        if self._decompress or codec != "utf-8" or (is_json and json_arrays.may_be_an_array(self._head[len(mark) :])):
             if start:
                 self._decompress, self._left = None, 0
             return
@@ -75,14 +81,17 @@ class Stream:
         start = b""
         while len(start) < 4 and (chunk := next(chunks, b"")):
             start += chunk
-        mark, codec = byte_order_mark(start)
+        mark, codec = self._codec(start)
         chunks = itertools.chain([start[len(mark) :]], chunks)
-        try:
-            if codec != "utf-8":
-                # A lone surrogate then spoils its own record, and not the rest of the file.
-                chunks = (
-                    text.encode(errors="surrogatepass") for text in codecs.iterdecode(chunks, codec, "surrogatepass")
-                )
-            yield from filter(None, chunks)
-        except UnicodeDecodeError as error:
-            raise Unreadable(f"not valid {codec.upper()} here or after ({error.reason}). Save it as UTF-8.") from None
+        yield from filter(None, chunks if codec == "utf-8" else _as_utf8(chunks, codec))
+
+
+def _as_utf8(chunks: Iterator[bytes], codec: str) -> Iterator[bytes]:
+    """What cannot be decoded becomes a lone surrogate, which spoils its own record and not the rest of the file."""
+    errors = "surrogatepass" if codec.startswith(("utf-16", "utf-32")) else "surrogateescape"
+    try:
+        for text in codecs.iterdecode(chunks, codec, errors):
+            yield text.encode(errors="surrogatepass")
+    except UnicodeError as error:
+        reason = getattr(error, "reason", error)
+        raise Unreadable(f"not valid {codec.upper()} here or after ({reason}). Save it as UTF-8.") from None

@@ -49,6 +49,12 @@ def holdout_keys(seed: int, ids: npt.NDArray[Any], offsets: Numbers, markers: tu
     return _draw(as_array(_core.hash_documents(ids, ids.itemsize, bounds), "u8")[::2], "holdout", seed)
 
 
+def document_digests(ids: npt.NDArray[Any], offsets: Numbers, first: int) -> npt.NDArray[np.uint64]:
+    """Returns a hash of each document and its number. Their sum shows whether any of them has changed or moved."""
+    hashes = as_array(_core.hash_documents(ids, ids.itemsize, offsets), "u8")
+    return _scramble(hashes + _scramble(np.arange(first, first + len(hashes), dtype=np.uint64)))
+
+
 def sample(seed: int, source: int, documents: Numbers, lengths: Numbers, share: Fraction) -> Numbers:
     """The places of a random subset that has this share of the tokens, to within one document."""
     order = np.argsort(_draw(documents, "sample", seed, source), kind="stable")

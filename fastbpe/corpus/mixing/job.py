@@ -8,14 +8,14 @@ import numbers
 import operator
 import os
 from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from fastbpe._util.arguments import positive
 from fastbpe.corpus import manifest, stores
 from fastbpe.corpus.input.sources import Path
 from fastbpe.corpus.layouts import Layout, check_shard_size
 from fastbpe.corpus.mixing.selection import target_tokens
-from fastbpe.corpus.mixing.sources import common_markers, open_sources
+from fastbpe.corpus.mixing.sources import open_sources, with_common_markers
 from fastbpe.corpus.mixing.stages import MixPlan, Recipe, Stages
 from fastbpe.corpus.mixing.survey import CannotHoldOut
 from fastbpe.corpus.run.driver import Driver, Outcome, Sharing, open_workspace
@@ -70,7 +70,7 @@ class _Part:
 
     def __init__(self, recipe: Recipe, folder: str, part: str | None, shape: tuple[Layout, int, bool]) -> None:
         self._recipe, self._held_out = recipe, part == "validation"
-        totals = [source.content["tokens"] for source in recipe.sources]
+        totals = [source.tokens for source in recipe.sources]
         if not self._held_out:
             totals = [round(total * (1 - recipe.holdout)) for total in totals]
         tokens = sum(target_tokens(totals, recipe.weights, recipe.tokens))
@@ -78,12 +78,12 @@ class _Part:
         self._part, self._units = part, self._plan.units_of({})
         self.workspace = open_workspace(stores.join(folder, part) if part else folder, self._plan)
 
-    def run(self, markers: dict[str, Any], sharing: Sharing) -> MixSummary:
+    def run(self, sharing: Sharing) -> MixSummary:
         recipe, plan = self._recipe, self._plan
         options = {
-            "format": plan.layout.format, "dtype": plan.layout.dtype_name, **markers, "shard_size": plan.shard_size,
-            "single": plan.single, "seed": recipe.seed, "weights": recipe.weights, "tokens": recipe.tokens,
-            "holdout": recipe.holdout, "part": self._part,
+            "format": plan.layout.format, "dtype": plan.layout.dtype_name, **recipe.markers.as_options(),
+            "shard_size": plan.shard_size, "single": plan.single, "seed": recipe.seed, "weights": recipe.weights,
+            "tokens": recipe.tokens, "holdout": recipe.holdout, "part": self._part,
         }  # fmt: skip
         tokenizer, inputs = recipe.sources[0].content["tokenizer"], [source.describe() for source in recipe.sources]
         description = {"tokenizer": tokenizer, "options": options, "inputs": inputs}
@@ -148,33 +148,29 @@ def mix(
         raise ValueError(f"tokens is over the limit of {_MOST_TOKENS:,}. Give a smaller number.")
     folder = stores.absolute(stores.locate(output))
     sources = open_sources(folders, folder)
-    if holdout and (uneven := [source.folder for source in sources if source.has_uneven_markers]):
-        raise ValueError(
-            f"The documents of {uneven[0]} do not all have the same BOS and EOS, so a text could be on both sides of a "
-            "hold-out. Take the hold-out from the corpora that it was mixed from."
-        )
-    recipe = Recipe(sources, _checked_weights(weights, len(sources)), tokens, operator.index(seed), float(holdout))
     if format is None:
         formats = {source.content["options"]["format"] for source in sources}
         format = formats.pop() if len(formats) == 1 else "npy"
     shard_size, tokenizer = check_shard_size(format, shard_size), sources[0].content["tokenizer"]
     shape = Layout.narrowest(format, tokenizer["n_vocab"], tokenizer["name"]), shard_size, bool(single)
-    markers = common_markers(sources)
+    markers, sources = with_common_markers(sources, format, holdout)
+    shares = _checked_weights(weights, len(sources))
+    recipe = Recipe(sources, markers, shares, tokens, operator.index(seed), float(holdout))
     with sharing:
         if not holdout:
-            return _Part(recipe, folder, None, shape).run(markers, sharing)
+            return _Part(recipe, folder, None, shape).run(sharing)
         for name in stores.of(folder).names(folder):
             if name not in _PARTS and not is_harmless(name):
                 raise ValueError(f"{folder} contains other files, such as {name!r}. Move them, or use an empty folder.")
         parts = [_Part(recipe, folder, part, shape) for part in _PARTS]
         try:
-            train, validation = (part.run(markers, sharing) for part in parts)
+            train, validation = (part.run(sharing) for part in parts)
         except CannotHoldOut:
             parts[0].workspace.clear()  # so that the same folder takes a mix with no hold-out
             with contextlib.suppress(OSError):
                 os.rmdir(parts[0].workspace.folder)
             raise
         if not train.finished and parts[0].workspace.is_finished():  # by another rank, meanwhile
-            train = parts[0].run(markers, sharing)
+            train = parts[0].run(sharing)
     left = tuple(sorted({*train.ranks_left, *validation.ranks_left}))
     return train._replace(finished=train.finished and validation.finished, ranks_left=left, validation=validation)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import bisect
 import itertools
+import math
 from collections.abc import Iterator
 from fractions import Fraction
 from typing import Any, NamedTuple
@@ -33,12 +34,11 @@ class Batch(NamedTuple):
 
     name: str
     size: int  # about the bytes of ids that it writes
-    source: int
+    group: survey.Group  # with no shards, which `spans` has
     first: int  # the first document's number in the source
     spans: list[tuple[StoredShard, int, int]]
-    origins: origins.OriginsFile | None
+    digest: str  # of what the survey has checked
     first_file: int
-    markers: tuple[bool, bool]
     copies: range
     passes: Fraction  # over the source; the copy after the whole ones has only a sample
 
@@ -54,51 +54,69 @@ def _spans(group: survey.Group, bounds: list[int]) -> Iterator[tuple[int, list[t
 
 
 def batches_of(
-    sources: list[Source], groups: list[survey.Group], bounds: list[list[int]], passes: list[Fraction], width: int
+    sources: list[Source], groups: list[survey.Group], found: survey.Survey, passes: list[Fraction], width: int
 ) -> list[Batch]:
-    """A small source that is repeated often puts many copies in one batch."""
+    """Divides the copying into batches. A small source that is repeated often puts many copies in one."""
     batches: list[Batch] = []
-    files, firsts = [origins.OriginsFile.of(one.folder, one.content) for one in sources], [0] * len(sources)
-    for group, within in zip(groups, bounds, strict=True):
-        number, count = group.source, -(-passes[group.source] // 1)
+    for group, bounds, digests in zip(groups, found.bounds, found.digests, strict=True):
+        own_passes = passes[group.source]
+        count = math.ceil(own_passes)
         step = max(survey.BATCH_BYTES // max(group.cost, 1), 1)
-        size = sum(shard.entry["tokens"] for shard in group.shards) * width // (len(within) - 1)
-        if len(batches) + (len(within) - 1) * (count // step) > MOST_BATCHES:
-            raise ValueError("This mix would be over the limit of about 250 TB. Give a smaller --tokens.")
-        for (start, spans), copy in itertools.product(_spans(group, within), range(0, count, step)):
-            copies = range(copy, min(copy + step, count))
-            written = int(size * (min(Fraction(copies.stop), passes[number]) - copy))
-            place = number, firsts[number] + start, spans, files[number], sources[number].first_file
-            batches.append(Batch(f"run-0-0-{len(batches)}", written, *place, group.markers, copies, passes[number]))
-        firsts[number] += within[-1]
+        size = sum(shard.entry["tokens"] for shard in group.shards) * width // len(digests)
+        if len(batches) + len(digests) * (count // step) > MOST_BATCHES:
+            raise ValueError("This mix would be over the limit of about 250 TB. Give a smaller `tokens`.")
+        for (start, spans), digest in zip(_spans(group, bounds), digests, strict=True):
+            for copy in range(0, count, step):
+                copies = range(copy, min(copy + step, count))
+                batch = Batch(
+                    name=f"run-0-0-{len(batches)}",
+                    size=int(size * (min(Fraction(copies.stop), own_passes) - copy)),
+                    group=group._replace(shards=[]),
+                    first=group.first + start,
+                    spans=spans,
+                    digest=digest,
+                    first_file=sources[group.source].first_file,
+                    copies=copies,
+                    passes=own_passes,
+                )
+                batches.append(batch)
     return batches
 
 
-def _read(batch: Batch, dtype: np.dtype[Any]) -> tuple[Any, chance.Numbers]:
+def _read_checked(batch: Batch, dtype: np.dtype[Any]) -> tuple[Any, chance.Numbers, origins.Origins]:
+    """Returns the ids, their offsets and their origins, if they are still what the survey has checked."""
     parts = [shard.offsets(start, end) for shard, start, end in batch.spans]
     offsets = np.cumsum(np.concatenate([[0], *map(np.diff, parts)]))
-    ids, done = np.empty(offsets[-1], dtype), 0
+    ids = np.empty(offsets[-1], dtype)
+    done = 0
     for (shard, _, _), part in zip(batch.spans, parts, strict=True):
-        shard.read_ids(int(part[0]), ids[done : (done := done + part[-1] - part[0])])
-    return ids, offsets
+        count = part[-1] - part[0]
+        shard.read_ids(int(part[0]), ids[done : done + count])
+        done += count
+    places = survey.read_origins(batch.group.origins, batch.first, batch.first + len(offsets) - 1)
+    if survey.batch_digest(chance.document_digests(ids, offsets, batch.first).sum(), places) != batch.digest:
+        raise ValueError(
+            f"{batch.spans[0][0].folder} has changed since this mix checked it, and `fastbpe verify` names the file "
+            "that has the wrong checksum. Restore it, and run the same command again."
+        )
+    return ids, offsets, places
 
 
 def select(batch: Batch, dtype: np.dtype[Any], seed: int, threshold: int, held_out: bool) -> runs.Documents:
-    ids, offsets = _read(batch, dtype)
-    lengths = np.diff(offsets)
-    kept = np.arange(len(lengths))
+    ids, offsets, places = _read_checked(batch, dtype)
+    kept = np.arange(len(places))
     if threshold:
-        kept = kept[(chance.holdout_keys(seed, ids, offsets, batch.markers) < threshold) == held_out]
+        kept = kept[(chance.holdout_keys(seed, ids, offsets, batch.group.markers) < threshold) == held_out]
+    ids, offsets = batch.group.change.apply(ids, offsets)
+    lengths = np.diff(offsets)
     whole, rest = divmod(batch.passes, 1)
     copies = np.arange(batch.copies.start, min(batch.copies.stop, whole))
     chosen, copies = np.tile(kept, len(copies)), np.repeat(copies, len(kept))
     if batch.copies.stop > whole:
-        some = kept[chance.sample(seed, batch.source, batch.first + kept, lengths[kept], rest)]
+        some = kept[chance.sample(seed, batch.group.source, batch.first + kept, lengths[kept], rest)]
         chosen, copies = np.append(chosen, some), np.append(copies, np.full(len(some), whole))
-    end = batch.first + len(lengths)
-    places = batch.origins.read(batch.first, end) if batch.origins else origins.unrecorded(len(lengths))
     places[:, 0] += batch.first_file
-    keys = chance.order_keys(seed, batch.source, batch.first + chosen, copies)
+    keys = chance.order_keys(seed, batch.group.source, batch.first + chosen, copies)
     order = np.argsort(keys, kind="stable")
     chosen = chosen[order]
     return runs.Documents(np.column_stack([keys[order], lengths[chosen], places[chosen]]), offsets[chosen], ids)

@@ -9,23 +9,29 @@ import os
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
-from fastbpe._util.arguments import warn
 from fastbpe.corpus import manifest, stores
 from fastbpe.corpus.input.sources import Path
+from fastbpe.corpus.mixing.markers import MarkerChange, Markers, reconcile
 
 
 class Source(NamedTuple):
     folder: str
     content: manifest.Manifest
     first_file: int  # the mix's number for this source's first origin file
+    change: MarkerChange = MarkerChange()
 
     @property
-    def markers(self) -> tuple[bool, bool]:
-        """Whether every document has a BOS, and an EOS."""
-        return self.content["options"].get("bos") is not None, self.content["options"].get("eos") is not None
+    def markers(self) -> Markers:
+        return Markers.of(self.content)
+
+    @property
+    def tokens(self) -> int:
+        """The number that it has with the markers of the mix."""
+        return self.content["tokens"] + self.change.growth * self.content["documents"]
 
     @property
     def has_uneven_markers(self) -> bool:
+        """Whether it is a stored mix in which only some documents have a BOS or an EOS, with no record of which."""
         return bool(self.content.get("mix", {}).get("uneven_markers"))
 
     def describe(self) -> dict[str, Any]:
@@ -78,18 +84,13 @@ def open_sources(folders: Path | Iterable[Path], output: str) -> list[Source]:
     return found
 
 
-def common_markers(sources: list[Source]) -> dict[str, Any]:
-    """The BOS and the EOS, each None unless all the sources have the same."""
-    markers = {}
-    for name in ("bos", "eos"):
-        first, *others = (source.content["options"].get(name) for source in sources)
-        markers[name] = first if others.count(first) == len(others) else None
-        if others.count(first) < len(others):
-            warn(f"The sources do not all have the same {name.upper()}. Each document keeps the markers that it has.")
-    return markers
-
-
-def have_uneven_markers(sources: list[Source]) -> bool:
-    """Whether a mix of them could not record which of its documents have a BOS or an EOS."""
-    markers = {(source.content["options"].get("bos"), source.content["options"].get("eos")) for source in sources}
-    return len(markers) > 1 or any(source.has_uneven_markers for source in sources)
+def with_common_markers(sources: list[Source], format: str, holdout: float) -> tuple[Markers, list[Source]]:
+    """Returns the markers of the mix, and the sources with the change that each needs."""
+    for source in sources:
+        if source.has_uneven_markers and (holdout or len(sources) > 1):
+            raise ValueError(
+                f"The documents of {source.folder} do not all have the same BOS and EOS, so it cannot be combined "
+                "with others or give a hold-out. Use the corpora that it was mixed from."
+            )
+    common, changes = reconcile([source.markers for source in sources], format)
+    return common, [source._replace(change=change) for source, change in zip(sources, changes, strict=True)]

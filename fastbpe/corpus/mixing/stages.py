@@ -11,12 +11,12 @@ from collections.abc import Callable, Sequence
 from fractions import Fraction
 from typing import Any
 
-from fastbpe._util.arguments import warn
 from fastbpe._util.progress import Progress
 from fastbpe.corpus import manifest, stores
 from fastbpe.corpus.layouts import Layout
 from fastbpe.corpus.mixing import runs, selection, sorting, survey
-from fastbpe.corpus.mixing.sources import Source, have_uneven_markers
+from fastbpe.corpus.mixing.markers import Markers
+from fastbpe.corpus.mixing.sources import Source
 from fastbpe.corpus.run.driver import Sharing
 from fastbpe.corpus.run.plan import Unit
 from fastbpe.corpus.run.runners import Stage, Worker
@@ -39,7 +39,7 @@ class MixPlan:
     def units_of(self, description: dict[str, Any]) -> list[Unit]:
         count = max(-(-self.tokens // max(self.shard_size * _UNIT_SHARDS, _LEAST_UNIT_TOKENS)), 1)
         if count > _MOST_UNITS:
-            raise ValueError("This mix would be over the limit of 2 million shards. Give a larger --shard-size.")
+            raise ValueError("This mix would be over the limit of 2 million shards. Give a larger `shard_size`.")
         bounds = (self.tokens * self.layout.dtype.itemsize * number // count for number in range(count + 1))
         return [Unit(number, [], span) for number, span in enumerate(itertools.pairwise(bounds))]
 
@@ -49,6 +49,7 @@ class Recipe:
     """What the training and validation parts of a mix have in common."""
 
     sources: list[Source]
+    markers: Markers
     weights: list[float] | None
     tokens: int | None
     seed: int
@@ -69,6 +70,14 @@ def _once(run: Callable[..., None], result: str, workspace: Workspace, task: Any
         except FileNotFoundError:
             if not _exists(workspace, result):
                 raise
+
+
+def _require_near(name: str, tokens: int, wanted: int) -> None:
+    if abs(tokens - wanted) > wanted / 4:
+        raise ValueError(
+            f"{name} would give {tokens:,} tokens instead of {wanted:,}, because documents are never cut. Give a "
+            "larger `tokens`, or tokenize the text as shorter documents."
+        )
 
 
 def _scatter(
@@ -131,7 +140,7 @@ class Stages:
         available = self._available(found)
         for source, count, weight in zip(recipe.sources, available, recipe.weights or available, strict=True):
             if weight and not count:
-                cause = " after the hold-out" if source.content["tokens"] else ""
+                cause = " after the hold-out" if source.tokens else ""
                 raise ValueError(
                     f"{source.folder} has no tokens to train on{cause}. Leave it out, or give it the weight 0."
                 )
@@ -139,7 +148,7 @@ class Stages:
         return [Fraction(target, count or 1) for target, count in zip(targets, available, strict=True)]
 
     def _available(self, found: survey.Survey) -> list[int]:
-        totals = (source.content["tokens"] for source in self._recipe.sources)
+        totals = (source.tokens for source in self._recipe.sources)
         return [held if self._held_out else total - held for total, held in zip(totals, found.held_tokens, strict=True)]
 
     def _report(self, batches: list[selection.Batch], cells: int, found: survey.Survey) -> list[dict[str, Any]]:
@@ -151,17 +160,17 @@ class Stages:
             {"path": source.folder, "documents": 0, "tokens": 0} for source in self._recipe.sources
         ]
         for batch, (documents, tokens) in zip(batches, counts, strict=True):
-            entries[batch.source]["documents"] += documents
-            entries[batch.source]["tokens"] += tokens
+            entries[batch.group.source]["documents"] += documents
+            entries[batch.group.source]["tokens"] += tokens
         if not any(entry["documents"] for entry in entries):
-            raise ValueError("Not even one document fits in this mix. Give a larger --tokens.")
+            raise ValueError("Not even one document fits in this mix. Give a larger `tokens`.")
+        total = 0
         for entry, available, passes in zip(entries, self._available(found), self._passes(found), strict=True):
             entry["passes"] = entry["tokens"] / available if available else 0.0
-            if abs(entry["tokens"] - (wanted := int(passes * available))) > wanted / 4:
-                warn(
-                    f"{entry['path']} gives {entry['tokens']:,} tokens instead of {wanted:,}, because documents are "
-                    "never cut. Give a larger --tokens, or tokenize it as shorter documents."
-                )
+            total += int(passes * available)
+            if self._recipe.weights:
+                _require_near(entry["path"], entry["tokens"], int(passes * available))
+        _require_near("This mix", sum(entry["tokens"] for entry in entries), total)
         return entries
 
     def prepare(self) -> Stage:
@@ -169,7 +178,7 @@ class Stages:
         recipe, workspace = self._recipe, self._workspace
         found = self._survey(groups := survey.groups_of(recipe.sources))
         width = workspace.plan.layout.dtype.itemsize
-        batches = selection.batches_of(recipe.sources, groups, found.bounds, self._passes(found), width)
+        batches = selection.batches_of(recipe.sources, groups, found, self._passes(found), width)
         levels = sorting.Levels.of(len(batches), workspace.folder)
         run = functools.partial(_scatter, levels, (recipe.seed, found.threshold, self._held_out))
         report = self._stage(
@@ -189,5 +198,6 @@ class Stages:
     def additions(self) -> dict[str, Any]:
         report = json.loads(self._workspace.store.read(self._path("level-0.json")))
         files = [path for source in self._recipe.sources for path in manifest.origin_files(source.content)]
-        uneven = have_uneven_markers(self._recipe.sources)
-        return {"mix": {"version": VERSION, "sources": report, "origin_files": files, "uneven_markers": uneven}}
+        markers = {"uneven_markers": any(source.has_uneven_markers for source in self._recipe.sources)}
+        various = {"various_markers": names} if (names := self._recipe.markers.various()) else {}
+        return {"mix": {"version": VERSION, "sources": report, "origin_files": files, **markers, **various}}

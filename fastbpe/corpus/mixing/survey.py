@@ -11,8 +11,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastbpe.corpus import manifest, stores
+from fastbpe.corpus import manifest, origins, stores
 from fastbpe.corpus.mixing import chance
+from fastbpe.corpus.mixing.markers import MarkerChange
 from fastbpe.corpus.mixing.sources import Source
 from fastbpe.corpus.run.runners import Worker
 from fastbpe.corpus.run.workspace import Workspace
@@ -39,9 +40,12 @@ class Group(NamedTuple):
 
     name: str
     source: int
+    first: int  # the first document's number in the source
     shards: list[StoredShard]
-    other_files: list[manifest.File]
-    markers: tuple[bool, bool]
+    other_files: list[manifest.File]  # those that this group checks for the whole source
+    origins: origins.OriginsFile | None
+    markers: tuple[bool, bool]  # whether the source's documents have a BOS, and an EOS
+    change: MarkerChange
 
     @property
     def size(self) -> int:
@@ -56,12 +60,16 @@ def groups_of(sources: list[Source]) -> list[Group]:
     groups: list[Group] = []
     for number, source in enumerate(sources):
         others = [source.content["origins"]] if source.content.get("origins") else []
+        places = origins.OriginsFile.of(source.folder, source.content)
+        markers = source.markers.are_present
         filled = _LEAST_BATCHES * BATCH_BYTES
+        first = 0
         for shard in shards_of(source.folder, source.content):
             if filled >= _LEAST_BATCHES * BATCH_BYTES:
-                groups.append(Group(f"survey-{len(groups)}", number, [], others, source.markers))
+                groups.append(Group(f"survey-{len(groups)}", number, first, [], others, places, markers, source.change))
                 filled, others = 0, []
             groups[-1].shards.append(shard)
+            first += shard.entry["documents"]
             filled += cost(shard.entry["documents"], shard.entry["tokens"])
     return groups
 
@@ -101,49 +109,84 @@ def _documents(shard: StoredShard, worker: Worker) -> Iterator[tuple[Any, chance
     _require_checksum(shard.folder, shard.entry["files"][0], digest.hexdigest())
 
 
-def survey_group(seed: int, share: float, workspace: Workspace, group: Group, worker: Worker) -> None:
+def read_origins(file: origins.OriginsFile | None, start: int, end: int) -> origins.Origins:
+    return file.read(start, end) if file else origins.unrecorded(end - start)
+
+
+def batch_digest(documents: np.uint64, places: origins.Origins) -> str:
+    """Returns what a later pass must find in a batch: `documents` is the sum of its `chance.document_digests`."""
+    return hashlib.sha256(documents.tobytes() + places.tobytes()).hexdigest()[:16]
+
+
+def _check_other_files(group: Group, worker: Worker) -> None:
     folder = group.shards[0].folder
     for file in (*group.other_files, *(file for shard in group.shards for file in shard.entry["files"][1:])):
         with stores.of(folder).open(stores.join(folder, file["name"])) as opened:
             _require_checksum(folder, file, manifest.describe_file(opened, "", worker.advance)["sha256"])
+
+
+def survey_group(seed: int, share: float, workspace: Workspace, group: Group, worker: Worker) -> None:
+    _check_other_files(group, worker)
     candidates = np.array(thresholds(share), np.int64)
     below = np.zeros((2, len(candidates) + 1), np.int64)  # documents and tokens, by their first threshold
-    batches = -(-(total := group.cost) // BATCH_BYTES)
-    bounds, documents, tokens, last = [], 0, 0, 0
+    most_batches = -(-group.cost // BATCH_BYTES)
+    batch_cost = -(-group.cost // most_batches)
+    sums = np.zeros(most_batches, np.uint64)
+    sizes = np.zeros(most_batches, np.int64)  # in documents; one huge document leaves some batches empty
+    documents = tokens = 0
     for ids, offsets in itertools.chain.from_iterable(_documents(shard, worker) for shard in group.shards):
-        numbers = documents + np.arange(len(offsets) - 1)
-        batch = cost(numbers, tokens + offsets[:-1]) // -(-total // batches)
-        bounds += numbers[np.diff(batch, prepend=last) > 0].tolist()
-        documents, tokens, last = documents + len(numbers), tokens + len(ids), batch[-1]
+        batches = cost(documents + np.arange(len(offsets) - 1), tokens + offsets[:-1]) // batch_cost
+        sizes += np.bincount(batches, minlength=most_batches)
+        np.add.at(sums, batches, chance.document_digests(ids, offsets, group.first + documents))
+        documents += len(batches)
+        tokens += len(ids)
         if share:
             places = candidates.searchsorted(chance.holdout_keys(seed, ids, offsets, group.markers), "right")
-            for row, weights in zip(below, (None, np.diff(offsets)), strict=True):
+            for row, weights in zip(below, (None, np.diff(offsets) + group.change.growth), strict=True):
                 row += np.bincount(places, weights, len(row)).astype(np.int64)
-    found = {"bounds": [0, *bounds, documents], "below": below.cumsum(axis=1)[:, :-1].tolist()}
+    bounds = [0, *sizes[sizes > 0].cumsum().tolist()]
+    digests = [
+        batch_digest(total, read_origins(group.origins, group.first + start, group.first + end))
+        for total, (start, end) in zip(sums[sizes > 0], itertools.pairwise(bounds), strict=True)
+    ]
+    found = {"bounds": bounds, "digests": digests, "below": below.cumsum(axis=1)[:, :-1].tolist()}
     workspace.store.write(workspace.path(workspace.job_name(group.name)), json.dumps(found).encode())
 
 
 class Survey(NamedTuple):
     bounds: list[list[int]]  # for each group, of the documents of its batches
+    digests: list[list[str]]  # for each group, of its batches
     threshold: int  # 0 if nothing is held out
     held_tokens: list[int]  # for each source
 
 
-def combine(workspace: Workspace, groups: list[Group], sources: list[Source], share: float) -> Survey:
-    def read(group: Group) -> tuple[list[int], chance.Numbers]:
-        found = json.loads(workspace.store.read(workspace.path(workspace.job_name(group.name))))
-        return found["bounds"], np.array(found["below"], np.int64)
-
-    results, candidates = stores.each(workspace.folder, read, groups), thresholds(share)
-    bounds = [one for one, _ in results]
-    if not share:
-        return Survey(bounds, 0, [0] * len(sources))
-    below = np.zeros((len(sources), 2, len(candidates)), np.int64)
-    for group, (_, counts) in zip(groups, results, strict=True):
-        below[group.source] += counts
-    total, held = sum(source.content["documents"] for source in sources), below[:, 0].sum(axis=0).tolist()
-    misses = [(abs(count - Fraction(share) * total), place) for place, count in enumerate(held) if 0 < count < total]
+def _best_threshold(held: list[int], total: int, share: float) -> int:
+    """Returns the place of the best candidate. `held` has the number of documents below each."""
+    wanted = Fraction(share) * total
+    most = min(max(int(2 * wanted), 1), total - 1)
+    misses = [(abs(count - wanted), place) for place, count in enumerate(held) if 0 < count <= most]
     if not misses:
-        raise CannotHoldOut("There are too few different documents to hold some out. Add more, or leave out --holdout.")
-    best = min(misses)[1]
-    return Survey(bounds, candidates[best], below[:, 1, best].tolist())
+        raise CannotHoldOut(
+            "There are too few different documents to hold out that share, since equal ones stay together. Add more, "
+            "try another `seed`, or leave out `holdout`."
+        )
+    return min(misses)[1]
+
+
+def combine(workspace: Workspace, groups: list[Group], sources: list[Source], share: float) -> Survey:
+    def read(group: Group) -> Any:
+        found = json.loads(workspace.store.read(workspace.path(workspace.job_name(group.name))))
+        return found | {"below": np.array(found["below"], np.int64)}
+
+    results = stores.each(workspace.folder, read, groups)
+    bounds = [found["bounds"] for found in results]
+    digests = [found["digests"] for found in results]
+    if not share:
+        return Survey(bounds, digests, 0, [0] * len(sources))
+    candidates = thresholds(share)
+    below = np.zeros((len(sources), 2, len(candidates)), np.int64)
+    for group, found in zip(groups, results, strict=True):
+        below[group.source] += found["below"]
+    total = sum(source.content["documents"] for source in sources)
+    best = _best_threshold(below[:, 0].sum(axis=0).tolist(), total, share)
+    return Survey(bounds, digests, candidates[best], below[:, 1, best].tolist())

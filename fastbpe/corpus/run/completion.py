@@ -17,11 +17,22 @@ _BYTES_AT_ONCE = 1 << 22
 Work = list[tuple[Unit, list[Checkpoint]]]
 
 
+def _require_checksums(workspace: Workspace, shard: manifest.Shard) -> None:
+    """The joined file gets a new checksum, which would hide any damage that a shard has taken meanwhile."""
+    for file in shard["files"]:
+        path = workspace.path(file["name"])
+        with workspace.store.open(path) as opened:
+            is_whole = manifest.describe_file(opened, file["name"]) == file
+        if not is_whole:
+            raise ValueError(f"{path} has the wrong checksum. Delete it, and run the same command again.")
+
+
 def _join(workspace: Workspace, shards: list[manifest.Shard]) -> manifest.Shard:
     layout = workspace.plan.layout
     writer = ShardWriter(layout, workspace.scratch, manifest.SINGLE_STEM)
     try:
         for shard in shards:
+            _require_checksums(workspace, shard)
             ids_path, offsets_path = (workspace.path(file["name"]) for file in shard["files"])
             with workspace.store.open(offsets_path) as file:
                 for offsets in read_offsets(file, shard["documents"]):
@@ -40,7 +51,8 @@ def _join(workspace: Workspace, shards: list[manifest.Shard]) -> manifest.Shard:
 def _skipped(workspace: Workspace, work: Work) -> Iterator[dict[str, Any]]:
     lines_before = 0
     for unit, checkpoints in work:
-        lines_before *= unit.starts_mid_text
+        if not unit.starts_mid_text:
+            lines_before = 0
         for number in (number for number, checkpoint in enumerate(checkpoints) if checkpoint.skipped):
             with workspace.store.open(workspace.path(workspace.state_name(unit, number, "skipped"))) as part:
                 yield from (entry | {"line": entry["line"] + lines_before} for entry in map(json.loads, part))
@@ -61,12 +73,10 @@ def _list_skipped(workspace: Workspace, work: Work) -> manifest.File:
 
 
 def _shard_origins(workspace: Workspace, unit: Unit, number: int, point: Checkpoint) -> Iterator[origins.Origins]:
-    if point.has_origins:
-        with workspace.store.open(path := workspace.path(workspace.state_name(unit, number, "origins"))) as part:
+    if point.shard:
+        path = workspace.path(workspace.state_name(unit, number, "origins"))
+        with workspace.store.open(path) as part:
             yield from origins.decode(part, path)
-    elif point.shard:
-        documents, step = point.shard["documents"], origins.BLOCK_DOCUMENTS
-        yield from (origins.unrecorded(min(step, documents - start)) for start in range(0, documents, step))
 
 
 def _origins(workspace: Workspace, description: dict[str, Any], work: Work) -> Iterator[origins.Origins]:
@@ -74,11 +84,12 @@ def _origins(workspace: Workspace, description: dict[str, Any], work: Work) -> I
     numbers = {source["path"]: number for number, source in enumerate(description["inputs"])}
     lines_before = 0
     for unit, checkpoints in work:
-        lines_before *= unit.starts_mid_text
+        if not unit.starts_mid_text:
+            lines_before = 0
         shift = numbers[unit.sources[0].path] if unit.sources else 0, lines_before
         for number, point in enumerate(checkpoints):
             for block in _shard_origins(workspace, unit, number, point):
-                yield block + shift if point.has_origins else block
+                yield block + shift
         lines_before += checkpoints[-1].record
 
 

@@ -95,12 +95,7 @@ class Driver:
     def run(self) -> Outcome:
         folder = self._workspace.folder
         try:
-            return self._run()
-        except (Superseded, FileNotFoundError):
-            # In a store, a second copy of the job may have finished it, and cleared away what this one needs.
-            if not stores.is_remote(folder) or not self._workspace.is_finished():
-                raise
-            return self._found_finished()
+            return self._run_unless_overtaken()
         except MemoryError as error:
             remedy = "The finished shards are kept. Allow more memory, and run the same command to resume."
             raise MemoryError(f"{str(error) or 'Ran out of memory.'} {remedy}") from None
@@ -110,6 +105,23 @@ class Driver:
             remedy = "The finished shards are kept. Free some disk space, and run the same command to resume."
             full = tempfile.gettempdir() if stores.is_remote(folder) else folder
             raise OSError(error.errno, f"{error.strerror}. {remedy}", full) from None
+
+    def _run_unless_overtaken(self) -> Outcome:
+        """Another process may finish the job, and clear away what this one needs.
+
+        That happens in a store, and among ranks on a file system whose locks hold only within one machine.
+        """
+        signs: tuple[type[Exception], ...] = ()
+        if stores.is_remote(self._workspace.folder):
+            signs = (Superseded, FileNotFoundError)
+        elif self._sharing.world_size > 1:
+            signs = (OSError, ValueError)
+        try:
+            return self._run()
+        except signs:
+            if not self._workspace.is_finished():
+                raise
+        return self._found_finished()
 
     def _run(self) -> Outcome:
         workspace, rank, world_size = self._workspace, self._sharing.rank, self._sharing.world_size

@@ -49,7 +49,7 @@ def _without_failures(plan: Plan, block: RecordBlock, texts: Texts) -> Texts:
         try:
             plan.encoding.count(text, allowed_special=plan.allowed_special)
         except ValueError as error:
-            problems.append(Problem(record, block.line(record), str(error)))
+            problems.append(block.problem(record, str(error)))
         else:
             kept.append(text)
             records.append(record)

@@ -1,4 +1,8 @@
-"""A workspace on a file system. Its locks are the system's, so a killed process leaves none behind."""
+"""A workspace on a file system. Its locks are the system's, so a killed process leaves none behind.
+
+On some cluster file systems a lock holds only within one machine. The ranks of one job are then still safe: each
+stages its files under names of its own, and any two that write the same file write the same bytes.
+"""
 
 from __future__ import annotations
 
@@ -54,6 +58,8 @@ class LocalWorkspace(Workspace):
         if not storage.try_lock(own) or not (alone or storage.read_if_present(size_path) == size):
             raise ValueError(f"Another job is writing to {self.folder}. Wait for it, or use another folder.")
         self._adopt({"version": WORK_VERSION, **description}, alone)
+        if world_size == 1:  # with ranks, these may belong to one on a machine that our locks do not reach
+            self.store.remove([self.path(name) for name in os.listdir(self.scratch) if name.endswith(".tmp")])
         if alone:
             storage.write_atomically(size_path, size, durable=False)
         return lambda: self._is_alone(rank)
@@ -81,8 +87,13 @@ class LocalWorkspace(Workspace):
             # A job that finished no shard, as after a mistyped --field, leaves nothing to lose.
             if not alone or self._has_shards():
                 raise self.refusal(reason)
-        self._refuse_other_files(lambda name: False)
-        self.store.remove([self.path(name) for name in names if not name.endswith(".lock")])
+        try:
+            self._refuse_other_files(lambda name: False)
+        except ValueError:
+            if JOB in names or not os.path.exists(self.path(JOB)):
+                raise
+            return self._adopt(description, alone)  # a rank on another machine has started meanwhile
+        self.store.remove([self.path(name) for name in names if not name.endswith((".lock", ".tmp"))])
         self._save(description)
 
     def _forget(self, units: list[Unit]) -> None:

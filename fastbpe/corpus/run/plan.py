@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from fastbpe.core import Encoding
 from fastbpe.corpus import manifest
-from fastbpe.corpus.input.names import COMPRESSED
+from fastbpe.corpus.input.names import COMPRESSED, is_description
 from fastbpe.corpus.input.options import InputFile, ReadOptions
 from fastbpe.corpus.layouts import Layout
 
@@ -62,7 +62,6 @@ class Plan:
     allowed_special: frozenset[str] = frozenset()
     shard_size: int = SHARD_SIZE
     single: bool = False
-    on_error: str = "stop"
 
     def describe(self, sources: list[InputFile]) -> dict[str, Any]:
         encoding = self.encoding
@@ -74,10 +73,8 @@ class Plan:
         options = {
             "format": self.layout.format, "dtype": self.layout.dtype_name, "bos": self.bos, "eos": self.eos,
             "allowed_special": sorted(self.allowed_special), "shard_size": self.shard_size, "single": self.single,
-            **dataclasses.asdict(self.reading), "on_error": self.on_error,
+            **dataclasses.asdict(self.reading),
         }  # fmt: skip
-        # Leaving out the newer options' defaults keeps a job's manifest the same as in earlier releases.
-        options = {name: value for name, value in options.items() if value or name not in ("delimiter", "skip_empty")}
         inputs = [
             {"path": source.path, "format": source.kind, "bytes": source.size}
             | ({"modified_ns": source.modified_ns} if source.etag is None else {"etag": source.etag})
@@ -132,6 +129,11 @@ def _is_more_lenient(name: str, old: Any, new: Any) -> bool:
     return name == "on_error" or (name == "max_record_bytes" and isinstance(old, int) and new > old)
 
 
+def _unquoted(source: dict[str, Any]) -> dict[str, Any]:
+    """A stored ETag may have the quotes of HTTP around it."""
+    return source | {"etag": source.get("etag", "").strip('"')}
+
+
 def difference(old: dict[str, Any], new: dict[str, Any], *, strict: bool, mendable: Collection[str] = ()) -> str | None:
     """What keeps a job with the description `new` from going on with the work of `old`.
 
@@ -145,13 +147,20 @@ def difference(old: dict[str, Any], new: dict[str, Any], *, strict: bool, mendab
     old_options, new_options = (_default_options() | job["options"] for job in (old, new))
     for name in new_options | old_options:
         was, value = old_options.get(name), new_options.get(name)
+        if name == "input_format":  # each input has its own format, which is compared below
+            continue
         if was != value and (strict or not _is_more_lenient(name, was, value)):
-            return f"other options ({name} was {was!r}, and is now {value!r})"
+            remedy = f"; `{name}={was}` restores it" if name in ("bos", "eos") and "seed" not in new_options else ""
+            return f"other options ({name} was {was!r}, and is now {value!r}{remedy})"
     before, now = ({source["path"]: source for source in job["inputs"]} for job in (old, new))
     for path in {**before, **now}:
+        if path not in now and is_description(path):
+            return f'other inputs ({path} was read; a glob or `input_format="text"` reads such a file)'
         if path not in before or path not in now:
             return f"other inputs ({path} is {'new' if path in now else 'gone'})"
-        if before[path] != now[path] and path not in mendable:
+        if (kind := before[path]["format"]) != now[path]["format"]:
+            return f'other options ({path} was read as {kind}; `input_format="{kind}"` restores that)'
+        if _unquoted(before[path]) != _unquoted(now[path]) and path not in mendable:
             mark = "ETag" if "etag" in now[path] else "content" if "sha256" in now[path] else "time"
             return f"other inputs ({path} has changed in size or {mark})"
     return None if list(before) == list(now) else "the inputs in another order"

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from fastbpe._util import lazy
-from fastbpe._util.arguments import warn
+from fastbpe._util.messages import Lines
 from fastbpe._util.progress import Progress
 from fastbpe.corpus import stores
 from fastbpe.corpus.run.workspace import JOB, Workspace
@@ -109,7 +109,10 @@ def _ray_task(workspace: Workspace, stage: Stage, task: Any, threads: int) -> tu
 def connected_to_ray(address: str | None) -> Iterator[None]:
     if ray.is_initialized():
         if address not in (None, "auto", ray.get_runtime_context().gcs_address):
-            warn(f"The Ray address {address!r} has no effect, because this process is already connected to a cluster.")
+            raise ValueError(
+                f"The Ray address {address!r} has no effect, because this process is already connected to a cluster. "
+                "Pass ray=True, or call ray.shutdown() first."
+            )
         yield
         return
     ray.init(address, include_dashboard=False, log_to_driver=False, logging_level=logging.ERROR)
@@ -134,10 +137,8 @@ def run_on_ray(workspace: Workspace, stage: Stage, tasks: Sequence[Any], threads
                     raise result
                 progress.advance(*result)
     except ray.exceptions.RayError as error:
-        raise OSError(
-            "Ray gave up on a task. Check that every node has fastbpe and enough memory, then run the same "
-            f"command to resume.\n{error}"
-        ) from error
+        remedy = "Check that every node has fastbpe and enough memory, then run the same command to resume."
+        raise OSError(Lines(f"Ray gave up on a task. {remedy}", *str(error).splitlines())) from error
     finally:
         for reference in pending:
             ray.cancel(reference, force=True)

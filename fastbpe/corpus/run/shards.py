@@ -63,9 +63,7 @@ class _Shard:
                     self._origins.publish(workspace.scratch, workspace.state_name(unit, number, "origins"))
                 if shard:
                     self.writer.publish(workspace.shard_folder)
-                workspace.record(
-                    unit, number, Checkpoint(shard, *place, consumed, self._skipped, last, has_origins=bool(shard))
-                )
+                workspace.record(unit, number, Checkpoint(shard, *place, consumed, self._skipped, last))
         finally:
             self.discard()
 

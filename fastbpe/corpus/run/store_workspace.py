@@ -112,7 +112,7 @@ class StoreWorkspace(Workspace):
         self.store.write(marker, b"")
         try:
             job = self.store.stat(self.path(JOB))
-            if job is None or job.etag != self._version["e_tag"] or self.is_finished():
+            if job is None or job.etag != self._version["e_tag"].strip('"') or self.is_finished():
                 raise Superseded(f"Another job has taken over {self.folder}, so this one has stopped.")
         except Superseded:
             self.store.remove([marker])

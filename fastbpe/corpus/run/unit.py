@@ -12,6 +12,7 @@ from collections.abc import Generator, Iterator
 from concurrent.futures import Executor, Future
 from typing import NamedTuple, cast
 
+from fastbpe._util.messages import Lines
 from fastbpe.corpus import stores
 from fastbpe.corpus.input.names import COMPRESSED
 from fastbpe.corpus.input.options import BLOCK_BYTES, COLUMNAR, InputFile, Problem, RecordBlock
@@ -191,11 +192,11 @@ class _UnitRun:
 
     def _skip(self, number: int, problem: Problem) -> None:
         source = self._unit.sources[number]
-        if self._plan.on_error == "skip":
+        if self._plan.reading.on_error == "skip":
             self._shards.skip({"file": source.path, "line": problem.line, "cause": problem.cause})
             return
         _require_unchanged(source)
         if self._unit.span and self._unit.starts_mid_text:
             problem = problem._replace(line=problem.line + lines_before(source, self._unit.span[0]))
         self._workspace.record_fault(self._unit, source.path)
-        raise ValueError(f"{problem.describe(source)}\nTo resume, fix that file, or add --on-error skip.")
+        raise ValueError(Lines(problem.describe(source), 'To resume, fix that file, or add `on_error="skip"`.'))

@@ -18,7 +18,7 @@ from fastbpe.corpus import manifest, stores
 from fastbpe.corpus.layouts import Layout
 from fastbpe.corpus.run.plan import Unit, difference
 
-WORK_VERSION = 1  # covers the division into units, and the checkpoints
+WORK_VERSION = 2  # covers the division into units, and the checkpoints
 JOB = "job.json"
 COMPLETING = "completing"  # present once the files that end a job are being written
 
@@ -37,7 +37,6 @@ class Checkpoint(NamedTuple):
     consumed: int  # stored bytes of the unit so far, for showing progress
     skipped: int
     last: bool
-    has_origins: bool = False  # earlier releases recorded none
 
 
 class Output(Protocol):
@@ -127,7 +126,7 @@ class Workspace(abc.ABC):
                 break
             if checkpoint.skipped and self.store.size(skipped) is None:
                 break
-            if checkpoint.has_origins and self.store.size(origins) is None:
+            if checkpoint.shard and self.store.size(origins) is None:
                 break
             checkpoints.append(checkpoint)
         return checkpoints
@@ -192,7 +191,7 @@ class Workspace(abc.ABC):
         try:
             old = json.loads(stored)
             if old["version"] != WORK_VERSION:
-                return old, "another release of fastbpe"
+                return old, "another release of fastbpe, which must finish it"
             return old, difference(old, description, strict=strict, mendable=faulty)
         except (ValueError, LookupError, TypeError):
             raise ValueError(f"{self.path(JOB)} is damaged. Start again in an empty folder.") from None

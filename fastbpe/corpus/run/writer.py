@@ -64,7 +64,7 @@ class StagedFile:
 
 
 class ShardWriter:
-    """Holds nothing in memory. Only one writer at a time may use a `stem` in `scratch`."""
+    """Writes a shard's files in `scratch`, and holds nothing in memory."""
 
     def __init__(self, layout: Layout, scratch: str, stem: str) -> None:
         self.documents = self.tokens = 0
@@ -85,7 +85,7 @@ class ShardWriter:
         self.documents += len(offsets) - 1
         self.tokens += offsets.item(-1) - offsets.item(0)
         if self._layout.format == "llmc" and self.tokens > layouts.LLMC_MAX_TOKENS:
-            raise ValueError("An llmc file holds fewer than 2**31 tokens. Leave out --single, or use another format.")
+            raise ValueError("An llmc file holds fewer than 2**31 tokens. Leave out `single`, or use another format.")
 
     def add_ids(self, ids: npt.NDArray[Any]) -> None:
         self._staged["ids"].append(ids.astype(self._layout.dtype, copy=False).data)

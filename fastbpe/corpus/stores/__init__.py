@@ -6,6 +6,7 @@ A location is a plain string, which is a path or a URL. `of` and `remote` give t
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
@@ -19,6 +20,8 @@ T = TypeVar("T")
 U = TypeVar("U")
 _REQUESTS_AT_ONCE = 16
 _URLS = ("s3://", "gs://", "az://", "hf://")
+# As Hadoop, Spark and fsspec write them.
+_SCHEME_ALIASES = {"s3a": "s3", "s3n": "s3", "gcs": "gs"} | dict.fromkeys(("abfs", "abfss", "wasbs", "azure"), "az")
 _LOCAL = LocalStore()
 
 
@@ -26,23 +29,30 @@ def is_remote(location: str) -> bool:
     return location.startswith(_URLS)
 
 
+def _azure_container(authority: str) -> str:
+    """Hadoop writes CONTAINER@ACCOUNT.dfs.core.windows.net, which becomes CONTAINER@ACCOUNT."""
+    return re.sub(r"(@\w+)\.(dfs|blob)\.core\.windows\.net$", r"\1", authority)
+
+
 def locate(name: str | bytes | os.PathLike[str]) -> str:
-    """The location that a user's path or URL stands for. A URL of any other kind is refused."""
+    """Returns the location that a user's path or URL stands for. A URL of any other kind is refused."""
     path = os.path.expanduser(os.fsdecode(name))
     scheme = storage.url_scheme(path)
     if not scheme or ("://" not in path and os.path.lexists(path)):
         return path
+    scheme = _SCHEME_ALIASES.get(scheme, scheme)
     if f"{scheme}://" not in _URLS:
         storage.refuse_url(path, "Only s3://, gs://, az:// and hf://datasets/ are supported. Download the files.")
-    rest = path.partition(":")[2].strip("/")
-    bucket, _, key = rest.partition("/")
-    # A secret key may contain a slash, so it can reach past the bucket's place.
-    if not bucket or any(mark in bucket for mark in ":@?") or "=" in key.partition("?")[2]:
+    bucket, slash, key = path.partition(":")[2].strip("/").partition("/")
+    if scheme == "az":
+        bucket = _azure_container(bucket)
+    is_bucket = re.fullmatch(r"[^:@?]+(@\w+)?" if scheme == "az" else r"[^:@?]+", bucket)
+    if not is_bucket or re.search(r"\?[\w-]+=", key):  # any other question mark is a glob's
         raise ValueError(
             f"Write the URL as {scheme}://BUCKET/PATH, with no credentials or query. Credentials are read from the "
             "environment."
         )
-    return f"{scheme}://{rest}"
+    return f"{scheme}://{bucket}{slash}{key}"
 
 
 def absolute(location: str) -> str:

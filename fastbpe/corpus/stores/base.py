@@ -58,7 +58,7 @@ class Store(Protocol):
     def remove(self, paths: list[str]) -> None: ...
 
     def stage(self, scratch: str, name: str) -> BinaryIO:
-        """A local file, for `publish` or `discard`. Only one at a time may have this name."""
+        """A local file, for `publish` or `discard`."""
 
     def flush(self, staged: BinaryIO) -> None:
         """Does what it can of `publish` in advance, while another thread reads the file."""

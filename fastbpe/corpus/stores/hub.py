@@ -24,6 +24,7 @@ else:
 
 _TIMEOUT = 60.0  # to connect, and between bytes
 _LONGEST_WAIT = 300  # the Hub counts requests in windows of this many seconds
+_MOST_REDIRECTS = 5
 _THREAD = threading.local()
 lazy.reset_in_child(lambda: vars(_THREAD).clear())
 
@@ -48,16 +49,19 @@ def _hub_headers() -> dict[str, str]:
     return utils.build_hf_headers(library_name="fastbpe")  # type: ignore[attr-defined]
 
 
-def _get(url: str, address: str, headers: dict[str, str] | None = None) -> requests.Response:
+def _is_on_hub(address: str) -> bool:
+    return address.startswith(f"{constants.ENDPOINT}/")
+
+
+def _get(url: str, address: str, headers: dict[str, str] | None = None, **options: Any) -> requests.Response:
     """One attempt. No address is shown in an error, because those that the Hub redirects to are signed."""
     if download.is_offline() or constants.HF_HUB_OFFLINE:
         raise failure(url, "FASTBPE_OFFLINE or HF_HUB_OFFLINE is set. Unset it to read from the Hub.")
-    is_hub = address.startswith(f"{constants.ENDPOINT}/")
-    headers = (_hub_headers() if is_hub else {}) | (headers or {})
+    headers = (_hub_headers() if _is_on_hub(address) else {}) | (headers or {})
     if not hasattr(_THREAD, "session"):
         _THREAD.session = requests.Session()
     try:
-        answer: requests.Response = _THREAD.session.get(address, headers=headers, timeout=_TIMEOUT)
+        answer: requests.Response = _THREAD.session.get(address, headers=headers, timeout=_TIMEOUT, **options)
     except requests.RequestException as error:
         raise Transient(f"The request failed: {download.describe(error)}") from None
     if answer.status_code in download.PASSING_STATUSES:
@@ -82,12 +86,63 @@ def _ask(url: str, address: str) -> tuple[Any, str | None]:
         raise Transient("The Hub's answer is not JSON") from None
 
 
+def _resolve(url: str, address: str) -> str:
+    """Returns where the Hub keeps a file. It asks for no range, or the address might be signed for that one alone."""
+    for _ in range(_MOST_REDIRECTS):
+        with _get(url, address, stream=True, allow_redirects=False) as answer:
+            _check(url, answer)
+        if not answer.is_redirect:
+            break
+        address = urllib.parse.urljoin(address, answer.headers["Location"])
+        if not _is_on_hub(address):
+            break
+    return address
+
+
+class _Download:
+    """Where one file is read from. The Hub limits the rate of requests, and the server that it names does not."""
+
+    def __init__(self, url: str, first: str) -> None:
+        self._url = url
+        self._first = first
+        self._address: str | None = None
+        self._resolving = threading.Lock()  # so that the threads that read this file share one request
+
+    def _current(self, expired: str | None = None) -> str:
+        with self._resolving:
+            if self._address is None or self._address == expired:
+                self._address = _resolve(self._url, self._first)
+            return self._address
+
+    def get(self, headers: dict[str, str]) -> requests.Response:
+        address = self._current()
+        answer = _get(self._url, address, headers)
+        if not answer.ok:  # a signature expires
+            answer = _get(self._url, self._current(address), headers)
+        if answer.status_code == 403 and not _is_on_hub(answer.url):
+            raise Transient("The server that the Hub names for this file answered 403")
+        _check(self._url, answer)
+        return answer
+
+
+_download = functools.lru_cache(1024)(_Download)  # a Parquet file is opened once for each of its parts
+lazy.reset_in_child(_download.cache_clear)
+
+
 class Hub:
+    """It remembers commits and listings, because the Hub allows few calls to its API."""
+
+    def __init__(self) -> None:
+        self._commits: dict[str, str] = {}
+        self._folders: dict[str, dict[str, Entry]] = {}
+
     def _list(self, url: str, *, recursive: bool) -> list[Entry]:
         root, name, revision, path = _parts(url)
         api = f"{constants.ENDPOINT}/api/datasets/{name}"
         about = f"{api}/revision/{urllib.parse.quote(revision, safe='')}"
-        commit = retrying(url, functools.partial(_ask, url, about))[0]["sha"]
+        if about not in self._commits:
+            self._commits[about] = retrying(url, functools.partial(_ask, url, about))[0]["sha"]
+        commit = self._commits[about]
         folder = f"{api}/tree/{commit}/{urllib.parse.quote(path)}".rstrip("/")
         address: str | None = f"{folder}?recursive={str(recursive).lower()}"
         files: list[Any] = []
@@ -107,8 +162,12 @@ class Hub:
         ]
 
     def stat(self, url: str) -> Entry | None:
-        beside = self._list(url.rpartition("/")[0], recursive=False) if _parts(url)[3] else []
-        return next((entry for entry in beside if entry.url == url), None)
+        if not _parts(url)[3]:
+            return None
+        folder = url.rpartition("/")[0]
+        if folder not in self._folders:
+            self._folders[folder] = {entry.url: entry for entry in self._list(folder, recursive=False)}
+        return self._folders[folder].get(url)
 
     def walk(self, url: str) -> list[Entry]:
         return self._list(url, recursive=True)
@@ -116,16 +175,11 @@ class Hub:
     def ranges(self, entry: Entry) -> Callable[[int, int], memoryview]:
         _, name, _, path = _parts(entry.url)
         first = f"{constants.ENDPOINT}/datasets/{name}/resolve/{entry.revision}/{urllib.parse.quote(path)}"
-        latest = first  # the Hub limits the rate of requests, and the server that it redirects to does not
 
         def get(start: int, end: int) -> memoryview:
-            nonlocal latest
             headers = {"Range": f"bytes={start}-{end - 1}", "Accept-Encoding": "identity"}
-            answer = _get(entry.url, address := latest, headers)
-            if not answer.ok and address != first:  # the signature has expired
-                answer = _get(entry.url, first, headers)
-            _check(entry.url, answer)
-            latest, data = answer.url, memoryview(answer.content)
+            answer = _download(entry.url, first).get(headers)
+            data = memoryview(answer.content)
             if answer.status_code == 206 and not answer.headers.get("Content-Range", "").endswith(f"/{entry.size}"):
                 raise changed(entry.url)
             if len(data) != (end - start if answer.status_code == 206 else entry.size):

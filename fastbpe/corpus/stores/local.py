@@ -49,7 +49,7 @@ class LocalStore:
             Path(path).unlink(missing_ok=True)
 
     def stage(self, scratch: str, name: str) -> BinaryIO:
-        return open(os.path.join(scratch, f"{name}.tmp"), "w+b")
+        return open(os.path.join(scratch, f"{name}.{os.urandom(6).hex()}.tmp"), "w+b")
 
     def flush(self, staged: BinaryIO) -> None:
         storage.sync(staged.name)
