@@ -4,7 +4,8 @@ Run it with the release that is to be recorded on the path:
 
     PYTHONPATH=path/to/release python tools/write_stored_samples.py tests/stored/NAME KIND
 
-KIND is "bpe" for plain BPE, or "others" for the other models and for what refers to a corpus.
+KIND is "bpe" for plain BPE, "others" for the other models and for what refers to a corpus, or "readers" for the
+pickle of a reader and the other formats that name no tokenizer.
 It uses public names only. The vocabularies are trained here, on the text below.
 """
 
@@ -183,6 +184,20 @@ def write_windows() -> None:
     Path("pickles/windows.pickle").write_bytes(pickle.dumps(corpus.windows(8), 4))
 
 
+def write_readers(output: Path) -> None:
+    output.mkdir()
+    os.chdir(output)
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        for bos in (1, 2):
+            fastbpe.corpus.tokenize_texts(["hello world"], f"{folder}/{bos}", bos=bos)
+        fastbpe.corpus.mix(f"{folder}/*", "various_markers")
+    corpus = fastbpe.open_corpus("various_markers")
+    corpus.folder = "various_markers"
+    Path("windows.pickle").write_bytes(pickle.dumps(corpus.windows(3), 4))
+    fastbpe.install_as_tiktoken()
+    Path("as_tiktoken.pickle").write_bytes(pickle.dumps(fastbpe.train(TEXTS, 260), 4))
+
+
 def write_mix_of_uneven_markers(inputs: str, encoding: fastbpe.Encoding) -> None:
     with tempfile.TemporaryDirectory(dir="/tmp") as folder:
         for format in ("npy", "llmc"):
@@ -191,6 +206,8 @@ def write_mix_of_uneven_markers(inputs: str, encoding: fastbpe.Encoding) -> None
 
 
 def main(output: Path, kind: str) -> None:
+    if kind == "readers":
+        return write_readers(output)
     (output / "models").mkdir(parents=True)
     os.chdir(output)
     sources, encodings = {"bpe": bpe_encodings, "others": other_encodings}[kind]()

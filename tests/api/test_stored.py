@@ -2,6 +2,7 @@
 
 import json
 import pickle
+from pathlib import Path
 
 import pytest
 import resources
@@ -88,3 +89,12 @@ def test_an_option_that_a_manifest_predates_counts_as_its_default(tmp_path):
 def test_a_pickle_keeps_its_sides(name, mask):
     rows = unpickled("b75a7ab", name).model_inputs(["", "the other text"])["attention_mask"]
     assert rows[0, [0, -1]].tolist() == mask
+
+
+def test_what_0_2_0_adds(monkeypatch, tmp_path):
+    monkeypatch.chdir(STORED / "0.2.0")
+    windows = pickle.loads(Path("windows.pickle").read_bytes())
+    assert sorted(ids.tolist() for ids in windows.corpus) == [[bos, 31373, 995, 50256] for bos in (1, 2)]
+    assert len(windows) == 2 and fastbpe.corpus.mix("various_markers", tmp_path, holdout=None).tokens == 8
+    assert fastbpe.corpus.verify(tmp_path, "gpt2")["mix"]["various_markers"] == ["bos"]
+    assert pickle.loads(Path("as_tiktoken.pickle").read_bytes()).n_vocab == 260
