@@ -6,10 +6,10 @@ PYTEST := $(BIN)/pytest -q -p no:benchmark
 
 # The engine's tests, less those that take long or cap the address space, of which a sanitizer needs terabytes.
 ASAN_TESTS := engine/test_native_safety.py project/test_fuzz_targets.py api/test_cases.py engine/test_split.py engine/test_merge.py compile/test_splitters.py engine/test_piece_models.py encoding/test_batches.py \
-	encoding/test_arrays.py engine/test_stream.py compile/test_table_cache.py engine/test_model_rules.py training/test_training.py corpus/test_json_scanner.py \
+	encoding/test_arrays.py engine/test_stream.py compile/test_table_cache.py engine/test_model_rules.py training/test_training.py documents/test_json_scanner.py \
 	-k "not every_code_point and not generator and not memory and not rustbpe and not open_model and not naive \
 	and not every_character and not scalar_scanner_splits and not classes_hold and not grapheme and not check_against and not equals_its_scanner"
-TSAN_TESTS := api/test_processes.py encoding/test_batches.py compile/test_table_cache.py training/test_training.py corpus/test_corpus_jobs.py engine/test_native_safety.py \
+TSAN_TESTS := api/test_processes.py encoding/test_batches.py compile/test_table_cache.py training/test_training.py corpus/jobs/test_jobs.py engine/test_native_safety.py \
 	-k "test_batches or table_cache or shared_by_threads or change_nothing or list_of or asked_for"
 WINDOWS_TESTS := api/test_cases.py api/test_exact.py api/test_shared_use.py engine/test_split.py engine/test_merge.py \
 	engine/test_stream.py cli/test_any_platform.py cli/test_run.py -k "not generator and not every_"
@@ -80,7 +80,7 @@ test-gguf: .venv/built .venv/dev
 # Needs micromamba.
 test-minio: .venv/built .venv/dev
 	test -e .data/minio || micromamba create -q -y -p $(CURDIR)/.data/minio -c conda-forge minio-server
-	FASTBPE_TEST_STORE=minio $(PYTEST) tests/corpus/test_corpus_stores.py tests/corpus/test_corpus_store_rules.py tests/large/test_ray_cluster.py
+	FASTBPE_TEST_STORE=minio $(PYTEST) tests/corpus/jobs/test_in_stores.py tests/documents/test_store_rules.py tests/large/test_ray_cluster.py
 
 lint: .venv/built .venv/dev
 	$(BIN)/ruff check .

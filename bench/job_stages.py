@@ -18,14 +18,14 @@ from libraries import FILES
 from run import start
 
 import fastbpe
+from fastbpe._documents.documents import parse_block
+from fastbpe._documents.options import InputFile, ReadOptions
+from fastbpe._documents.records import read_blocks
 from fastbpe._util import lazy
-from fastbpe.corpus.input.documents import parse_block
-from fastbpe.corpus.input.options import InputFile, ReadOptions
-from fastbpe.corpus.input.records import read_blocks
-from fastbpe.corpus.layouts import Layout
-from fastbpe.corpus.run.encoding import encode_texts
-from fastbpe.corpus.run.plan import Plan
-from fastbpe.corpus.run.writer import ShardWriter
+from fastbpe.corpus.shards.layouts import Layout
+from fastbpe.corpus.shards.writer import ShardWriter
+from fastbpe.corpus.tokenizing.plan import Plan
+from fastbpe.corpus.tokenizing.rows import encode_texts
 
 ROUNDS = 5
 STAGES = {

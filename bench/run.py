@@ -33,8 +33,8 @@ def write_tokenizer_json(name: str) -> None:
     """The vocabulary for `tokenizers`, with the pattern as published tokenizer.json files spell it."""
     import tiktoken
 
-    from fastbpe._formats.byte_level import BYTE_OF_CHARACTER
     from fastbpe._spec import patterns
+    from fastbpe._spec.byte_level import BYTE_OF_CHARACTER
 
     ranks = tiktoken.get_encoding(name)._mergeable_ranks
     shown = {byte: character for character, byte in BYTE_OF_CHARACTER.items()}

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from fastbpe import _core
 from fastbpe._compile import assembly, table_cache
 from fastbpe._core import raise_disallowed_special_token as raise_disallowed_special_token
-from fastbpe._loading import names
+from fastbpe._formats.tiktoken import names
 from fastbpe._spec import NO_TOKENS, PackedTokens, Side, Spec
 from fastbpe._util import cpus, lazy
 

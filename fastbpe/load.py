@@ -7,10 +7,10 @@ import hashlib
 import os
 from typing import TYPE_CHECKING
 
-from fastbpe._formats import byte_level, rank_file
-from fastbpe._loading import rank_files
-from fastbpe._loading.download import download
+from fastbpe._formats.tiktoken import openai_files, rank_file
+from fastbpe._spec import byte_level
 from fastbpe._util import folders, lazy, storage
+from fastbpe._util.download import download
 
 if TYPE_CHECKING:
     import json
@@ -48,9 +48,9 @@ def _checked(data: bytes, blobpath: str, expected_hash: str | None) -> bytes:
 def read_file_cached(blobpath: str, expected_hash: str | None = None) -> bytes:
     """Like `read_file`, but remote files are cached. Local ones are not, since they can change."""
     blobpath = os.fspath(blobpath)
-    for name in rank_files.PUBLISHED:
-        if blobpath == rank_files.url_of(name):
-            return _checked(rank_files.obtain(name).read(), blobpath, expected_hash)
+    for name in openai_files.PUBLISHED:
+        if blobpath == openai_files.url_of(name):
+            return _checked(openai_files.obtain(name).read(), blobpath, expected_hash)
     chosen = folders.chosen_tiktoken_cache()
     if "://" not in blobpath or chosen == "":
         return _checked(read_file(blobpath), blobpath, expected_hash)

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from _thread import RLock  # `threading` takes milliseconds to import
 
-from fastbpe._loading import names
-from fastbpe._loading.names import Constructor
+from fastbpe._formats.tiktoken import names
+from fastbpe._formats.tiktoken.names import Constructor
 from fastbpe._spec import Spec
 from fastbpe._util import lazy
 from fastbpe.core import Encoding, from_spec

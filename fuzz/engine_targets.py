@@ -20,8 +20,8 @@ import fastbpe
 from fastbpe import _core
 from fastbpe._compile import splitters
 from fastbpe._compile.splitting import compiler
-from fastbpe._formats import tokenizer_json
-from fastbpe._formats.pre_tokenizers import BEHAVIORS
+from fastbpe._formats.tokenizer_json import reader as tokenizer_json
+from fastbpe._formats.tokenizer_json.pre_tokenizers import BEHAVIORS
 from fastbpe._spec import Spec, Split, patterns
 
 _PATTERNS = [*{rules: pattern for pattern, rules in patterns.NATIVE.items()}.values(), *patterns.NATIVE_CHAINS]

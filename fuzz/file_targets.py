@@ -35,12 +35,12 @@ from support import BYTES, custom
 import fastbpe
 from fastbpe import _core, corpus
 from fastbpe._compile import table_cache
-from fastbpe._formats import byte_level, rank_file
-from fastbpe._formats import tokenizer_json as json_format
-from fastbpe._spec import Normalization, Precompiled, SentencePieceRules, Spec, patterns
-from fastbpe.corpus.input.packed import Packed
-from fastbpe.corpus.origins import OriginsFile
-from fastbpe.corpus.origins import write as write_origins
+from fastbpe._documents.packed import Packed
+from fastbpe._formats.tiktoken import rank_file
+from fastbpe._formats.tokenizer_json import reader as json_format
+from fastbpe._spec import Normalization, Precompiled, SentencePieceRules, Spec, byte_level, patterns
+from fastbpe.corpus.shards.origins import OriginsFile
+from fastbpe.corpus.shards.origins import write as write_origins
 
 TEXT = "ab aab  ba\n1.<s>a é e\u0301中文中文中文ﬁ\u2581 🦊" + "ab" * 40
 _FALLBACK = [f"<0x{byte:02X}>" for byte in range(256)]

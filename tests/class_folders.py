@@ -10,8 +10,8 @@ import sentencepiece
 import tokenizers
 import transformers
 
-from fastbpe._formats.classes import CLASSES
-from fastbpe._formats.model_types import CLASS_OF_TYPE
+from fastbpe._formats.folder.classes import CLASSES
+from fastbpe._formats.folder.model_types import CLASS_OF_TYPE
 
 WORDS = ["the", "The", "other", "text", "TEXT", "it", "reads", "12", "."]
 LANGUAGES = ["en_XX", "de_DE", "eng_Latn", "deu_Latn", "__eng__", "__deu__", "__fra__"]

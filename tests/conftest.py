@@ -54,7 +54,7 @@ def bucket(s3_port, monkeypatch):
     for name in [name for name in os.environ if name.startswith("AWS_")]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
-    monkeypatch.setattr("fastbpe.corpus.stores.base.PAUSES", [0.01] * 6)
+    monkeypatch.setattr("fastbpe._documents.stores.base.PAUSES", [0.01] * 6)
     with store_servers().Bucket(s3_port) as made:
         for name, value in made.variables.items():
             monkeypatch.setenv(name, value)

@@ -11,7 +11,7 @@ import tokenizers
 from support import assert_same
 
 import fastbpe
-from fastbpe._formats import byte_level
+from fastbpe._spec import byte_level
 
 ON_HUB = {
     "bert": "google-bert/bert-base-uncased",

@@ -15,8 +15,8 @@ from toy_models import BYTE_LEVEL, MARK, plain_tokenizer, random_split
 
 from fastbpe._compile import splitters
 from fastbpe._compile.splitting import compiler
-from fastbpe._formats import byte_level, pre_tokenizers
-from fastbpe._spec import Split
+from fastbpe._formats.tokenizer_json import pre_tokenizers
+from fastbpe._spec import Split, byte_level
 
 CHARACTERS = ["a", "a", "a", "b", "b", "A", " ", " ", "\n", "1", "2", ".", "_", "é", "中", "²", "\u0301", "🦊", MARK]
 SETS = [

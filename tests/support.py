@@ -13,7 +13,7 @@ from unittest import mock
 import tiktoken
 
 import fastbpe
-from fastbpe._loading import openai_encodings
+from fastbpe._formats.tiktoken import openai_encodings
 from fastbpe._spec import patterns
 
 NAMES = list(openai_encodings.DEFINITIONS)

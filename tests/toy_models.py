@@ -5,8 +5,8 @@ import json
 from real_models import MARK
 
 import fastbpe
-from fastbpe._formats import byte_level as spelling
-from fastbpe._formats.pre_tokenizers import BEHAVIORS
+from fastbpe._formats.tokenizer_json.pre_tokenizers import BEHAVIORS
+from fastbpe._spec import byte_level as spelling
 from fastbpe._spec import patterns
 
 ALPHABET = ["a", "a", "b", " ", " ", "\n", "1", ".", "é", "e\u0301", "é\u0323", "中", "ﬁ", MARK]

@@ -9,7 +9,7 @@ from real_models import MARK
 from sentencepiece.sentencepiece_model_pb2 import ModelProto
 from toy_models import BYTE_LEVEL, added_token, random_split
 
-from fastbpe._formats import byte_level as spelling
+from fastbpe._spec import byte_level as spelling
 
 LETTERS = [
     "a",

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import requests
 
-from fastbpe._loading.rank_files import read_checked
+from fastbpe._formats.tiktoken.openai_files import read_checked
 from fastbpe.load import data_gym_to_mergeable_bpe_ranks, dump_tiktoken_bpe
 
 SOURCE = "https://huggingface.co/openai-community/gpt2/resolve/main/"

@@ -22,9 +22,9 @@ from fastbpe._spec import (
 from fastbpe._util import lazy
 
 if TYPE_CHECKING:
-    from fastbpe._formats import byte_level
+    from fastbpe._spec import byte_level
 else:
-    byte_level = lazy.Module("fastbpe._formats.byte_level")
+    byte_level = lazy.Module("fastbpe._spec.byte_level")
 
 _CLEANED = {
     " .": ".", " ?": "?", " !": "!", " ,": ",", " ' ": "'", " n't": "n't", " 'm": "'m", " do not": " don't",

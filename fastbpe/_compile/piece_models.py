@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from fastbpe import _core
-from fastbpe._formats import byte_level
-from fastbpe._spec import SPACE_MARK, PieceModel, SymbolBpe, Unigram, WordPiece
+from fastbpe._spec import SPACE_MARK, PieceModel, SymbolBpe, Unigram, WordPiece, byte_level
 
 MAX_ID = 2 * _core.TOKENS_LIMIT  # the engine has tables by id
 

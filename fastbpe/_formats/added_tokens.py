@@ -6,9 +6,8 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from fastbpe import _core
-from fastbpe._formats import byte_level
 from fastbpe._formats.fields import field, unsupported
-from fastbpe._spec import AddedToken, Spec
+from fastbpe._spec import AddedToken, Spec, byte_level
 
 IdOf = Callable[[str], "int | None"]  # a token's id in the model's vocabulary, if it is there
 

@@ -6,19 +6,15 @@ import os
 from collections.abc import Callable
 from typing import NamedTuple
 
-from fastbpe._formats import (
-    fields,
-    folder_rules,
-    gguf,
-    limits,
-    ranks,
-    sentencepiece_model,
-    tekken,
-    tokenizer_json,
-    vocab_merges,
-    vocab_txt,
-)
+from fastbpe._formats import fields, limits
+from fastbpe._formats.folder import folder_rules
+from fastbpe._formats.gguf import reader as gguf
 from fastbpe._formats.model_file import LoadOptions, ModelFile
+from fastbpe._formats.sentencepiece import reader as sentencepiece_model
+from fastbpe._formats.tiktoken import reader as ranks
+from fastbpe._formats.tiktoken import tekken
+from fastbpe._formats.tokenizer_json import reader as tokenizer_json
+from fastbpe._formats.vocab_files import vocab_json, vocab_txt
 from fastbpe._spec import Spec, patterns
 from fastbpe._util import storage
 
@@ -36,7 +32,7 @@ class Format(NamedTuple):
 FORMATS = (
     Format("a GGUF file", gguf.detect, gguf.read),
     Format("a SentencePiece model", sentencepiece_model.detect, sentencepiece_model.read),
-    Format("a vocab.json", vocab_merges.detect, vocab_merges.read, takes_arguments=True, has_partner=True),
+    Format("a vocab.json", vocab_json.detect, vocab_json.read, takes_arguments=True, has_partner=True),
     Format("a tokenizer.json", tokenizer_json.detect, tokenizer_json.read),
     Format("a tekken.json", tekken.detect, tekken.read),
     Format("a vocab.txt", vocab_txt.detect, vocab_txt.read),

@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, BinaryIO, NamedTuple
 
 from fastbpe._formats import fields, limits
-from fastbpe._formats.settings import Settings
+from fastbpe._formats.folder.settings import Settings
 from fastbpe._spec import Spec, Split, TokenSource
 from fastbpe._util import lazy
 from fastbpe._util.text_files import as_utf8, byte_order_mark

@@ -7,8 +7,9 @@ import hashlib
 from collections.abc import Iterator
 from typing import Any
 
-from fastbpe._formats import templates
-from fastbpe._spec import Spec, stored, version_1, version_2
+from fastbpe._formats.tokenizer_json import post_processors
+from fastbpe._spec import Spec, stored
+from fastbpe._spec.stored import version_1, version_2
 
 VERSIONS = (1, 2)
 
@@ -37,4 +38,4 @@ def from_state(state: dict[str, Any]) -> Spec:
         raise ValueError("This pickled Encoding is damaged: its checksum is wrong. Pickle the Encoding again.")
     if state["fastbpe_format"] == 2:
         return version_2.deserialize(state["data"])
-    return version_1.deserialize(state["data"], templates.read)
+    return version_1.deserialize(state["data"], post_processors.read)

@@ -7,8 +7,9 @@ import struct
 
 from fastbpe import _core
 from fastbpe._compile import table_cache
-from fastbpe._formats import rank_file, tokenizer_json_writer
-from fastbpe._formats.merges import missing_bytes
+from fastbpe._formats.tiktoken import rank_file
+from fastbpe._formats.tokenizer_json import writer
+from fastbpe._formats.tokenizer_json.merges import missing_bytes
 from fastbpe._spec import ORDINARY, MergeList, Normalization, PackedTokens, Spec
 from fastbpe._util import storage
 
@@ -19,7 +20,7 @@ def _as_json(spec: Spec, vocabulary: _core.Vocabulary) -> bytes:
         if spec.model is None and (missing := missing_bytes(vocabulary)):
             raise ValueError(f"it has no token for the byte 0x{missing[0]:02x}, which tokenizers would silently drop")
         merge_list = MergeList(vocabulary.merges(), vocabulary.uses(), by_character=False, whole_pieces=True)
-    return tokenizer_json_writer.serialize(spec, merge_list)
+    return writer.serialize(spec, merge_list)
 
 
 def _merges_as_ranks(vocabulary: _core.Vocabulary) -> bool:

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from fastbpe._loading import download
-from fastbpe._util import lazy
+from fastbpe._util import download, lazy
 
 if TYPE_CHECKING:
     import huggingface_hub

@@ -7,8 +7,8 @@ import re
 from typing import TypeAlias
 
 from fastbpe import registry
+from fastbpe._formats.tiktoken.openai_encodings import DEFINITIONS
 from fastbpe._loading.open_models import from_file, from_pretrained
-from fastbpe._loading.openai_encodings import DEFINITIONS
 from fastbpe._util import storage
 from fastbpe.core import Encoding
 from fastbpe.model import encoding_name_for_model

@@ -9,21 +9,23 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from fastbpe._compile import table_cache
-from fastbpe._formats import settings
+from fastbpe._formats.folder import settings
 from fastbpe._loading import spec_cache
 from fastbpe._spec import patterns
 from fastbpe._util import lazy, storage
 from fastbpe.core import Encoding, engine_of, from_spec
 
 if TYPE_CHECKING:
-    from fastbpe._formats import detection, folder_rules, model_file
-    from fastbpe._loading import hub, published
+    from fastbpe._formats import detection, model_file
+    from fastbpe._formats.folder import folder_rules
+    from fastbpe._formats.tiktoken import published
+    from fastbpe._loading import hub
 else:
     detection = lazy.Module("fastbpe._formats.detection")
-    folder_rules = lazy.Module("fastbpe._formats.folder_rules")
+    folder_rules = lazy.Module("fastbpe._formats.folder.folder_rules")
     model_file = lazy.Module("fastbpe._formats.model_file")
     hub = lazy.Module("fastbpe._loading.hub")
-    published = lazy.Module("fastbpe._loading.published")
+    published = lazy.Module("fastbpe._formats.tiktoken.published")
 
 # In order of preference. The last two are rank files.
 FILE_NAMES = (

@@ -11,8 +11,10 @@ import os
 
 from fastbpe import _core
 from fastbpe._compile import table_cache
-from fastbpe._formats import limits, settings
-from fastbpe._spec import NO_TOKENS, PackedTokens, Spec, version_2
+from fastbpe._formats import limits
+from fastbpe._formats.folder import settings
+from fastbpe._spec import NO_TOKENS, PackedTokens, Spec
+from fastbpe._spec.stored import version_2
 from fastbpe._util import storage
 
 

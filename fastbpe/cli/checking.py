@@ -17,10 +17,10 @@ from fastbpe.cli.terminal import counted
 from fastbpe.core import Encoding
 
 if TYPE_CHECKING:
-    from fastbpe.corpus.input import documents
+    from fastbpe._documents import documents
     from fastbpe.integrations import references
 else:
-    documents = lazy.Module("fastbpe.corpus.input.documents")
+    documents = lazy.Module("fastbpe._documents.documents")
     references = lazy.Module("fastbpe.integrations.references")
 
 _SHOWN_IDS = 8

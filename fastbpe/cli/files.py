@@ -13,14 +13,14 @@ from fastbpe._util import lazy
 from fastbpe.core import Encoding, engine_of
 
 if TYPE_CHECKING:
-    from fastbpe.corpus.input import documents as input_documents
-    from fastbpe.corpus.input import options as read_options
-    from fastbpe.corpus.input import sources as input_files
-    from fastbpe.corpus.input.options import InputFile, ReadOptions
+    from fastbpe._documents import documents as input_documents
+    from fastbpe._documents import options as read_options
+    from fastbpe._documents import sources as input_files
+    from fastbpe._documents.options import InputFile, ReadOptions
 else:
-    read_options = lazy.Module("fastbpe.corpus.input.options")
-    input_files = lazy.Module("fastbpe.corpus.input.sources")
-    input_documents = lazy.Module("fastbpe.corpus.input.documents")
+    read_options = lazy.Module("fastbpe._documents.options")
+    input_files = lazy.Module("fastbpe._documents.sources")
+    input_documents = lazy.Module("fastbpe._documents.documents")
 
 _SCALES = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12, "ki": 2**10, "mi": 2**20, "gi": 2**30}
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t", "f": "\f", "0": "\0", "\\": "\\"}

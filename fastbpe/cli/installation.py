@@ -7,8 +7,8 @@ import json
 import os
 
 from fastbpe import _core
-from fastbpe._loading import rank_files
-from fastbpe._loading.openai_encodings import DEFINITIONS
+from fastbpe._formats.tiktoken import openai_files
+from fastbpe._formats.tiktoken.openai_encodings import DEFINITIONS
 from fastbpe._util import cpus, folders, storage
 from fastbpe.cli import options
 from fastbpe.cli.terminal import visible
@@ -25,12 +25,12 @@ def fetch(arguments: argparse.Namespace) -> None:
     folder = arguments.dir or os.environ.get("FASTBPE_DIR") or folders.user_cache()
     storage.refuse_url(folder)
     for file in dict.fromkeys(DEFINITIONS[name].rank_file for name in names):
-        print(visible(rank_files.fetch(file, os.path.expanduser(folder))))
+        print(visible(openai_files.fetch(file, os.path.expanduser(folder))))
 
 
 def info(arguments: argparse.Namespace) -> None:
     """Print the version, the kernel, the folders, the encodings available locally, and a model's splitter."""
-    found = {name: file.source for name in rank_files.PUBLISHED if (file := rank_files.find(name))}
+    found = {name: file.source for name in openai_files.PUBLISHED if (file := openai_files.find(name))}
     general = {"version": __version__, "kernel": _core.chosen_kernel(), "threads": cpus.default_threads()}
     if encoding := options.load_optional_encoding(arguments):
         general |= {"encoding": encoding.name, "splitter": engine_of(encoding).splitter.description}

@@ -1,6 +1,6 @@
 """From files of text to files of token ids, and from those to a training run."""
 
-from fastbpe.corpus.input.documents import read_documents
+from fastbpe._documents.documents import read_documents
 from fastbpe.corpus.job import Summary, tokenize, tokenize_texts
 from fastbpe.corpus.mixing.job import MixSummary, SourceShare, mix
 from fastbpe.corpus.reader import Corpus, Windows, open_corpus

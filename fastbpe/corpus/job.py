@@ -6,16 +6,16 @@ import os
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from fastbpe._documents import stores
+from fastbpe._documents.options import MAX_RECORD_BYTES, InputFile, ReadOptions
+from fastbpe._documents.sources import Path, find_sources
 from fastbpe._encoding.inputs import one_by_one
 from fastbpe._loading.lookup import EncodingOrName, as_encoding
-from fastbpe.corpus import stores
-from fastbpe.corpus.input.options import MAX_RECORD_BYTES, InputFile, ReadOptions
-from fastbpe.corpus.input.sources import Path, find_sources
-from fastbpe.corpus.layouts import Layout, check_shard_size
-from fastbpe.corpus.markers import choose_markers
-from fastbpe.corpus.run.driver import Driver, Sharing, open_workspace
-from fastbpe.corpus.run.plan import SHARD_SIZE, Plan
-from fastbpe.corpus.run.unit import tokenizing
+from fastbpe.corpus.jobs.driver import Driver, Sharing, open_workspace
+from fastbpe.corpus.shards.layouts import Layout, check_shard_size
+from fastbpe.corpus.tokenizing.markers import choose_markers
+from fastbpe.corpus.tokenizing.plan import SHARD_SIZE, Plan
+from fastbpe.corpus.tokenizing.unit_run import tokenizing
 
 if TYPE_CHECKING:
     from fastbpe._encoding.hints import Allowed

@@ -9,11 +9,12 @@ from typing import Any
 
 import numpy as np
 
+from fastbpe._documents import stores
 from fastbpe._loading.lookup import load_encoding
 from fastbpe.core import Encoding
-from fastbpe.corpus import manifest, stores
-from fastbpe.corpus.origins import OriginReader
-from fastbpe.corpus.stored_shards import StoredShard, shards_of
+from fastbpe.corpus.shards import manifest
+from fastbpe.corpus.shards.origins import OriginReader
+from fastbpe.corpus.shards.stored_shards import StoredShard, shards_of
 from fastbpe.corpus.verification import require_tokenizer
 
 _BOUNDS = np.array([0, *(1 << power for power in range(62))])

@@ -15,13 +15,14 @@ import numpy as np
 import numpy.typing as npt
 
 from fastbpe import _core
+from fastbpe._documents import stores
+from fastbpe._documents.sources import Path
 from fastbpe._util import storage
 from fastbpe._util.arguments import positive
 from fastbpe.batch import TokenBatch
-from fastbpe.corpus import manifest, stores
-from fastbpe.corpus.input.sources import Path
-from fastbpe.corpus.origins import OriginReader
-from fastbpe.corpus.stored_shards import StoredShard, damaged, shards_of
+from fastbpe.corpus.shards import manifest
+from fastbpe.corpus.shards.origins import OriginReader
+from fastbpe.corpus.shards.stored_shards import StoredShard, damaged, shards_of
 
 # Linux allows a process 65,530 mappings. A shard takes two for its documents, and one more for windows.
 _OPEN_SHARDS = 8192

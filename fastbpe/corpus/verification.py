@@ -5,13 +5,14 @@ from __future__ import annotations
 import threading
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 
+from fastbpe._documents import stores
+from fastbpe._documents.sources import Path
 from fastbpe._loading.lookup import EncodingOrName, as_encoding
 from fastbpe._util import cpus
 from fastbpe._util.messages import Lines
 from fastbpe._util.progress import Progress
 from fastbpe.core import Encoding
-from fastbpe.corpus import manifest, stores
-from fastbpe.corpus.input.sources import Path
+from fastbpe.corpus.shards import manifest
 
 
 def require_tokenizer(folder: str, stored: manifest.Manifest, encoding: Encoding) -> None:

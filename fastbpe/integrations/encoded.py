@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import tokenizers
 
-from fastbpe.integrations import truncation
+from fastbpe._rows import truncate
 from fastbpe.integrations.row_layouts import Layout, Layouts
 from fastbpe.integrations.snapshot import Alignment, Call
 
@@ -134,11 +134,11 @@ class Encoded:
         if self._number:
             return self._original().overflowing
         windows = [
-            [first, *truncation.later_windows(len(ids), first, settings)]
+            [first, *truncate.later_windows(len(ids), first, settings)]
             for ids, first in zip(self._ids, self._windows, strict=True)
         ]
         rows = []
-        for number, chosen in enumerate(truncation.overflow_order(list(map(len, windows)), self._layout.order), 1):
+        for number, chosen in enumerate(truncate.overflow_order(list(map(len, windows)), self._layout.order), 1):
             row = Encoded(
                 self._call, self._layouts, self._texts, self._ids, list(map(operator.getitem, windows, chosen))
             )

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from fastbpe import registry
 from fastbpe._formats import detection
-from fastbpe._formats.settings import MODEL, TOKENIZER, Settings
+from fastbpe._formats.folder.settings import MODEL, TOKENIZER, Settings
 from fastbpe._loading import open_models
 from fastbpe._util import lazy
 from fastbpe.core import Encoding, spec_of

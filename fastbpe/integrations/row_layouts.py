@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 
 from tokenizers import Tokenizer
 
-from fastbpe._formats import templates
-from fastbpe._formats.json_steps import steps_of
+from fastbpe._formats.tokenizer_json import post_processors
+from fastbpe._formats.tokenizer_json.json_steps import steps_of
 
 FIELDS = ("ids", "tokens", "type_ids", "special_tokens_mask", "offsets", "word_ids", "sequence_ids")
 # Two windows of each of two texts.
@@ -54,7 +54,7 @@ def _read(row: Any) -> tuple[tuple[bool, ...], Layout]:
 def layouts_of(post_processor: bytes | None, texts: int, add_special_tokens: bool, fast: bool) -> Layouts | None:
     """From the post-processor's state. None if it repeats a text, or has steps after the one that adds tokens."""
     content = json.loads(post_processor or "null")
-    template, steps = templates.read(content), steps_of({"post_processor": content}, "post_processor")
+    template, steps = post_processors.read(content), steps_of({"post_processor": content}, "post_processor")
     items = template.single if texts == 1 else template.pair
     if not items or sum(token < 0 for token, _ in items) != texts or any(kind != "ByteLevel" for kind, _ in steps[:-1]):
         return None

@@ -14,8 +14,9 @@ from fastbpe import _core
 from fastbpe._compile import assembly
 from fastbpe._compile.normalizers import normalizer_for
 from fastbpe._encoding.outputs import as_array
-from fastbpe._formats import fields, tokenizer_json
-from fastbpe._formats.merges import missing_bytes
+from fastbpe._formats import fields
+from fastbpe._formats.tokenizer_json import reader as tokenizer_json
+from fastbpe._formats.tokenizer_json.merges import missing_bytes
 from fastbpe._spec import PrefixSpace, UnicodeForm, Unigram
 from fastbpe._util import lazy
 from fastbpe.core import engine_of, from_spec

@@ -16,8 +16,9 @@ from typing import Any, TypeVar
 import tokenizers
 from tokenizers import Tokenizer
 
+from fastbpe._rows import truncate
 from fastbpe._util import lazy
-from fastbpe.integrations import changes, encoded, truncation
+from fastbpe.integrations import changes, encoded
 from fastbpe.integrations.changes import Watcher, state_of
 from fastbpe.integrations.encoded import Encoded
 from fastbpe.integrations.row_layouts import layouts_of
@@ -186,7 +187,7 @@ class Accelerator:
                 return None
             ids, windows = [next(found)] if len(row) == 1 else [next(found), next(found)], None
             if cut and (room := cut["max_length"] - layouts.added) < max(sum(lengths := [*map(len, ids)]), 1):
-                windows = truncation.first_windows(lengths, room, cut) if room > 0 else None
+                windows = truncate.first_windows(lengths, room, cut) if room > 0 else None
                 if windows is None:
                     return None
             results.append(Encoded(call, layouts, row, ids, windows))

@@ -16,15 +16,15 @@ from fastbpe.core import Encoding, engine_of, from_spec, spec_of
 from fastbpe.training.counting import count_pieces
 
 if TYPE_CHECKING:
-    from fastbpe.corpus.input import documents as input_documents
-    from fastbpe.corpus.input import options as read_options
-    from fastbpe.corpus.input import sources as input_files
-    from fastbpe.corpus.input.options import InputFile, ReadOptions
-    from fastbpe.corpus.input.sources import Path
+    from fastbpe._documents import documents as input_documents
+    from fastbpe._documents import options as read_options
+    from fastbpe._documents import sources as input_files
+    from fastbpe._documents.options import InputFile, ReadOptions
+    from fastbpe._documents.sources import Path
 else:
-    read_options = lazy.Module("fastbpe.corpus.input.options")
-    input_files = lazy.Module("fastbpe.corpus.input.sources")
-    input_documents = lazy.Module("fastbpe.corpus.input.documents")
+    read_options = lazy.Module("fastbpe._documents.options")
+    input_files = lazy.Module("fastbpe._documents.sources")
+    input_documents = lazy.Module("fastbpe._documents.documents")
 
 _BYTES = [bytes([byte]) for byte in range(256)]
 

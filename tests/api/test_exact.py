@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from support import FAMILIES, NAMES, assert_same, fresh, ours, random_texts, theirs
 
 from fastbpe import _core
-from fastbpe._loading.openai_encodings import DEFINITIONS
+from fastbpe._formats.tiktoken.openai_encodings import DEFINITIONS
 
 
 def check(name, texts):

@@ -155,7 +155,7 @@ def test_new_steps_are_pickled_in_format_2(tmp_path):
     assert encoding.__getstate__()["fastbpe_format"] == 2
     assert load(with_steps(BYTE_LEVEL), tmp_path).__getstate__()["fastbpe_format"] == 1
     assert pickle.loads(pickle.dumps(encoding)).encode("ab 1212") == encoding.encode("ab 1212")
-    assert fastbpe.corpus.manifest.fingerprint(encoding).startswith("c56325ed9c571062")
+    assert fastbpe.corpus.shards.manifest.fingerprint(encoding).startswith("c56325ed9c571062")
 
 
 def test_info_names_the_splitter(tmp_path):

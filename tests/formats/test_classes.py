@@ -18,9 +18,9 @@ from transformers.models.auto.tokenization_auto import TOKENIZER_MAPPING_NAMES
 from transformers.models.whisper.tokenization_whisper import TO_LANGUAGE_CODE
 
 import fastbpe
-from fastbpe._formats import class_templates
-from fastbpe._formats.classes import CLASSES
-from fastbpe._formats.model_types import CLASS_OF_TYPE
+from fastbpe._formats.folder import class_templates
+from fastbpe._formats.folder.classes import CLASSES
+from fastbpe._formats.folder.model_types import CLASS_OF_TYPE
 
 
 def write(folder, source, name="tokenizer.json", model=None, **settings):

@@ -12,7 +12,8 @@ from sentencepiece.sentencepiece_model_pb2 import ModelProto, NormalizerSpec
 from toy_models import BYTE_LEVEL, added_token, load, plain_tokenizer
 
 import fastbpe
-from fastbpe._formats import limits, templates
+from fastbpe._formats import limits
+from fastbpe._formats.tokenizer_json import post_processors
 
 
 def refusal(path):
@@ -46,7 +47,7 @@ def test_an_unknown_version_key_or_value_in_tokenizer_json(changes, named, tmp_p
 
 
 # As in Command-R.
-TEMPLATE_WITH_BYTE_LEVEL_KEYS = BYTE_LEVEL | templates.around_each_text(("!", 0), None)
+TEMPLATE_WITH_BYTE_LEVEL_KEYS = BYTE_LEVEL | post_processors.around_each_text(("!", 0), None)
 
 
 @pytest.mark.parametrize(

@@ -23,7 +23,7 @@ from toy_models import BYTE_LEVEL, added_token, load, plain_tokenizer, random_to
 
 import fastbpe
 from fastbpe import cli
-from fastbpe._formats import rank_file
+from fastbpe._formats.tiktoken import rank_file
 from fastbpe._spec import patterns
 
 

@@ -14,8 +14,8 @@ from support import run_python
 
 import fastbpe
 from fastbpe import load, registry
-from fastbpe._loading import download, rank_files
-from fastbpe._util import folders
+from fastbpe._formats.tiktoken import openai_files
+from fastbpe._util import download, folders
 from fastbpe.cli import main
 
 FILE = "cl100k_base.tiktoken"
@@ -59,7 +59,7 @@ def server(tmp_path, monkeypatch):
         monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
         monkeypatch.setenv("TMPDIR", str(tmp_path))
         monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
-        monkeypatch.setattr(rank_files, "BASE_URL", server.url)
+        monkeypatch.setattr(openai_files, "BASE_URL", server.url)
         monkeypatch.setattr(download, "BACKOFF", 0)
         monkeypatch.setattr(registry, "ENCODINGS", {})
         yield server
@@ -176,7 +176,7 @@ def test_the_ca_variable(server, tmp_path, monkeypatch):
         return context.wrap_socket(connection, server_side=True), address
 
     server.get_request = accept_securely
-    monkeypatch.setattr(rank_files, "BASE_URL", server.url.replace("http", "https"))
+    monkeypatch.setattr(openai_files, "BASE_URL", server.url.replace("http", "https"))
     with pytest.raises(OSError, match=r"certificate is not trusted.*REQUESTS_CA_BUNDLE"):
         loads()
     authority.cert_pem.write_to_path(tmp_path / "ca.pem")
@@ -193,7 +193,7 @@ def test_a_half_written_entry_is_replaced(server, tmp_path):
 def in_new_process(server):
     code = f"""
         import fastbpe
-        fastbpe._loading.rank_files.BASE_URL = {server.url!r}
+        fastbpe._formats.tiktoken.openai_files.BASE_URL = {server.url!r}
         print(fastbpe.get_encoding("cl100k_base").encode("hello"))
     """
     return run_python(code)

@@ -12,7 +12,8 @@ from toy_models import plain_tokenizer
 
 import fastbpe
 from fastbpe._compile import table_cache
-from fastbpe._formats import detection, known_tokenizers
+from fastbpe._formats import detection
+from fastbpe._formats.vocab_files import known_tokenizers
 
 
 @pytest.fixture

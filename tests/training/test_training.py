@@ -26,8 +26,8 @@ from naive_training import naive_merges, naive_tokens
 from support import assert_same, custom, ours, random_texts, reference_pieces, run_command, run_python, theirs
 
 import fastbpe
+from fastbpe._documents import streams
 from fastbpe._spec import patterns
-from fastbpe.corpus.input import streams
 from fastbpe.training import counting, train_from_files, train_on_words
 
 

@@ -17,7 +17,7 @@ from hypothesis import strategies as st
 from support import custom, ours, random_ranks, random_texts, run_command, theirs
 
 import fastbpe
-from fastbpe._formats import byte_level
+from fastbpe._spec import byte_level
 from fastbpe.cli import comparing, main
 from fastbpe.viewing.labels import label
 

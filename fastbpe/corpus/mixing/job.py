@@ -10,17 +10,18 @@ import os
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
+from fastbpe._documents import stores
+from fastbpe._documents.sources import Path
 from fastbpe._util.arguments import positive
-from fastbpe.corpus import manifest, stores
-from fastbpe.corpus.input.sources import Path
-from fastbpe.corpus.layouts import Layout, check_shard_size
+from fastbpe.corpus.jobs.driver import Driver, Outcome, Sharing, open_workspace
+from fastbpe.corpus.jobs.workspace import is_harmless
 from fastbpe.corpus.mixing.selection import target_tokens
 from fastbpe.corpus.mixing.sources import open_sources, with_common_markers
 from fastbpe.corpus.mixing.stages import MixPlan, Recipe, Stages
 from fastbpe.corpus.mixing.survey import CannotHoldOut
-from fastbpe.corpus.run.driver import Driver, Outcome, Sharing, open_workspace
-from fastbpe.corpus.run.plan import SHARD_SIZE
-from fastbpe.corpus.run.workspace import is_harmless
+from fastbpe.corpus.shards import manifest
+from fastbpe.corpus.shards.layouts import Layout, check_shard_size
+from fastbpe.corpus.tokenizing.plan import SHARD_SIZE
 
 _MOST_TOKENS = 6 * 10**13
 _PARTS = ("train", "validation")  # only the first can turn out to be impossible

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import numpy.typing as npt
 
-from fastbpe.corpus import manifest
 from fastbpe.corpus.mixing.chance import Numbers
+from fastbpe.corpus.shards import manifest
 
 VARIOUS = -1  # every document has a marker, but they are not all the same id
 

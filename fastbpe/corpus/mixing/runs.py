@@ -14,11 +14,11 @@ import numpy as np
 import numpy.typing as npt
 
 from fastbpe import _core
+from fastbpe._documents import stores
 from fastbpe.batch import TokenBatch
-from fastbpe.corpus import stores
 from fastbpe.corpus.mixing.chance import KEYS, Numbers
-from fastbpe.corpus.run.writer import StagedFile
-from fastbpe.corpus.stored_shards import in_parts, read_array
+from fastbpe.corpus.shards.stored_shards import in_parts, read_array
+from fastbpe.corpus.shards.writer import StagedFile
 
 KEY, LENGTH, ORIGIN = 0, 1, slice(2, 4)  # the int64 columns of a row
 ROW_BYTES = 32

@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastbpe.corpus import origins
 from fastbpe.corpus.mixing import chance, runs, survey
 from fastbpe.corpus.mixing.sources import Source
-from fastbpe.corpus.stored_shards import StoredShard
+from fastbpe.corpus.shards import origins
+from fastbpe.corpus.shards.stored_shards import StoredShard
 
 MOST_BATCHES = 4_000_000
 

@@ -9,14 +9,14 @@ from __future__ import annotations
 import itertools
 from typing import NamedTuple
 
-from fastbpe.corpus import stores
+from fastbpe._documents import stores
+from fastbpe.corpus.jobs.filling import Shards
+from fastbpe.corpus.jobs.runners import Worker
+from fastbpe.corpus.jobs.workspace import Workspace
 from fastbpe.corpus.mixing import runs
 from fastbpe.corpus.mixing.runs import Documents, KeyRange
-from fastbpe.corpus.run.plan import Unit
-from fastbpe.corpus.run.runners import Worker
-from fastbpe.corpus.run.shards import Shards
-from fastbpe.corpus.run.workspace import Workspace
-from fastbpe.corpus.run.writer import StagedFile
+from fastbpe.corpus.shards.writer import StagedFile
+from fastbpe.corpus.tokenizing.plan import Unit
 
 # The most runs that one task reads from. It then reads about 256 KB at a time from a disk, and 1 MB from a store.
 LOCAL_FAN_IN = 256

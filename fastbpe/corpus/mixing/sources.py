@@ -9,9 +9,10 @@ import os
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
-from fastbpe.corpus import manifest, stores
-from fastbpe.corpus.input.sources import Path
+from fastbpe._documents import stores
+from fastbpe._documents.sources import Path
 from fastbpe.corpus.mixing.markers import MarkerChange, Markers, reconcile
+from fastbpe.corpus.shards import manifest
 
 
 class Source(NamedTuple):

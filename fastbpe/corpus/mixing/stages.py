@@ -11,16 +11,17 @@ from collections.abc import Callable, Sequence
 from fractions import Fraction
 from typing import Any
 
+from fastbpe._documents import stores
 from fastbpe._util.progress import Progress
-from fastbpe.corpus import manifest, stores
-from fastbpe.corpus.layouts import Layout
+from fastbpe.corpus.jobs.driver import Sharing
+from fastbpe.corpus.jobs.runners import Stage, Worker
+from fastbpe.corpus.jobs.workspace import Workspace
 from fastbpe.corpus.mixing import runs, selection, sorting, survey
 from fastbpe.corpus.mixing.markers import Markers
 from fastbpe.corpus.mixing.sources import Source
-from fastbpe.corpus.run.driver import Sharing
-from fastbpe.corpus.run.plan import Unit
-from fastbpe.corpus.run.runners import Stage, Worker
-from fastbpe.corpus.run.workspace import Workspace
+from fastbpe.corpus.shards import manifest
+from fastbpe.corpus.shards.layouts import Layout
+from fastbpe.corpus.tokenizing.plan import Unit
 
 VERSION = 1  # of the manifest's "mix", and of what a seed means
 _BATCHES_AT_ONCE = 4  # this bounds the memory, and is enough to keep a disk busy

@@ -11,14 +11,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastbpe.corpus import manifest, origins, stores
+from fastbpe._documents import stores
+from fastbpe._documents.stores.base import cut_short
+from fastbpe.corpus.jobs.runners import Worker
+from fastbpe.corpus.jobs.workspace import Workspace
 from fastbpe.corpus.mixing import chance
 from fastbpe.corpus.mixing.markers import MarkerChange
 from fastbpe.corpus.mixing.sources import Source
-from fastbpe.corpus.run.runners import Worker
-from fastbpe.corpus.run.workspace import Workspace
-from fastbpe.corpus.stored_shards import StoredShard, in_parts, shards_of
-from fastbpe.corpus.stores.base import cut_short
+from fastbpe.corpus.shards import manifest, origins
+from fastbpe.corpus.shards.stored_shards import StoredShard, in_parts, shards_of
 
 # What one task holds in memory. `chance.sample` works on one batch, so this is part of what a seed means.
 BATCH_BYTES = 64 << 20

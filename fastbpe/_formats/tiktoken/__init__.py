@@ -1,0 +1,1 @@
+"""Vocabularies of ranks: tiktoken's files, the published ones among them, and Mistral's tekken.json."""

@@ -1,1 +1,0 @@
-"""Reading documents: sources finds the files, streams decompresses, records divides, documents parses."""

@@ -1,0 +1,203 @@
+"""An output folder while its job is unfinished: what is done so far, and the rules for going on with it.
+
+All of it is kept in the folder `manifest.WORK`, which goes once the manifest is written. `local_workspace.py`
+and `store_workspace.py` add the two ways of keeping jobs from harming each other.
+"""
+
+from __future__ import annotations
+
+import abc
+import contextlib
+import json
+import os
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from typing import Any, NamedTuple, Protocol
+
+from fastbpe._documents import stores
+from fastbpe.corpus.shards import manifest
+from fastbpe.corpus.shards.layouts import Layout
+from fastbpe.corpus.tokenizing.plan import Unit, difference
+
+WORK_VERSION = 2  # covers the division into units, and the checkpoints
+JOB = "job.json"
+COMPLETING = "completing"  # present once the files that end a job are being written
+
+
+def is_harmless(name: str) -> bool:
+    """Whether a folder that has this file still counts as empty."""
+    return name.startswith(("lost+found", ".DS_Store", ".nfs"))
+
+
+class Checkpoint(NamedTuple):
+    """One finished shard of a unit, and where the next begins."""
+
+    shard: manifest.Shard | None  # None if the unit had no documents
+    source: int
+    record: int
+    consumed: int  # stored bytes of the unit so far, for showing progress
+    skipped: int
+    last: bool
+
+
+class Output(Protocol):
+    """What a workspace needs to know of a job that tokenizes, or of one that mixes."""
+
+    layout: Layout
+    shard_size: int
+    single: bool
+
+    def units_of(self, description: dict[str, Any]) -> list[Unit]: ...
+
+
+class Workspace(abc.ABC):
+    def __init__(self, folder: str, plan: Output) -> None:
+        self.folder, self.plan, self.store = folder, plan, stores.of(folder)
+        self.scratch = stores.join(folder, manifest.WORK)
+        # A single file is joined from shards at the end, and nobody else needs those.
+        self.shard_folder = self.scratch if plan.single else folder
+
+    def path(self, name: str) -> str:
+        return stores.join(self.scratch, name)
+
+    def refusal(self, reason: str) -> ValueError:
+        return ValueError(
+            f"{self.folder} contains a job with {reason}. Repeat that job's command, or use an empty folder."
+        )
+
+    def is_finished(self) -> bool:
+        return self.store.size(stores.join(self.folder, manifest.NAME)) is not None
+
+    # What differs between a file system and a store
+
+    @abc.abstractmethod
+    def join(
+        self, description: dict[str, Any], rank: int, world_size: int, held: contextlib.ExitStack
+    ) -> Callable[[], bool]:
+        """Starts or resumes the job, behind the gate. The result tells whether this process may complete it."""
+
+    @abc.abstractmethod
+    def write_manifest(self, content: manifest.Manifest, data: bytes) -> None: ...
+
+    @abc.abstractmethod
+    def clear(self) -> None: ...
+
+    def abandon(self) -> None:
+        """Ends a job that has found nothing to write."""
+        self.clear()
+
+    def gate(self) -> AbstractContextManager[None]:
+        """Held while a process joins or leaves."""
+        return contextlib.nullcontext()
+
+    def working_on(self, task: str) -> AbstractContextManager[None]:
+        return contextlib.nullcontext()
+
+    def publishing(self, unit: Unit | None) -> AbstractContextManager[None]:
+        """Held while a unit's files are published, or with None, those that end the job."""
+        return contextlib.nullcontext()
+
+    def write_once(self, path: str, data: bytes) -> None:
+        """Leaves an existing file as it is."""
+        if self.store.size(path) is None:
+            self.store.write(path, data)
+
+    def state_name(self, unit: Unit, shard: int | str, ending: str) -> str:
+        return f"{unit.prefix}{shard:05}.{ending}" if isinstance(shard, int) else f"{unit.prefix}{shard}.{ending}"
+
+    def job_name(self, name: str) -> str:
+        """For a file of state that belongs to no single unit."""
+        return name
+
+    # Progress
+
+    def checkpoints(self, unit: Unit) -> list[Checkpoint]:
+        """Those that can be built on: up to the first whose files are not all there."""
+        checkpoints: list[Checkpoint] = []
+        while not (checkpoints and checkpoints[-1].last):
+            endings = "json", "skipped", "origins"
+            path, skipped, origins = (self.path(self.state_name(unit, len(checkpoints), end)) for end in endings)
+            try:
+                checkpoint = Checkpoint(**json.loads(self.store.read(path)))
+            except (FileNotFoundError, ValueError, TypeError):
+                break
+            if checkpoint.shard and any(
+                manifest.size_fault(self.shard_folder, file) for file in checkpoint.shard["files"]
+            ):
+                break
+            if checkpoint.skipped and self.store.size(skipped) is None:
+                break
+            if checkpoint.shard and self.store.size(origins) is None:
+                break
+            checkpoints.append(checkpoint)
+        return checkpoints
+
+    def progress_of(self, units: list[Unit]) -> list[tuple[Unit, list[Checkpoint]]]:
+        return list(zip(units, stores.each(self.folder, self.checkpoints, units), strict=True))
+
+    def record(self, unit: Unit, number: int, checkpoint: Checkpoint) -> None:
+        self.store.write(self.path(self.state_name(unit, number, "json")), json.dumps(checkpoint._asdict()).encode())
+
+    def require_same(self, unit: Unit, number: int, content: bytes) -> None:
+        """A stream has nothing else by which to tell that it is the one that an earlier run read."""
+        self.write_once(path := self.path(self.state_name(unit, number, "content")), content)
+        if self.store.read(path) != content:
+            raise ValueError(
+                f"{self.folder} contains a job that read other texts: its {unit.stem(number)} differs. Give the same "
+                "texts again, or use an empty folder."
+            )
+
+    def mark_done(self, units: list[Unit]) -> None:
+        paths = [self.path(self.state_name(unit, "all", "done")) for unit in units]
+        stores.each(self.folder, lambda path: self.store.write(path, b""), paths)
+
+    def units_left(self, units: list[Unit]) -> list[Unit]:
+        """From one listing, so that a rank holds the gate only briefly, however large the job is."""
+        names = set(self.store.names(self.scratch))
+        return [unit for unit in units if self.state_name(unit, "all", "done") not in names]
+
+    def record_fault(self, unit: Unit, path: str) -> None:
+        """The file that a unit stopped at is the only one that may change."""
+        self.store.write(self.path(self.state_name(unit, "input", "fault")), os.fsencode(path))
+
+    # Whether a job may go on in this folder
+
+    def refuse_other_files(self) -> None:
+        """Before anything is written. The tests go in the order that another rank could change their results."""
+        if (names := self.store.names(self.folder)) and manifest.WORK not in names:
+            has_job = self.store.names(self.scratch) or self.is_finished()
+            self._refuse_other_files(lambda name: bool(has_job))
+
+    def _may_be_ours(self, name: str) -> bool:
+        if not manifest.OUR_FILES.fullmatch(name):
+            return False
+        return not self.plan.single if name.startswith("shard-") else self.store.size(self.path(COMPLETING)) is not None
+
+    def _refuse_other_files(self, is_ours: Callable[[str], bool]) -> None:
+        for name in sorted(self.store.names(self.folder)):
+            if name != manifest.WORK and not is_harmless(name) and not is_ours(name):
+                raise ValueError(
+                    f"{self.folder} contains other files, such as {name!r}. Move them, or use an empty folder."
+                )
+
+    def _has_shards(self) -> bool:
+        names = self.store.names(self.folder) + self.store.names(self.scratch)
+        return any(name.startswith("shard-") for name in filter(manifest.OUR_FILES.fullmatch, names))
+
+    def _compare(
+        self, stored: bytes, description: dict[str, Any], names: list[str], *, strict: bool
+    ) -> tuple[dict[str, Any], str | None]:
+        """The stored job, and what keeps this one from going on with it. `names` may list faults."""
+        faulty = [os.fsdecode(self.store.read(self.path(name))) for name in names if name.endswith(".fault")]
+        try:
+            old = json.loads(stored)
+            if old["version"] != WORK_VERSION:
+                return old, "another release of fastbpe, which must finish it"
+            return old, difference(old, description, strict=strict, mendable=faulty)
+        except (ValueError, LookupError, TypeError):
+            raise ValueError(f"{self.path(JOB)} is damaged. Start again in an empty folder.") from None
+
+    def _changed_units(self, old: dict[str, Any], new: dict[str, Any]) -> list[Unit]:
+        """Of the old job. A file that was fixed changes its own units, and by its size perhaps those after it."""
+        before, now = self.plan.units_of(old), self.plan.units_of(new)
+        return [unit for unit in before if [unit] != now[unit.number : unit.number + 1]]

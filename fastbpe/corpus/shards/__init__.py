@@ -1,0 +1,1 @@
+"""The files of a corpus: the layouts of shards, the manifest and the origins."""

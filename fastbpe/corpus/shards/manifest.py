@@ -1,0 +1,144 @@
+"""manifest.json: what a finished folder of shards holds, and what it was made from."""
+
+from __future__ import annotations
+
+import hashlib
+import math
+import re
+from collections.abc import Callable
+from typing import Any, BinaryIO, TypedDict
+
+from fastbpe._documents import stores
+from fastbpe._formats import limits
+from fastbpe._spec import stored
+from fastbpe.core import Encoding, spec_of
+from fastbpe.corpus.shards.layouts import FORMATS, Layout
+
+VERSION = 1
+NAME = "manifest.json"
+SKIPPED = "skipped.jsonl"
+ORIGINS = "manifest.origins"
+WORK = ".unfinished"
+SINGLE_STEM = "tokens"
+OUR_FILES = re.compile(
+    rf"(shard-\d+-\d+|{SINGLE_STEM})\.(ids\.npy|offsets\.npy|bin|idx|ds|ds\.index|ds\.metadata)"
+    rf"|{re.escape(SKIPPED)}|{re.escape(ORIGINS)}"
+)
+_MIXED_SOURCE = {"path": str, "documents": int, "tokens": int, "passes": float}
+
+
+class File(TypedDict):
+    name: str
+    bytes: int
+    sha256: str
+
+
+class Shard(TypedDict):
+    documents: int
+    tokens: int
+    files: list[File]  # the ids, then the index
+
+
+class _Additions(TypedDict, total=False):
+    origins: File  # earlier releases wrote none
+    mix: dict[str, Any]  # only in a corpus that `mix` made
+
+
+class Manifest(_Additions):
+    fastbpe_corpus: int
+    tokenizer: dict[str, Any]
+    options: dict[str, Any]
+    documents: int
+    tokens: int
+    skipped: int
+    skipped_list: File | None
+    inputs: list[dict[str, Any]]
+    shards: list[Shard]
+
+
+def fingerprint(encoding: Encoding) -> str:
+    return stored.fingerprint(spec_of(encoding))
+
+
+def describe_file(file: BinaryIO, name: str, on_read: Callable[[int], None] = lambda size: None) -> File:
+    digest, size, buffer = hashlib.sha256(), 0, memoryview(bytearray(1 << 20))
+    file.seek(0)
+    while count := file.readinto(buffer):  # type: ignore[attr-defined]
+        digest.update(buffer[:count])
+        size += count
+        on_read(count)
+    return File(name=name, bytes=size, sha256=digest.hexdigest())
+
+
+def layout_of(manifest: Manifest) -> Layout:
+    return Layout(manifest["options"]["format"], manifest["options"]["dtype"], manifest["tokenizer"]["name"])
+
+
+def files_of(manifest: Manifest) -> list[File]:
+    others = manifest["skipped_list"], manifest.get("origins")
+    return [file for shard in manifest["shards"] for file in shard["files"]] + [file for file in others if file]
+
+
+def origin_files(manifest: Manifest) -> list[str | None]:
+    """The files that the origins number. None stands for the documents whose origins were not recorded."""
+    if "mix" in manifest:
+        return list(manifest["mix"]["origin_files"])
+    return [None, *(source["path"] for source in manifest["inputs"])]
+
+
+def size_fault(folder: str, file: File) -> str | None:
+    if (size := stores.of(folder).size(stores.join(folder, file["name"]))) is None:
+        return f"{file['name']} is missing"
+    return None if size == file["bytes"] else f"{file['name']} has {size:,} bytes instead of {file['bytes']:,}"
+
+
+def size_faults(folder: str, files: list[File]) -> list[str]:
+    return list(filter(None, stores.each(folder, lambda file: size_fault(folder, file), files)))
+
+
+def _adds_up(manifest: Manifest) -> bool:
+    layout, shards = layout_of(manifest), manifest["shards"]
+    names = [file["name"] for file in files_of(manifest)]
+    counts = [manifest["skipped"], *(count for shard in shards for count in (shard["documents"], shard["tokens"]))]
+    return (
+        layout.dtype_name in FORMATS[layout.format][1]
+        and all(type(count) is int and count >= 0 for count in counts)
+        and manifest["documents"] == sum(shard["documents"] for shard in shards)
+        and manifest["tokens"] == sum(shard["tokens"] for shard in shards)
+        and all(
+            [file["bytes"] for file in shard["files"]] == layout.file_sizes(shard["documents"], shard["tokens"])
+            for shard in shards
+        )
+        and all(map(OUR_FILES.fullmatch, names))
+        and len(set(names)) == len(names)
+        and all(isinstance(file["sha256"], str) and type(file["bytes"]) is int for file in files_of(manifest))
+        and all(isinstance(manifest["tokenizer"][key], str) for key in ("name", "fingerprint"))
+        and all(isinstance(source["path"], str) for source in manifest["inputs"])
+        and all(isinstance(path, (str, type(None))) for path in origin_files(manifest))
+        and type(manifest["tokenizer"]["n_vocab"]) is int
+        and all(
+            {name: type(value) for name, value in source.items()} == _MIXED_SOURCE
+            for source in (manifest["mix"]["sources"] if "mix" in manifest else [])
+        )
+    )
+
+
+def load(folder: str) -> Manifest:
+    store, path = stores.of(folder), stores.join(folder, NAME)
+    if store.size(path) is None:
+        if store.names(stores.join(folder, WORK)):
+            raise ValueError(f"The job in {folder} is not finished. Wait for it, or run its command again to resume.")
+        if store.names(stores.join(folder, "train")) and store.names(stores.join(folder, "validation")):
+            raise FileNotFoundError(f"{folder} holds two corpora. Give its folder train, or validation.")
+        raise FileNotFoundError(f"There is no {path}. Give the folder that `fastbpe tokenize` wrote.")
+    data = store.read(path)
+    try:
+        manifest: Manifest = limits.load_json(data, most_values=math.inf)
+        version = manifest["fastbpe_corpus"]
+        if version == VERSION and _adds_up(manifest):
+            return manifest
+    except (ValueError, LookupError, TypeError, AttributeError):
+        version = VERSION
+    if version != VERSION:
+        raise ValueError(f"{path} is in format {version!r}, and this release reads format {VERSION}. Upgrade fastbpe.")
+    raise ValueError(f"{path} is damaged, or is not fastbpe's. Restore it, or use another folder.")

@@ -1,0 +1,72 @@
+"""Reading part of a finished shard, in any format and from any store."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+import numpy.typing as npt
+
+from fastbpe._documents import stores
+from fastbpe.corpus.shards import manifest
+from fastbpe.corpus.shards.layouts import Layout
+
+_OFFSETS_AT_ONCE = 1 << 18
+
+
+def read_array(path: str, start: int, array: npt.NDArray[Any], *, once: bool = False) -> None:
+    if array.size:
+        stores.of(path).read_into(path, start, array.data.cast("B"), once=once)
+
+
+def damaged(path: str) -> ValueError:
+    return ValueError(f"{path} is damaged. Check the folder with `fastbpe verify`.")
+
+
+class StoredShard(NamedTuple):
+    folder: str
+    layout: Layout
+    entry: manifest.Shard
+
+    def path(self, file: int) -> str:
+        return stores.join(self.folder, self.entry["files"][file]["name"])
+
+    def offsets(self, start: int, end: int) -> npt.NDArray[np.int64]:
+        """The positions in the shard's ids that bound a range of its documents."""
+        documents, tokens = self.entry["documents"], self.entry["tokens"]
+        position, scale = self.layout.boundaries(documents)
+        offsets, first, stop = np.zeros(end - start + 1, "<i8"), max(start, 1), min(end + 1, documents)
+        read_array(self.path(1), position + 8 * (first - 1), offsets[first - start : stop - start])
+        offsets //= scale
+        if end == documents:
+            offsets[-1] = tokens
+        if offsets.min() < 0 or offsets[-1] > tokens or (offsets[1:] < offsets[:-1]).any():
+            raise damaged(self.path(1))
+        return offsets
+
+    def all_offsets(self) -> Iterator[npt.NDArray[np.int64]]:
+        """A run of documents at a time. Each run starts with the last offset of the one before."""
+        for start in range(0, self.entry["documents"], _OFFSETS_AT_ONCE):
+            yield self.offsets(start, min(start + _OFFSETS_AT_ONCE, self.entry["documents"]))
+
+    def read_ids(self, start: int, out: npt.NDArray[Any]) -> None:
+        """`out` may have another type than the shard."""
+        ids = out if out.dtype == self.layout.dtype else np.empty(len(out), self.layout.dtype)
+        read_array(self.path(0), len(self.layout.ids_header(0)) + start * ids.itemsize, ids)
+        if ids is not out:
+            out[:] = ids
+
+
+def shards_of(folder: str, content: manifest.Manifest) -> list[StoredShard]:
+    layout = manifest.layout_of(content)
+    return [StoredShard(folder, layout, entry) for entry in content["shards"]]
+
+
+def in_parts(offsets: npt.NDArray[np.int64], tokens: int) -> Iterator[tuple[int, int]]:
+    """Ranges of documents with at most this many tokens, or else with one document."""
+    start = 0
+    while start < len(offsets) - 1:
+        end = max(int(offsets.searchsorted(offsets[start] + tokens, "right")) - 1, start + 1)
+        yield start, end
+        start = end
