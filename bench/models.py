@@ -64,8 +64,9 @@ print(time.perf_counter() - start)
 COMPILE = """
 import json, sys, time
 from fastbpe._compile.splitting import compiler
-from fastbpe._formats import pre_tokenizers
-chain = pre_tokenizers.read_preparation(json.load(open(sys.argv[1]))).pattern
+from fastbpe._formats.tokenizer_json import normalizers, pre_tokenizers, preparation
+content = json.load(open(sys.argv[1]))
+chain = preparation.prepare(normalizers.read(content), pre_tokenizers.read(content)).pattern
 start = time.perf_counter()
 compiler.compile_plan(chain, False)
 print(time.perf_counter() - start)

@@ -13,17 +13,29 @@ if TYPE_CHECKING:
     import numpy as np
     import numpy.typing as npt
     import pyarrow as pa
+
+    from fastbpe._rows import pad, template
 else:
+    pad = lazy.Module("fastbpe._rows.pad")
+    template = lazy.Module("fastbpe._rows.template")
     np = lazy.Module("numpy")
     pa = lazy.Module("pyarrow")
 
 
 class TokenBatch:
-    """The ids of many documents. Document i has the ids `ids[offsets[i]:offsets[i + 1]]`."""
+    """The ids of many documents. Document i has the ids `ids[offsets[i]:offsets[i + 1]]`.
 
-    def __init__(self, ids: npt.NDArray[Any], offsets: npt.NDArray[np.int64]) -> None:
+    If spans were asked for, `spans[j]` is the start and the end of `ids[j]` in the characters of its document.
+    """
+
+    spans: npt.NDArray[np.int64] | None = None
+
+    def __init__(
+        self, ids: npt.NDArray[Any], offsets: npt.NDArray[np.int64], spans: npt.NDArray[np.int64] | None = None
+    ) -> None:
         self.ids = ids
         self.offsets = offsets
+        self.spans = spans
 
     def __repr__(self) -> str:
         return f"<TokenBatch of {len(self):,} documents, {len(self.ids):,} {self.ids.dtype} ids>"
@@ -38,13 +50,14 @@ class TokenBatch:
     def __getitem__(self, index: slice) -> TokenBatch: ...
 
     def __getitem__(self, index: int | slice) -> npt.NDArray[Any] | TokenBatch:
-        """One document's ids, or a run of documents. Neither copies the ids."""
+        """Returns one document's ids, or a batch of several documents. Neither copies the ids."""
         if isinstance(index, slice):
             start, stop, step = index.indices(len(self))
             if step != 1:
                 raise ValueError("A TokenBatch can only be sliced with a step of 1.")
             offsets = self.offsets[start : max(start, stop) + 1]
-            return TokenBatch(self.ids[offsets[0] : offsets[-1]], offsets - offsets[0])
+            kept = slice(offsets[0], offsets[-1])
+            return TokenBatch(self.ids[kept], offsets - offsets[0], None if self.spans is None else self.spans[kept])
         if not -len(self) <= operator.index(index) < len(self):
             raise IndexError(f"There is no document {index} in a batch of {len(self)}.")
         index = operator.index(index) % len(self)
@@ -79,20 +92,17 @@ class TokenBatch:
             >>> ids.tolist(), mask.tolist()
             ([[31373, 0], [31373, 995]], [[1, 0], [1, 1]])
         """
-
         if side not in ("left", "right"):
             raise ValueError(f'side must be "left" or "right", not {side!r}.')
-        sizes = np.diff(self.offsets)
-        longest = int(sizes.max(initial=0))
-        length = longest if length is None else operator.index(length)
-        if length < longest:
-            where = f"Document {sizes.argmax()} has {longest} ids, and" if len(self) else "No row fits:"
+        rows = template.bare_rows(self.ids, self.offsets)
+        length = rows.longest if length is None else operator.index(length)
+        if length < rows.longest:
+            where = "No row fits:"
+            if len(self):
+                where = f"Document {np.diff(self.offsets).argmax()} has {rows.longest} ids, and"
             raise ValueError(f"{where} length is {length}. Raise it, or shorten the texts first with enc.truncate.")
-        columns = np.arange(length) if side == "right" else np.arange(length)[::-1]
-        mask = columns < sizes[:, None]
-        ids = np.full(mask.shape, operator.index(pad_id), np.int64)
-        ids[mask] = self.ids
-        return ids, mask.astype(np.int64)
+        ids, mask = pad.padded_arrays(rows, length, pad_id, side, with_types=False)
+        return ids, mask
 
     def to_arrow(self, *, large: bool = True) -> Any:
         """Returns a pyarrow array of lists that shares this batch's ids.

@@ -16,7 +16,8 @@ from fastbpe import _core
 from fastbpe._compile import assembly, table_cache
 from fastbpe._core import raise_disallowed_special_token as raise_disallowed_special_token
 from fastbpe._formats.tiktoken import names
-from fastbpe._spec import NO_TOKENS, PackedTokens, Side, Spec
+from fastbpe._spec import Side, Spec, reserved_tokens
+from fastbpe._spec.models import NO_TOKENS, Bpe, PackedTokens
 from fastbpe._util import cpus, lazy
 
 if TYPE_CHECKING:
@@ -28,6 +29,8 @@ if TYPE_CHECKING:
     from fastbpe._encoding import budget, extending, inputs, outputs, unstable
     from fastbpe._encoding.hints import Allowed, Disallowed, Ids
     from fastbpe._formats import pickled, saving
+    from fastbpe._rows import model_inputs as rows
+    from fastbpe._util import arrays
     from fastbpe.batch import TokenBatch
 else:
     inspect = lazy.Module("inspect")
@@ -36,6 +39,8 @@ else:
     inputs = lazy.Module("fastbpe._encoding.inputs")
     outputs = lazy.Module("fastbpe._encoding.outputs")
     unstable = lazy.Module("fastbpe._encoding.unstable")
+    rows = lazy.Module("fastbpe._rows.model_inputs")
+    arrays = lazy.Module("fastbpe._util.arrays")
     pickled = lazy.Module("fastbpe._formats.pickled")
     saving = lazy.Module("fastbpe._formats.saving")
 
@@ -72,8 +77,12 @@ class Encoding(_core.EncodingBase):
         """
         if not isinstance(pat_str, str):
             raise TypeError(f"pat_str must be str, not {type(pat_str).__name__}.")
-        self._load_spec(Spec(name, pat_str, PackedTokens.from_ranks(mergeable_ranks), special_tokens))
+        model = Bpe(PackedTokens.from_ranks(mergeable_ranks))
+        if not isinstance(special_tokens, Mapping):
+            raise TypeError(f"special_tokens must be a dict of str to int, not {type(special_tokens).__name__}.")
+        self._load_spec(Spec(name, pat_str, model, reserved_tokens(special_tokens)))
         self._mergeable_ranks = mergeable_ranks
+        self._special_tokens = special_tokens
         count = len(mergeable_ranks) + len(special_tokens)
         if explicit_n_vocab and not explicit_n_vocab == count == self.max_token_value + 1:
             raise AssertionError(
@@ -82,30 +91,33 @@ class Encoding(_core.EncodingBase):
             )
 
     def _load_spec(self, spec: Spec) -> None:
-        if not isinstance(spec.special_tokens, Mapping):
-            raise TypeError(f"special_tokens must be a dict of str to int, not {type(spec.special_tokens).__name__}.")
         self._set_engine(assembly.build_engine(spec))
         # BPE's tokens can be read back from the engine, which has them in less memory.
-        self._spec = spec._replace(tokens=NO_TOKENS) if spec.model is None else spec
+        self._spec = spec._replace(model=Bpe(NO_TOKENS)) if isinstance(spec.model, Bpe) else spec
         self.name = spec.name
         self._pat_str = spec.pattern if isinstance(spec.pattern, str) else None
-        self._special_tokens = spec.all_special_tokens()
+        self._special_tokens = spec.special_tokens()
         self._special_token_values = set(map(operator.index, self._special_tokens.values()))
-        added = (token.id for token in spec.added_tokens)
-        self.max_token_value = max((self._bpe_engine.vocabulary.max_id, *self._special_token_values, *added))
+        added = (operator.index(token.id) for token in spec.added_tokens)
+        self.max_token_value = max((self._bpe_engine.vocabulary.max_id, *added))
         self.bos_token_id = spec.bos_token_id
         self.eos_token_id = spec.eos_token_id
         self.pad_token_id = spec.pad_token_id
-        if spec.eos_token_id is None and not spec.added_tokens:
+        if spec.eos_token_id is None and spec.has_only_reserved_tokens():
             self.eos_token_id = self._special_tokens.get("<|endoftext|>")
 
     def _to_spec(self) -> Spec:
-        added = {token.text for token in self._spec.added_tokens}
+        """Users may have changed the attributes that tiktoken has, so those are read again."""
+        model = self._spec.model
+        if isinstance(model, Bpe):
+            model = Bpe(table_cache.tokens_of(self._bpe_engine.vocabulary))
+        others = {token.text: token for token in self._spec.added_tokens if not token.reserved}
+        reserved = {text: operator.index(token) for text, token in self._special_tokens.items() if text not in others}
         return self._spec._replace(
             name=self.name,
             pattern=self._spec.pattern if self._pat_str is None else self._pat_str,
-            tokens=self._spec.tokens if self._spec.model else table_cache.tokens_of(self._bpe_engine.vocabulary),
-            special_tokens={name: operator.index(id) for name, id in self._special_tokens.items() if name not in added},
+            model=model,
+            added_tokens=(*reserved_tokens(reserved), *others.values()),
             bos_token_id=None if self.bos_token_id is None else operator.index(self.bos_token_id),
             eos_token_id=None if self.eos_token_id is None else operator.index(self.eos_token_id),
             pad_token_id=None if self.pad_token_id is None else operator.index(self.pad_token_id),
@@ -125,7 +137,7 @@ class Encoding(_core.EncodingBase):
             >>> enc.encode_to_numpy("hello world")
             array([31373,   995], dtype=uint32)
         """
-        return outputs.as_array(self._encode_to_block(text, allowed_special, disallowed_special), "uint32")
+        return arrays.as_array(self._encode_to_block(text, allowed_special, disallowed_special), "uint32")
 
     def encode_ordinary_batch(self, text: Iterable[str], *, num_threads: int = 8) -> list[list[int]]:
         """Returns the result of `encode_ordinary` for each text, using up to `num_threads` threads.
@@ -214,6 +226,7 @@ class Encoding(_core.EncodingBase):
         allowed_special: Allowed = frozenset(),
         num_threads: int | None = None,
         out: npt.NDArray[Any] | None = None,
+        spans: bool = False,
     ) -> TokenBatch:
         """Encodes many texts in parallel, and returns their ids in one flat array.
 
@@ -223,6 +236,7 @@ class Encoding(_core.EncodingBase):
             allowed_special: The special tokens to recognize, or "all". Others are encoded as plain text.
             num_threads: The number of threads. The default is one for each core.
             out: An array to write the ids into.
+            spans: Whether the batch also gets `spans`: the start and end of each id in the characters of its text.
 
         Raises:
             ValueError: A text is not valid UTF-8, or the ids do not fit `dtype` or `out`.
@@ -230,8 +244,14 @@ class Encoding(_core.EncodingBase):
         Example:
             >>> enc.encode_batch_to_numpy(["hello", "hello world"], eos=enc.eot_token).tolist()
             [[31373, 50256], [31373, 995, 50256]]
+            >>> enc.encode_batch_to_numpy(["hello", "hello world"], spans=True).spans.tolist()
+            [[0, 5], [0, 5], [5, 11]]
         """
-        return self._encode_to_batch(inputs.from_texts(texts), dtype, bos, eos, allowed_special, num_threads, out)
+        documents = inputs.from_texts(texts)
+        threads = inputs.thread_count(num_threads)
+        return outputs.encode_to_batch(
+            self._bpe_engine, self.max_token_value, documents, dtype, bos, eos, allowed_special, threads, out, spans
+        )
 
     def encode_buffer(
         self,
@@ -244,6 +264,7 @@ class Encoding(_core.EncodingBase):
         allowed_special: Allowed = frozenset(),
         num_threads: int | None = None,
         out: npt.NDArray[Any] | None = None,
+        spans: bool = False,
     ) -> TokenBatch:
         """Like `encode_batch_to_numpy`, where text i is the UTF-8 in `data[offsets[i]:offsets[i + 1]]`.
 
@@ -252,7 +273,10 @@ class Encoding(_core.EncodingBase):
             [[31373], [995]]
         """
         documents = inputs.from_buffer(data, offsets)
-        return self._encode_to_batch(documents, dtype, bos, eos, allowed_special, num_threads, out)
+        threads = inputs.thread_count(num_threads)
+        return outputs.encode_to_batch(
+            self._bpe_engine, self.max_token_value, documents, dtype, bos, eos, allowed_special, threads, out, spans
+        )
 
     def count_batch(
         self, texts: Iterable[str | bytes], *, allowed_special: Allowed = frozenset(), num_threads: int | None = None
@@ -296,12 +320,13 @@ class Encoding(_core.EncodingBase):
             [[1, 0], [1, 1]]
         """
         documents = inputs.from_texts(texts), None if pairs is None else inputs.from_texts(pairs)
-        pad_id, threads = self.pad_token_id if pad_id is None else pad_id, inputs.thread_count(num_threads)
+        pad_id = self.pad_token_id if pad_id is None else pad_id
+        threads = inputs.thread_count(num_threads)
         spec = self._spec._replace(
             padding_side=padding_side or self._spec.padding_side,
             truncation_side=truncation_side or self._spec.truncation_side,
         )
-        return outputs.model_inputs(self._bpe_engine, spec, *documents, max_length, pad_id, allowed_special, threads)
+        return rows.model_inputs(self._bpe_engine, spec, *documents, max_length, pad_id, allowed_special, threads)
 
     # Token budgets. Here too, special tokens are plain text unless allowed.
 
@@ -316,7 +341,7 @@ class Encoding(_core.EncodingBase):
             ([31373, 995], [[0, 5], [5, 11]])
         """
         ids, spans = _core.encode_with_spans(self._bpe_engine, text, allowed_special)
-        return _core.block_to_list(ids), outputs.as_array(spans, "int64").reshape(-1, 2)
+        return _core.block_to_list(ids), arrays.as_spans(spans)
 
     def truncate(
         self,
@@ -398,7 +423,7 @@ class Encoding(_core.EncodingBase):
         """
         tokens = list(tokens)
         pieces = self.decode_tokens_bytes(tokens)
-        if self._spec.decoding.strips_space or self._spec.model:
+        if self._spec.decoding.strips_space or not isinstance(self._spec.model, Bpe):
             pieces = outputs.as_in_text(pieces, _core.EncodingBase.decode_bytes(self, tokens))
         offsets, characters = [], 0
         for piece in pieces:
@@ -556,10 +581,15 @@ class Encoding(_core.EncodingBase):
 
     @lazy.cached
     def _other_tokens(self) -> dict[bytes, int]:
-        """Those that merging does not know: added tokens, bytes to fall back to, and other models' string forms."""
+        """Merging does not know these: added tokens, bytes to fall back to, and other models' string forms."""
         vocabulary = self._bpe_engine.vocabulary
-        tokens = self._to_spec().tokens.packed().by_id() if vocabulary.by_character or self._spec.model else {}
-        others = {text: token for token, text in tokens.items() if len(text) == 1 or self._spec.model}
+        others = {}
+        if not isinstance(self._spec.model, Bpe):
+            others = {text: token for token, text in self._spec.model.tokens.by_id().items()}
+        elif vocabulary.by_character:
+            others = {
+                text: token for token, text in table_cache.tokens_of(vocabulary).by_id().items() if len(text) == 1
+            }
         return others | {token.text.encode(): token.id for token in self._spec.added_tokens}
 
     def _overrides(self, method: str) -> bool:
@@ -576,20 +606,6 @@ class Encoding(_core.EncodingBase):
         threads = min(inputs.thread_ceiling(num_threads), cpus.default_threads())
         documents = _core.ObjectDocuments(texts)
         return _core.to_lists(*_core.encode_documents(self._bpe_engine, documents, allowed, disallowed, threads, 4))
-
-    def _encode_to_batch(
-        self,
-        documents: _core.Documents,
-        dtype: npt.DTypeLike | None,
-        bos: int | None,
-        eos: int | None,
-        allowed: Allowed,
-        num_threads: int | None,
-        out: npt.NDArray[Any] | None,
-    ) -> TokenBatch:
-        threads = inputs.thread_count(num_threads)
-        engine, max_id = self._bpe_engine, self.max_token_value
-        return outputs.encode_to_batch(engine, max_id, documents, dtype, bos, eos, allowed, threads, out)
 
 
 class as_tiktoken:
@@ -608,7 +624,7 @@ def from_spec(spec: Spec) -> Encoding:
 
 
 def spec_of(encoding: Encoding) -> Spec:
-    """It copies the whole vocabulary out of the engine."""
+    """Returns the Spec, for which it copies the whole vocabulary out of the engine."""
     return encoding._to_spec()
 
 

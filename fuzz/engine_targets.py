@@ -21,15 +21,20 @@ from fastbpe import _core
 from fastbpe._compile import splitters
 from fastbpe._compile.splitting import compiler
 from fastbpe._formats.tokenizer_json import reader as tokenizer_json
+from fastbpe._formats.tokenizer_json.parts import to_spec
 from fastbpe._formats.tokenizer_json.pre_tokenizers import BEHAVIORS
-from fastbpe._spec import Spec, Split, patterns
+from fastbpe._spec import Spec, patterns
+from fastbpe._spec.steps import Split
 
 _PATTERNS = [*{rules: pattern for pattern, rules in patterns.NATIVE.items()}.values(), *patterns.NATIVE_CHAINS]
 
 
+def spec_of_json(content: dict[str, object]) -> Spec:
+    return to_spec("toy", tokenizer_json.parse(content, pickle.dumps(content)))
+
+
 def toy_spec(seed: int, byte_level: bool | None = None) -> Spec:
-    content = toy_models.random_tokenizer(random.Random(seed), byte_level)
-    return tokenizer_json.to_spec("toy", content, pickle.dumps(content))
+    return spec_of_json(toy_models.random_tokenizer(random.Random(seed), byte_level))
 
 
 @functools.cache

@@ -29,7 +29,7 @@ import numpy as np
 import resources
 import toy_models
 import toy_piece_models
-from engine_targets import toy_spec
+from engine_targets import spec_of_json, toy_spec
 from support import BYTES, custom
 
 import fastbpe
@@ -37,8 +37,8 @@ from fastbpe import _core, corpus
 from fastbpe._compile import table_cache
 from fastbpe._documents.packed import Packed
 from fastbpe._formats.tiktoken import rank_file
-from fastbpe._formats.tokenizer_json import reader as json_format
-from fastbpe._spec import Normalization, Precompiled, SentencePieceRules, Spec, byte_level, patterns
+from fastbpe._spec import Spec, byte_level, patterns
+from fastbpe._spec.steps import Normalization, Precompiled, SentencePieceRules
 from fastbpe.corpus.shards.origins import OriginsFile
 from fastbpe.corpus.shards.origins import write as write_origins
 
@@ -227,7 +227,7 @@ def _small_spec(number: int) -> Spec:
 @functools.cache
 def _stored_tables(number: int) -> tuple[bytes, list[int]]:
     """The file, and the places in it that hold more than filling."""
-    data = bytes(table_cache.vocabulary_for(_small_spec(number).tokens))
+    data = bytes(table_cache.vocabulary_for(_small_spec(number).model.tokens))
     words = struct.unpack(f"<{len(data) // 4}I", data)
     return data, [at for at in range(len(data)) if at < 128 or words[at // 4] not in (0, 2**21 - 1, 2**32 - 1)]
 
@@ -244,7 +244,7 @@ def tables(data: bytes) -> None:
         else:  # single bytes seldom add up to a marker
             struct.pack_into("<I", changed, at & ~3, (2**21 - 1, 2**22 - 1, 2**32 - 1, 256 + value)[value % 4])
     changed[:8] = struct.pack("<Q", _core.table_checksum(bytes(changed)))
-    vocabulary = _core.read_vocabulary(io.BytesIO(changed), spec.tokens.digest)
+    vocabulary = _core.read_vocabulary(io.BytesIO(changed), table_cache._for_this_build(spec.model.tokens.digest))
     if vocabulary is None:
         return
     with mock.patch.object(table_cache, "vocabulary_for", lambda _: vocabulary):
@@ -265,7 +265,7 @@ def tables(data: bytes) -> None:
 def pickled(data: bytes) -> None:
     """An Encoding's state, under a right checksum."""
     encoding = fastbpe.Encoding.__new__(fastbpe.Encoding)
-    version = 2 if data.startswith(b'{"spec"') else 1
+    version = 1 if not data.startswith(b'{"spec"') else 3 if b'"template"' in data else 2
     try:
         encoding.__setstate__({"fastbpe_format": version, "data": data, "sha256": hashlib.sha256(data).hexdigest()})
     except ValueError:
@@ -417,7 +417,7 @@ def seeds(name: str) -> list[bytes]:
     if name == "pickled":
         specs = [
             *map(_small_spec, range(8)),
-            *(json_format.to_spec("toy", _piece_json(seed), b"") for seed in range(8)),
+            *(spec_of_json(_piece_json(seed)) for seed in range(8)),
         ]
         return [fastbpe.core.from_spec(spec).__getstate__()["data"] for spec in specs]
     if name == "documents":

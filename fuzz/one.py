@@ -21,10 +21,7 @@ with atheris.instrument_imports(include=["fastbpe"], exclude=["fastbpe._compile.
     from fastbpe import _core
     from fastbpe._compile import character_maps, piece_models  # noqa: F401
     from fastbpe._compile.splitting import compiler  # noqa: F401
-    from fastbpe._formats import detection as model_files  # noqa: F401  what is imported later is not instrumented
-    from fastbpe._formats import (
-        pickled,  # noqa: F401
-    )
+    from fastbpe._formats import detection, pickled  # noqa: F401  what is imported later is not instrumented
 
 ODD_VALUES = [
     None,

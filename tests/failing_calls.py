@@ -13,31 +13,20 @@ from support import BYTES, random_texts
 
 import fastbpe
 from fastbpe import _core
-from fastbpe._spec import (
-    MarkSpaces,
-    Normalization,
-    PackedTokens,
-    PrefixSpace,
-    Presplit,
-    ReplacePattern,
-    Spec,
-    Split,
-    UnicodeForm,
-    Unigram,
-    patterns,
-)
+from fastbpe._spec import Spec, patterns, reserved_tokens
+from fastbpe._spec.models import Bpe, PackedTokens, Unigram
+from fastbpe._spec.steps import MarkSpaces, Normalization, PrefixSpace, Presplit, ReplacePattern, Split, UnicodeForm
 from fastbpe.training import train_on_words
 
 TEXT = "".join(random_texts(30, 200)) + " a<s>" + "ab" * 1200
-PLAIN = Spec("plain", patterns.O200K, PackedTokens.from_ranks(BYTES | {b"ab": 256, b"ab" * 9: 999_999}), {"<s>": 257})
+RANKS = PackedTokens.from_ranks(BYTES | {b"ab": 256, b"ab" * 9: 999_999})
+ENTRIES = {bytes([byte]): byte for byte in range(128)} | {b"ab%d" % n: n for n in range(128, 200)}
+PLAIN = Spec("plain", patterns.O200K, Bpe(RANKS), reserved_tokens({"<s>": 257}))
 SHAPED = engine_targets.toy_spec(3, byte_level=False)
 SHAPED = SHAPED._replace(pattern=(), normalization=Normalization((UnicodeForm("NFKC"),), (MarkSpaces(), PrefixSpace())))
 UNIGRAM = PLAIN._replace(
     pattern=patterns.BEFORE_BLANKS,
-    tokens=PackedTokens.from_ranks(
-        {bytes([byte]): byte for byte in range(128)} | {b"ab%d" % n: n for n in range(128, 200)}
-    ),
-    model=Unigram(bytes(8 * 200), 0, -10.0),
+    model=Unigram(PackedTokens.from_ranks(ENTRIES), bytes(8 * 200), 0, -10.0),
     normalization=Normalization(
         (ReplacePattern("b+", "b"),), (Presplit(patterns.WHITE_SPACE), MarkSpaces(), PrefixSpace())
     ),
@@ -51,6 +40,8 @@ CALLS = {
     "batch": lambda enc: enc.encode_batch_to_numpy([TEXT] * 45, num_threads=2).ids.tobytes(),
     "buffer": lambda enc: enc.encode_buffer(TEXT.encode(), [0, len(TEXT.encode())]).tolist(),
     "offsets": lambda enc: enc.encode_with_offsets(TEXT)[1].tobytes(),
+    "spans": lambda enc: enc.encode_batch_to_numpy([TEXT] * 3, spans=True).spans.tobytes(),
+    "rows": lambda enc: enc.model_inputs([TEXT], ["a"], max_length=9)["input_ids"].tobytes(),
     "budget": lambda enc: (enc.count(TEXT, limit=9), enc.truncate(TEXT, 9, keep="end")),
     "decode": lambda enc: (enc.decode(np.arange(200)), enc.stream_decoder([1]).step([2, 3])),
     "piece": lambda enc: enc._encode_single_piece("ab" * 3000),

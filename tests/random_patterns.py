@@ -15,8 +15,9 @@ from toy_models import BYTE_LEVEL, MARK, plain_tokenizer, random_split
 
 from fastbpe._compile import splitters
 from fastbpe._compile.splitting import compiler
-from fastbpe._formats.tokenizer_json import pre_tokenizers
-from fastbpe._spec import Split, byte_level
+from fastbpe._formats.tokenizer_json import pre_tokenizers, preparation
+from fastbpe._spec import byte_level
+from fastbpe._spec.steps import Split
 
 CHARACTERS = ["a", "a", "a", "b", "b", "A", " ", " ", "\n", "1", "2", ".", "_", "é", "中", "²", "\u0301", "🦊", MARK]
 SETS = [
@@ -96,12 +97,17 @@ def check_against_tokenizers(seed):
     return check_steps([step], (Split(pattern, behavior, invert),), random_texts(rng, 40))
 
 
+def chain_of(steps):
+    read = pre_tokenizers.read({"pre_tokenizer": {"type": "Sequence", "pretokenizers": steps}})
+    return preparation.prepare((), read).pattern
+
+
 def check_chain(seed):
     rng = random.Random(seed)
     steps = [random_split(rng, random_pattern(rng, 1)) for _ in range(rng.randint(1, 4))]
     if rng.random() < 0.5:
         steps.insert(rng.randint(0, len(steps)), BYTE_LEVEL | {"use_regex": rng.random() < 0.5})
-    chain = pre_tokenizers.read_preparation({"pre_tokenizer": {"type": "Sequence", "pretokenizers": steps}}).pattern
+    chain = chain_of(steps)
     # The last text is long enough to be divided into blocks and lanes.
     return check_steps(steps, chain, [*random_texts(rng, 39, 30), "".join(random_texts(rng, rng.choice([60, 1500])))])
 

@@ -2,28 +2,26 @@
 
 from __future__ import annotations
 
-import functools
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, NamedTuple
 
 from fastbpe import _core
 from fastbpe._compile import decoders, table_cache
 from fastbpe._compile.normalizers import normalizer_for
-from fastbpe._spec import (
-    NO_TOKENS,
+from fastbpe._spec import AddedToken, Spec
+from fastbpe._spec.models import Bpe, PieceModel
+from fastbpe._spec.patterns import BEFORE_BLANKS, BERT, NATIVE, NATIVE_CHAINS, WHITE_SPACE
+from fastbpe._spec.steps import (
     SPACE_MARK,
-    AddedToken,
     MarkSpaces,
     Normalization,
     PrefixSpace,
     Presplit,
     SentencePieceRules,
-    Spec,
     Split,
     Strip,
     UnicodeForm,
 )
-from fastbpe._spec.patterns import BEFORE_BLANKS, BERT, NATIVE, NATIVE_CHAINS, WHITE_SPACE
 from fastbpe._util import cpus, lazy
 
 if TYPE_CHECKING:
@@ -54,7 +52,7 @@ class Matched(NamedTuple):
     rstrip: bool = False
 
 
-def _first_is_by_origin(spec: Spec) -> bool:
+def _first_is_by_trace(spec: Spec) -> bool:
     """To tokenizers, text is first if it came from the first character. Usually that is just the first segment."""
     steps = spec.normalization.steps
     may_drop_first = not all(isinstance(step, (UnicodeForm, PrefixSpace, MarkSpaces)) for step in steps)
@@ -84,15 +82,15 @@ def matched_tokens(
                 "which is the limit."
             )
         decoded = text.replace(SPACE_MARK, " ") if marks_spaces else text
-        matched.append(Matched(token.text, text, decoded, token.id, token.special, late, *token[-3:]))
+        edges = token.single_word, token.lstrip, token.rstrip
+        matched.append(Matched(token.text, text, decoded, token.id, token.special, late, *edges))
     return matched
 
 
 def _all_matched(spec: Spec) -> list[Matched]:
-    tokens, added = [Matched(name, name, name, token) for name, token in spec.special_tokens.items()], spec.added_tokens
     # One search is quicker than two, and gives the same result if no step comes between them and every token is late.
-    two_searches = bool(spec.normalization.steps or tokens or not all(token.normalized for token in added))
-    return tokens + matched_tokens(added, spec.normalization, two_searches)
+    two_searches = bool(spec.normalization.steps) or not all(token.normalized for token in spec.added_tokens)
+    return matched_tokens(spec.added_tokens, spec.normalization, two_searches)
 
 
 def _special_tokens(spec: Spec, tokens: list[Matched]) -> _core.SpecialTokens:
@@ -104,12 +102,12 @@ def _special_tokens(spec: Spec, tokens: list[Matched]) -> _core.SpecialTokens:
     return _core.SpecialTokens(tokens, word_edges, changes_starts)
 
 
-def _splitter(spec: Spec, vocabulary: _core.Vocabulary, store: bool, exact: bool) -> _core.Splitter:
+def _splitter(spec: Spec, vocabulary: _core.Vocabulary, store: bool) -> _core.Splitter:
     pattern, marks_spaces = spec.pattern, spec.normalization.find(MarkSpaces) is not None
     if isinstance(pattern, str):
         if pattern in NATIVE:
             return _core.BuiltInSplitter(NATIVE[pattern])
-    elif vocabulary.by_character and not exact and (not pattern or (marks_spaces and pattern == BEFORE_BLANKS)):
+    elif vocabulary.by_character and (not pattern or (marks_spaces and pattern == BEFORE_BLANKS)):
         # With no pattern the whole text is one piece. Splitting it where no token can join gives the same ids.
         return _core.WordSplitter(vocabulary.joined_kinds, vocabulary.rare_joins, bool(pattern))
     elif pattern in NATIVE_CHAINS and not marks_spaces:
@@ -124,20 +122,21 @@ def _engine(
     rules: decoders.Rules,
     model: _core.PieceModel | None = None,
     pieces: int = EXACT_PIECES,
-    make_exact: Callable[[], _core.Engine] | None = None,
 ) -> _core.Engine:
-    """Without `make_exact`, the engine itself has the pieces and the origins that tokenizers has."""
-    store, exact = len(vocabulary) >= table_cache.MIN_STORED_TOKENS, model is not None or make_exact is None
-    early, late, _ = spec.normalization
-    normalizer = normalizer_for(early, late, by_origin=_first_is_by_origin(spec), aligns_exactly=exact, store=store)
-    splitter = _splitter(spec, vocabulary, store, exact)
-    return _core.Engine(
-        specials, normalizer, splitter, vocabulary, rules, cpus.default_threads, model, pieces, make_exact
+    store = len(vocabulary) >= table_cache.MIN_STORED_TOKENS
+    normalizer = normalizer_for(
+        spec.normalization.steps,
+        spec.normalization.late_steps,
+        by_trace=_first_is_by_trace(spec),
+        aligns_exactly=model is not None,
+        store=store,
     )
+    splitter = _splitter(spec, vocabulary, store)
+    return _core.Engine(specials, normalizer, splitter, vocabulary, rules, cpus.default_threads, model, pieces)
 
 
 def _with_spaces_in_words(spec: Spec) -> tuple[Spec, int]:
-    """For BERT's and T5's chains: the same ids from one pattern, with no gaps and no step for each piece."""
+    """Replaces BERT's or T5's chain by one pattern that gives the same ids, with no gaps and no step for each piece."""
     normalization = spec.normalization
     if spec.pattern == BERT and not normalization.find(MarkSpaces):
         return spec._replace(pattern=(Split(None, named="BertWords"),)), SPACED_WORDS
@@ -146,21 +145,22 @@ def _with_spaces_in_words(spec: Spec) -> tuple[Spec, int]:
     return spec, EXACT_PIECES
 
 
-def build_engine(spec: Spec) -> _core.Engine:
-    if spec.model is None:
-        vocabulary = table_cache.vocabulary_for(spec.tokens)
-        rules = decoders.rules_of(spec.decoding, vocabulary.by_character)
-        bare = spec._replace(tokens=NO_TOKENS)  # so that the file's content can be freed
-        build = functools.partial(_engine, bare, _special_tokens(spec, _all_matched(spec)), vocabulary, rules)
-        return build(make_exact=functools.cache(build))
-
-    matched, names = _all_matched(spec), {token: text.decode() for token, text in spec.tokens.packed().by_id().items()}
+def _piecewise_engine(spec: Spec, model: PieceModel) -> _core.Engine:
+    matched = _all_matched(spec)
     specials = _special_tokens(spec, matched)
+    names = {token: text.decode() for token, text in model.tokens.by_id().items()}
     guards = {token.id: index for index, token in enumerate(matched) if token.special and token.id in names}
-    model = piece_models.compile_model(spec.model, names, guards, spec.normalization.find(MarkSpaces) is not None)
+    compiled = piece_models.compile_model(model, names, guards, spec.normalization.find(MarkSpaces) is not None)
     mark = SPACE_MARK if MarkSpaces() in spec.normalization.steps else " "
     names |= {token.id: token.text.replace(" ", mark) if token.late else token.text for token in reversed(matched)}
     vocabulary, rules = decoders.compile_decoder(spec.decoding, names, {token.id for token in matched if token.special})
-    exact = functools.partial(_engine, spec, specials, vocabulary, rules, model)
-    quick, pieces = (spec, EXACT_PIECES) if spec.model.by_byte else _with_spaces_in_words(spec)
-    return _engine(quick, specials, vocabulary, rules, model, pieces, functools.cache(exact) if pieces else None)
+    quick, pieces = (spec, EXACT_PIECES) if model.by_byte else _with_spaces_in_words(spec)
+    return _engine(quick, specials, vocabulary, rules, compiled, pieces)
+
+
+def build_engine(spec: Spec) -> _core.Engine:
+    if not isinstance(spec.model, Bpe):
+        return _piecewise_engine(spec, spec.model)
+    vocabulary = table_cache.vocabulary_for(spec.model.tokens)
+    rules = decoders.rules_of(spec.decoding, vocabulary.by_character)
+    return _engine(spec, _special_tokens(spec, _all_matched(spec)), vocabulary, rules)

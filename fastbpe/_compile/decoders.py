@@ -6,19 +6,8 @@ from collections.abc import Collection, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
 from fastbpe import _core
-from fastbpe._spec import (
-    DECODE_ONLY,
-    ORDINARY,
-    DecoderStep,
-    Decoding,
-    DropFromFirst,
-    EndWords,
-    JoinWords,
-    MergeList,
-    PackedTokens,
-    Replace,
-    ToBytes,
-)
+from fastbpe._spec.models import DECODE_ONLY, ORDINARY, MergeList, PackedTokens
+from fastbpe._spec.steps import DecoderStep, Decoding, DropFromFirst, EndWords, JoinWords, Replace, ToBytes
 from fastbpe._util import lazy
 
 if TYPE_CHECKING:
@@ -46,7 +35,13 @@ class Rules(NamedTuple):
 
 
 def rules_of(decoding: Decoding, replaces_each_byte: bool) -> Rules:
-    return Rules(*decoding[:4], replaces_each_byte)
+    return Rules(
+        decoding.strips_space,
+        decoding.keep_space,
+        decoding.skips_end_characters,
+        decoding.strips_until_text,
+        replaces_each_byte,
+    )
 
 
 def _replaced(texts: list[str], old: str, new: str) -> list[str]:
@@ -66,8 +61,9 @@ def _rewritten(texts: list[str], step: DecoderStep, first: bool, last: bool) -> 
             texts = [
                 " " + text if prefix is None or not text.startswith(prefix) else text[len(prefix) :] for text in texts
             ]
-        for old, new in _CLEANED.items() if step.cleans else ():
-            texts = _replaced(texts, old, new)
+        if step.cleans:
+            for old, new in _CLEANED.items():
+                texts = _replaced(texts, old, new)
     return texts
 
 
@@ -95,7 +91,7 @@ def _table(texts: Mapping[int, bytes], findable: Collection[int] = ()) -> _core.
 def compile_decoder(
     decoding: Decoding, names: Mapping[int, str], special: Collection[int]
 ) -> tuple[_core.Vocabulary, Rules]:
-    """Each token's text in the middle of a sequence, and the rules for the ends."""
+    """Returns each token's text in the middle of a sequence, and the rules for the ends."""
     ids, steps = sorted(names), decoding.steps
     forms = list(map(names.__getitem__, ids))
     usual = _decoded(forms, steps)

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import functools
+import itertools
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from fastbpe import _core
-from fastbpe._spec import (
+from fastbpe._spec.steps import (
     SPACE_MARK,
     MapCharacters,
     MarkSpaces,
@@ -51,11 +52,11 @@ def _replacing_step(pattern: str, new: str) -> _core.ReplacePatternStep:
     return _core.ReplacePatternStep(finder, new, readable.edges)
 
 
-def _engine_step(step: NormalizerStep, marks_spaces: bool, by_origin: bool, store: bool) -> _core.NormalizerStep:
+def _engine_step(step: NormalizerStep, marks_spaces: bool, by_trace: bool, store: bool) -> _core.NormalizerStep:
     if isinstance(step, UnicodeForm):
         return normal_forms.step_for(step.form, step.python_unicode)
     if isinstance(step, PrefixSpace):
-        return _core.PrefixStep(step.space, step.first_only, step.doubles, by_origin and step.first_only)
+        return _core.PrefixStep(step.space, step.first_only, step.doubles, by_trace and step.first_only)
     if isinstance(step, Replace):
         return _core.ReplaceCharacterStep(step.old, step.new)
     if isinstance(step, ReplacePattern):
@@ -65,27 +66,35 @@ def _engine_step(step: NormalizerStep, marks_spaces: bool, by_origin: bool, stor
     if isinstance(step, Precompiled):
         return character_maps.precompiled_step(step.rules)
     if isinstance(step, SentencePieceRules):
-        return _core.SentencePieceStep(_core.CompiledRules(step.rules), *step[1:])
+        return _core.SentencePieceStep(
+            _core.CompiledRules(step.rules),
+            step.symbols,
+            step.adds_space,
+            step.space_last,
+            step.collapses,
+            step.escapes,
+        )
     if isinstance(step, MapCharacters):
         return _core.ShowBytesStep()
     if isinstance(step, Presplit):
         return _core.PresplitStep(splitters.splitter_for(step.splits, marks_spaces, only="automaton", store=store))
-    # The engine does the reverse of the model: its tokens hold real spaces, so only a mark has to be rewritten.
-    return _core.ReplaceCharacterStep(SPACE_MARK, " ")
+    if isinstance(step, MarkSpaces):
+        # The engine does the reverse of the model: its tokens hold real spaces, so only a mark has to be rewritten.
+        return _core.ReplaceCharacterStep(SPACE_MARK, " ")
+    raise TypeError(f"The engine has no step for {step!r:.100}.")
 
 
 def _engine_steps(
-    steps: Sequence[NormalizerStep], marks_spaces: bool, by_origin: bool, store: bool
+    steps: Sequence[NormalizerStep], marks_spaces: bool, by_trace: bool, store: bool
 ) -> list[_core.NormalizerStep]:
     compiled: list[_core.NormalizerStep] = []
-    names: list[str] = []
-    for step in (*steps, None):
-        if isinstance(step, MapCharacters) and step != _SHOW_BYTES:
-            names.append(step.name)
+    for are_maps, run in itertools.groupby(steps, lambda step: isinstance(step, MapCharacters) and step != _SHOW_BYTES):
+        if are_maps:
+            compiled += character_maps.steps_for(tuple(step.name for step in run if isinstance(step, MapCharacters)))
             continue
-        compiled += character_maps.steps_for(tuple(names)) if names else []
-        compiled += [] if step is None else [_engine_step(step, marks_spaces, by_origin, store)]
-        names, marks_spaces = [], marks_spaces or isinstance(step, MarkSpaces)
+        for step in run:
+            compiled.append(_engine_step(step, marks_spaces, by_trace, store))
+            marks_spaces = marks_spaces or isinstance(step, MarkSpaces)
     return compiled
 
 
@@ -93,11 +102,11 @@ def normalizer_for(
     steps: Sequence[NormalizerStep],
     late_steps: Sequence[NormalizerStep] = (),
     *,
-    by_origin: bool = False,
+    by_trace: bool = False,
     aligns_exactly: bool = False,
     store: bool = False,
 ) -> _core.Normalizer:
-    """`by_origin` is as in prefix.pxi, and `aligns_exactly` as in step.pxi. With `store`, the table cache is used."""
+    """`by_trace` is as in prefix.pxi, and `aligns_exactly` as in step.pxi. With `store`, the table cache is used."""
     marks_early = MarkSpaces() in steps
-    early, late = _engine_steps(steps, False, False, store), _engine_steps(late_steps, marks_early, by_origin, store)
+    early, late = _engine_steps(steps, False, False, store), _engine_steps(late_steps, marks_early, by_trace, store)
     return _core.Normalizer(early, late, marks_early, aligns_exactly)

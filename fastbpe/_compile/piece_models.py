@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from fastbpe import _core
-from fastbpe._spec import SPACE_MARK, PieceModel, SymbolBpe, Unigram, WordPiece, byte_level
+from fastbpe._spec import byte_level
+from fastbpe._spec.models import PieceModel, SymbolBpe, Unigram, WordPiece
+from fastbpe._spec.steps import SPACE_MARK
 
 MAX_ID = 2 * _core.TOKENS_LIMIT  # the engine has tables by id
 

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 from fastbpe import _core
 from fastbpe._compile import table_cache
-from fastbpe._spec import Split
 from fastbpe._spec.patterns import SplitRules
+from fastbpe._spec.steps import Split
 from fastbpe._util import lazy
 
 if TYPE_CHECKING:

@@ -13,7 +13,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, BinaryIO, TypeVar
 
 from fastbpe import _core
-from fastbpe._spec import MergeList, PackedTokens, TokenSource
+from fastbpe._spec.models import MergeList, PackedTokens, TokenSource
 from fastbpe._util import build, folders, lazy, storage
 
 if TYPE_CHECKING:

@@ -27,7 +27,7 @@ from fastbpe._documents.stores import ranges
 from fastbpe._documents.stores.base import Entry
 from fastbpe._documents.streams import Stream
 from fastbpe._encoding.inputs import replace_surrogates
-from fastbpe._encoding.outputs import as_array
+from fastbpe._util.arrays import as_array
 
 _START_BYTES = 4096
 Records = Sequence[bytes | Unreadable]

@@ -13,7 +13,8 @@ def with_special_tokens(
 ) -> Spec:
     if isinstance(tokens, (str, bytes)):
         raise TypeError("Expected a list of special tokens, not one token. Put it in a list: [token].")
-    present, plain = spec.all_special_tokens(), {token.text for token in spec.added_tokens if not token.special}
+    present = spec.special_tokens()
+    plain = {token.text for token in spec.added_tokens if not token.special}
     new: dict[str, int] = {}
     # A set has no order that another process would share.
     for text in sorted(tokens) if isinstance(tokens, (set, frozenset)) else tokens:
@@ -34,6 +35,4 @@ def with_special_tokens(
             new[text] = token
     if len(set(new.values())) < len(new):
         raise ValueError("Two of the new special tokens have the same id. Give each a different id.")
-    if spec.added_tokens:
-        return spec._replace(added_tokens=(*spec.added_tokens, *(AddedToken(*entry, True) for entry in new.items())))
-    return spec._replace(special_tokens=spec.special_tokens | new)
+    return spec.with_added_tokens([*spec.added_tokens, *(AddedToken(text, token, True) for text, token in new.items())])

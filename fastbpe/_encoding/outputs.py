@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 import operator
-import sys
 from typing import TYPE_CHECKING, Any
 
 from fastbpe import _core
-from fastbpe._spec import Spec, Template
 from fastbpe._util import lazy
-from fastbpe._util.arguments import check_choice
+from fastbpe._util.arrays import as_array, as_spans
 from fastbpe.batch import TokenBatch
 
 if TYPE_CHECKING:
@@ -19,10 +17,6 @@ if TYPE_CHECKING:
     from fastbpe._encoding.hints import Allowed
 else:
     np = lazy.Module("numpy")
-
-
-def as_array(block: _core.Block, dtype: npt.DTypeLike) -> npt.NDArray[Any]:
-    return np.frombuffer(memoryview(block), dtype)
 
 
 def _checked_dtype(dtype: npt.DTypeLike | None, out: npt.NDArray[Any] | None, max_id: int) -> np.dtype[Any]:
@@ -62,19 +56,31 @@ def encode_to_batch(
     allowed_special: Allowed,
     threads: int | None,
     out: npt.NDArray[Any] | None,
+    with_spans: bool = False,
 ) -> TokenBatch:
     dtype = _checked_dtype(dtype, out, max_id)
-    template = Template(_checked_marker(engine, "bos", bos), _checked_marker(engine, "eos", eos))
-    ids, bounds = _core.encode_documents(engine, documents, allowed_special, (), threads, dtype.itemsize, out, template)
+    markers = _checked_marker(engine, "bos", bos), _checked_marker(engine, "eos", eos)
+    spans = None
+    if with_spans:
+        ids, bounds, edges = _core.encode_documents_with_spans(
+            engine, documents, allowed_special, threads, dtype.itemsize, *markers
+        )
+        spans = as_spans(edges)
+    else:
+        ids, bounds = _core.encode_documents(
+            engine, documents, allowed_special, (), threads, dtype.itemsize, out, *markers
+        )
     offsets = as_array(bounds, "int64")
     if out is None:
-        return TokenBatch(as_array(ids, dtype), offsets)
+        return TokenBatch(as_array(ids, dtype), offsets, spans)
     if offsets[-1] > len(out):
         raise ValueError(
             f"out is too small: it holds {len(out)} ids and fills up in document "
             f"{offsets.searchsorted(len(out), 'right') - 1}. The batch needs {offsets[-1]}."
         )
-    return TokenBatch(out[: offsets[-1]], offsets)
+    if with_spans:
+        out[: offsets[-1]] = as_array(ids, dtype)
+    return TokenBatch(out[: offsets[-1]], offsets, spans)
 
 
 def count_each(
@@ -86,39 +92,8 @@ def count_each(
     return counts
 
 
-def model_inputs(
-    engine: _core.Engine,
-    spec: Spec,
-    texts: _core.Documents,
-    pairs: _core.Documents | None,
-    max_length: int | None,
-    pad_id: int | None,
-    allowed_special: Allowed,
-    threads: int | None,
-) -> dict[str, npt.NDArray[np.int64]]:
-    items = spec.template.single if pairs is None else spec.template.pair
-    if items is None:
-        raise ValueError(
-            "This model's post-processor is not supported here. Use `encode`, and add its tokens yourself."
-        )
-    added = sum(token >= 0 for token, _ in items)
-    if max_length is not None and operator.index(max_length) < added:
-        raise ValueError(f"max_length must be at least {added}, which the model's template takes, not {max_length}.")
-    if pad_id is not None and (isinstance(pad_id, bool) or not hasattr(pad_id, "__index__")):
-        raise TypeError(f"pad_id must be a token id, not {pad_id!r}.")
-    room = sys.maxsize if max_length is None else min(operator.index(max_length) - added, sys.maxsize)
-    check_choice("padding_side", spec.padding_side, ("left", "right"))
-    check_choice("truncation_side", spec.truncation_side, ("left", "right"))
-    sides = spec.padding_side == "left", spec.truncation_side == "left"
-    *blocks, width = _core.model_inputs(
-        engine, texts, pairs, list(items), room, pad_id, *sides, allowed_special, threads
-    )
-    ids, mask, types = (as_array(block, "int64").reshape(len(texts), width) for block in blocks)
-    return {"input_ids": ids, "attention_mask": mask, "token_type_ids": types}
-
-
 def as_in_text(pieces: list[bytes], text: bytes) -> list[bytes]:
-    """The tokens' usual bytes, corrected for what decoding changes at the two ends of a text."""
+    """Returns the tokens' usual bytes, corrected for what decoding changes at the two ends of a text."""
     if pieces and pieces[-1].endswith(b" ") and not text.endswith(b" "):
         pieces[-1] = pieces[-1][:-1]
     end = len(text)

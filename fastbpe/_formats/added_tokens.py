@@ -7,38 +7,44 @@ from typing import Any
 
 from fastbpe import _core
 from fastbpe._formats.fields import field, unsupported
-from fastbpe._spec import AddedToken, Spec, byte_level
+from fastbpe._spec import AddedToken, byte_level
 
 IdOf = Callable[[str], "int | None"]  # a token's id in the model's vocabulary, if it is there
 
 
-def read_added_token(entry: Any, token_id: int) -> AddedToken:
-    text, special = field(entry, "content", str), field(entry, "special", bool, False)
-    flags = (field(entry, flag, bool, False) for flag in ("single_word", "lstrip", "rstrip"))
-    return AddedToken(text, token_id, special, field(entry, "normalized", bool, not special), *flags)
+def from_json(entry: Any) -> AddedToken:
+    """Reads a token's text and flags. It gets its id from `add`."""
+    special = field(entry, "special", bool, False)
+    flags = {name: field(entry, name, bool, False) for name in ("single_word", "lstrip", "rstrip")}
+    return AddedToken(field(entry, "content", str), 0, special, field(entry, "normalized", bool, not special), **flags)
 
 
-def add_tokens(present: Iterable[AddedToken], entries: Iterable[Any], id_of: IdOf, size: int) -> tuple[AddedToken, ...]:
-    """One call of tokenizers' `add_tokens`, on a vocabulary of `size` tokens.
+def special(texts: Iterable[str]) -> list[AddedToken]:
+    """Returns special tokens with no other flag, for `add`."""
+    return [AddedToken(text, 0, special=True) for text in texts]
 
-    A token keeps the id that it has, and a new one takes the next id, whatever id its entry states.
-    A later entry replaces a token's flags, except that a special token stays special.
+
+def add(present: Iterable[AddedToken], new: Iterable[AddedToken], id_of: IdOf, size: int) -> tuple[AddedToken, ...]:
+    """Does what one call of tokenizers' `add_tokens` does, on a vocabulary of `size` tokens.
+
+    A token keeps the id that it has, and a new one takes the next id, whatever id it states.
+    A later one replaces a token's flags, except that a special token stays special.
     """
     tokens = {token.text: token for token in present}
     next_id = max([size, *(token.id + 1 for token in tokens.values())])
-    for entry in entries:
-        token = read_added_token(entry, next_id)
+    for token in new:
         if earlier := tokens.get(token.text):
             tokens[token.text] = token._replace(id=earlier.id, special=token.special or earlier.special)
+        elif (known := id_of(token.text)) is not None and token.text:
+            tokens[token.text] = token._replace(id=known)
         elif token.text:
-            known = id_of(token.text)
-            tokens[token.text] = token if known is None else token._replace(id=known)
-            next_id += known is None
+            tokens[token.text] = token._replace(id=next_id)
+            next_id += 1
     return tuple(tokens.values())
 
 
 def in_order(tokens: Iterable[AddedToken], texts: Iterable[str]) -> tuple[AddedToken, ...]:
-    """Those whose text is in `texts` come first, in that order."""
+    """Returns the tokens with those whose text is in `texts` first, in that order."""
     by_text = {token.text: token for token in tokens}
     return tuple(({text: by_text[text] for text in texts if text in by_text} | by_text).values())
 
@@ -48,23 +54,6 @@ def check_ids_are_free(tokens: Iterable[AddedToken], vocab: dict[str, int]) -> N
     new = {token.id: token.text for token in tokens if token.text not in vocab}
     for taken in sorted(new.keys() & vocab.values()):
         unsupported(f"the added token {new[taken]!r:.60}, which gets the id {taken} that another token has,")
-
-
-def tokens_of(spec: Spec) -> list[AddedToken]:
-    return [*(AddedToken(text, token, True) for text, token in spec.special_tokens.items()), *spec.added_tokens]
-
-
-def with_tokens(spec: Spec, tokens: Iterable[AddedToken]) -> Spec:
-    """The reverse of `tokens_of`. Plain special tokens stay in tiktoken's form wherever the Spec used that form."""
-    specials: dict[str, int] = {}
-    added = []
-    for token in tokens:
-        is_plain = token == AddedToken(token.text, token.id, True)
-        if is_plain and (token.text in spec.special_tokens or not spec.added_tokens):
-            specials[token.text] = token.id
-        else:
-            added.append(token)
-    return spec._replace(special_tokens=specials, added_tokens=tuple(added))
 
 
 def finder_in(vocabulary: _core.Vocabulary) -> IdOf:

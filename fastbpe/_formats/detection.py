@@ -1,16 +1,18 @@
-"""The table of formats: how each is recognized by its content, and how it is read into a Spec."""
+"""The table of formats: how each is recognized by its content, how it is read, and how a folder's settings apply."""
 
 from __future__ import annotations
 
 import os
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from fastbpe._formats import fields, limits
-from fastbpe._formats.folder import folder_rules
+from fastbpe._formats.folder import class_rules, json_rules, rank_rules, sentencepiece_rules, vocab_rules
+from fastbpe._formats.folder.options import LoadOptions
+from fastbpe._formats.folder.settings import Settings
 from fastbpe._formats.gguf import reader as gguf
-from fastbpe._formats.model_file import LoadOptions, ModelFile
-from fastbpe._formats.sentencepiece import reader as sentencepiece_model
+from fastbpe._formats.model_file import ModelFile
+from fastbpe._formats.sentencepiece import reader as sentencepiece
 from fastbpe._formats.tiktoken import reader as ranks
 from fastbpe._formats.tiktoken import tekken
 from fastbpe._formats.tokenizer_json import reader as tokenizer_json
@@ -20,24 +22,36 @@ from fastbpe._util import storage
 
 
 class Format(NamedTuple):
+    """Both `read` and `apply_settings` raise a ValueError that names the fault. The caller adds the file's name."""
+
     name: str  # as messages call it
     detect: Callable[[ModelFile], bool]
-    # Raises ValueError naming the fault. The caller adds the file's name.
-    read: Callable[[ModelFile, LoadOptions], Spec]
+    read: Callable[[ModelFile], Any]  # gives what the file itself holds, as typed values
+    apply_settings: Callable[[Any, LoadOptions], Spec] = lambda spec, options: spec
     takes_arguments: bool = False  # the file holds no pattern and no special tokens, so the caller may give them
+    needs_settings: bool = False  # it takes those beside it, whatever it is called
     has_partner: bool = False  # it needs a second file, other than the settings
 
 
-# The first format whose `detect` accepts a file reads it.
-FORMATS = (
-    Format("a GGUF file", gguf.detect, gguf.read),
-    Format("a SentencePiece model", sentencepiece_model.detect, sentencepiece_model.read),
-    Format("a vocab.json", vocab_json.detect, vocab_json.read, takes_arguments=True, has_partner=True),
-    Format("a tokenizer.json", tokenizer_json.detect, tokenizer_json.read),
-    Format("a tekken.json", tekken.detect, tekken.read),
-    Format("a vocab.txt", vocab_txt.detect, vocab_txt.read),
-    Format("a rank file", ranks.detect, ranks.read, takes_arguments=True),
+GGUF = Format("a GGUF file", gguf.detect, gguf.read)
+SENTENCEPIECE = Format(
+    "a SentencePiece model", sentencepiece.detect, sentencepiece.read, sentencepiece_rules.apply_settings
 )
+VOCAB_JSON = Format(
+    "a vocab.json",
+    vocab_json.detect,
+    vocab_json.read,
+    vocab_rules.apply_to_vocab_json,
+    takes_arguments=True,
+    needs_settings=True,
+    has_partner=True,
+)
+TOKENIZER_JSON = Format("a tokenizer.json", tokenizer_json.detect, tokenizer_json.read, json_rules.apply_settings)
+TEKKEN = Format("a tekken.json", tekken.detect, tekken.read, rank_rules.apply_to_tekken)
+VOCAB_TXT = Format("a vocab.txt", vocab_txt.detect, vocab_txt.read, vocab_rules.apply_to_vocab_txt, needs_settings=True)
+RANKS = Format("a rank file", ranks.detect, ranks.read, rank_rules.apply_to_ranks, takes_arguments=True)
+# The first format that accepts a file reads it.
+FORMATS = (GGUF, SENTENCEPIECE, VOCAB_JSON, TOKENIZER_JSON, TEKKEN, VOCAB_TXT, RANKS)
 
 
 def _format_of(file: ModelFile) -> Format:
@@ -53,9 +67,20 @@ def _format_of(file: ModelFile) -> Format:
     raise ValueError(f"{what}. Expected {', '.join(names)} or {last}.")
 
 
-def format_name(path: str) -> str:
+def format_of(path: str) -> Format:
     with open(path, "rb") as opened:
-        return _format_of(ModelFile(path, opened)).name
+        return _format_of(ModelFile(path, opened))
+
+
+def _read(file: ModelFile, format: Format, options: LoadOptions) -> Spec:
+    if options.has_arguments and not format.takes_arguments:
+        raise ValueError(
+            f"it is {format.name}, which has its own pattern and special tokens. Leave those arguments out."
+        )
+    if format.needs_settings:
+        options = options._replace(settings=Settings(file.folder))
+        options.settings.refuse_unsupported_class()
+    return format.apply_settings(format.read(file), options)
 
 
 def read_spec(path: str, options: LoadOptions) -> tuple[Spec, Format]:
@@ -63,24 +88,15 @@ def read_spec(path: str, options: LoadOptions) -> tuple[Spec, Format]:
     with open(path, "rb") as opened:
         file = ModelFile(path, opened)
         format = _format_of(file)
-        if not format.takes_arguments and (options.pattern is not None or options.special_tokens is not None):
-            raise ValueError(
-                f"it is {format.name}, which has its own pattern and special tokens. Leave those arguments out."
-            )
-        spec = format.read(file, options)
-    if format.read is not tokenizer_json.read or not options.whole_folder:
+        spec = _read(file, format, options)
+    if format is not TOKENIZER_JSON or not options.whole_folder or spec.pattern == patterns.TEKKEN:
         return spec, format
     # Some of Mistral's folders have a tokenizer.json that was converted with the wrong pattern.
     other = os.path.join(file.folder, "tekken.json")
-    if (
-        other != path
-        and spec.pattern != patterns.TEKKEN
-        and storage.is_file(other)
-        and folder_rules.may_be_mistral(options.settings)
-    ):
+    if other != path and storage.is_file(other) and class_rules.may_be_mistral(options.settings):
         try:
-            return read_spec(other, options)
+            return read_spec(other, options._replace(name="tekken.json"))
         except ValueError as error:
             raise ValueError(f"in tekken.json beside it, {error}") from None
-    folder_rules.refuse_unfixed_pattern(spec, options.settings)
+    class_rules.refuse_unfixed_pattern(spec, options.settings)
     return spec, format

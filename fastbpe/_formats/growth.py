@@ -11,7 +11,7 @@ import unicodedata
 from collections.abc import Sequence
 
 from fastbpe._formats.fields import unsupported
-from fastbpe._spec import (
+from fastbpe._spec.steps import (
     MapCharacters,
     NormalizerStep,
     Precompiled,

@@ -1,15 +1,12 @@
-"""A model's file as the readers get it, and what the caller says about it."""
+"""A model's file as the readers get it."""
 
 from __future__ import annotations
 
 import io
 import os
-from collections.abc import Callable, Mapping
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any, BinaryIO
 
 from fastbpe._formats import fields, limits
-from fastbpe._formats.folder.settings import Settings
-from fastbpe._spec import Spec, Split, TokenSource
 from fastbpe._util import lazy
 from fastbpe._util.text_files import as_utf8, byte_order_mark
 
@@ -40,15 +37,3 @@ class ModelFile:
     def json(self) -> dict[str, Any]:
         """Empty if the file does not start as a JSON object does."""
         return fields.parse_json(self.data) if self.head.lstrip().startswith(b"{") else {}
-
-
-class LoadOptions(NamedTuple):
-    pattern: str | tuple[Split, ...] | None
-    special_tokens: dict[str, int] | None
-    settings: Settings  # of the folder that holds the file
-    whole_folder: bool  # the caller asked for the folder, and not for this one file
-    published: Mapping[str, Callable[[TokenSource], Spec]]  # the rank files that are known by their SHA-256
-
-    def folder_settings(self) -> Settings:
-        """A file that has added tokens of its own gets more from the settings only when the folder is loaded."""
-        return self.settings if self.whole_folder else Settings(None)

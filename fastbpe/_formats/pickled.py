@@ -9,9 +9,6 @@ from typing import Any
 
 from fastbpe._formats.tokenizer_json import post_processors
 from fastbpe._spec import Spec, stored
-from fastbpe._spec.stored import version_1, version_2
-
-VERSIONS = (1, 2)
 
 
 def to_state(spec: Spec) -> dict[str, Any]:
@@ -29,13 +26,11 @@ def naming_damage() -> Iterator[None]:
 
 
 def from_state(state: dict[str, Any]) -> Spec:
-    if state["fastbpe_format"] not in VERSIONS:
+    if state["fastbpe_format"] not in stored.VERSIONS:
         raise ValueError(
             f"This Encoding was pickled in format {state['fastbpe_format']!r}, and this release reads formats "
-            f"up to {VERSIONS[-1]}. Upgrade fastbpe."
+            f"up to {stored.VERSIONS[-1]}. Upgrade fastbpe."
         )
     if hashlib.sha256(state["data"]).hexdigest() != state["sha256"]:
         raise ValueError("This pickled Encoding is damaged: its checksum is wrong. Pickle the Encoding again.")
-    if state["fastbpe_format"] == 2:
-        return version_2.deserialize(state["data"])
-    return version_1.deserialize(state["data"], post_processors.read)
+    return stored.deserialize(state["fastbpe_format"], state["data"], post_processors.read)

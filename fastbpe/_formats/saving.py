@@ -10,17 +10,20 @@ from fastbpe._compile import table_cache
 from fastbpe._formats.tiktoken import rank_file
 from fastbpe._formats.tokenizer_json import writer
 from fastbpe._formats.tokenizer_json.merges import missing_bytes
-from fastbpe._spec import ORDINARY, MergeList, Normalization, PackedTokens, Spec
+from fastbpe._spec import Spec
+from fastbpe._spec.models import ORDINARY, Bpe, MergeList, PackedTokens
+from fastbpe._spec.steps import Normalization
 from fastbpe._util import storage
 
 
 def _as_json(spec: Spec, vocabulary: _core.Vocabulary) -> bytes:
-    merge_list = spec.tokens.packed().merge_list
-    if merge_list is None:
-        if spec.model is None and (missing := missing_bytes(vocabulary)):
+    tokens = spec.model.tokens.packed()
+    if isinstance(spec.model, Bpe) and tokens.merge_list is None:  # ranks, whose merges the engine has worked out
+        if missing := missing_bytes(vocabulary):
             raise ValueError(f"it has no token for the byte 0x{missing[0]:02x}, which tokenizers would silently drop")
         merge_list = MergeList(vocabulary.merges(), vocabulary.uses(), by_character=False, whole_pieces=True)
-    return writer.serialize(spec, merge_list)
+        spec = spec._replace(model=Bpe(PackedTokens(tokens.text, tokens.lengths, tokens.ids, merge_list)))
+    return writer.serialize(spec)
 
 
 def _merges_as_ranks(vocabulary: _core.Vocabulary) -> bool:
@@ -30,13 +33,13 @@ def _merges_as_ranks(vocabulary: _core.Vocabulary) -> bool:
 
 
 def _as_ranks(spec: Spec, vocabulary: _core.Vocabulary) -> bytes:
-    added = spec.added_tokens
+    has_flags = any(not token.special or token.looks_at_neighbors for token in spec.added_tokens)
     obstacles = {
-        "is not plain BPE": spec.model is not None,
+        "is not plain BPE": not isinstance(spec.model, Bpe),
         "merges characters, not bytes": vocabulary.by_character,
         "normalizes text or adds spaces to it": spec.normalization != Normalization(),
         "has no single split pattern": not isinstance(spec.pattern, str),
-        "has added tokens that are not plain special tokens": any(not t.special or any(t[-3:]) for t in added),
+        "has added tokens that are not plain special tokens": has_flags,
         "has tokens that are not bytes": set(vocabulary.uses()) != {ORDINARY},
         "drops some bytes": vocabulary.listed and bool(missing_bytes(vocabulary)),
     }
@@ -49,7 +52,7 @@ def _as_ranks(spec: Spec, vocabulary: _core.Vocabulary) -> bytes:
 
 
 def content(spec: Spec, vocabulary: _core.Vocabulary, path: str) -> bytes:
-    """What `save` would write."""
+    """Returns what `save` would write."""
     extension = os.path.splitext(path)[1].lower()
     if extension not in (".json", ".tiktoken"):
         raise ValueError(f"Cannot tell the format of {path}. End the name with .json or .tiktoken.")

@@ -10,22 +10,20 @@ from typing import TYPE_CHECKING
 
 from fastbpe._compile import table_cache
 from fastbpe._formats.folder import settings
+from fastbpe._formats.folder.options import LoadOptions
 from fastbpe._loading import spec_cache
 from fastbpe._spec import patterns
 from fastbpe._util import lazy, storage
 from fastbpe.core import Encoding, engine_of, from_spec
 
 if TYPE_CHECKING:
-    from fastbpe._formats import detection, model_file
-    from fastbpe._formats.folder import folder_rules
-    from fastbpe._formats.tiktoken import published
+    from fastbpe._formats import detection
+    from fastbpe._formats.folder import class_rules
     from fastbpe._loading import hub
 else:
     detection = lazy.Module("fastbpe._formats.detection")
-    folder_rules = lazy.Module("fastbpe._formats.folder.folder_rules")
-    model_file = lazy.Module("fastbpe._formats.model_file")
+    class_rules = lazy.Module("fastbpe._formats.folder.class_rules")
     hub = lazy.Module("fastbpe._loading.hub")
-    published = lazy.Module("fastbpe._formats.tiktoken.published")
 
 # In order of preference. The last two are rank files.
 FILE_NAMES = (
@@ -82,9 +80,7 @@ def _load(path: str, pattern: str | None, specials: dict[str, int] | None, whole
     try:
         if key and (spec := spec_cache.read(key)):
             return from_spec(spec)
-        options = model_file.LoadOptions(
-            resolved, specials, settings.Settings(folder), whole_folder, published.BY_DIGEST
-        )
+        options = LoadOptions(os.path.basename(path), resolved, specials, settings.Settings(folder), whole_folder)
         spec, format = detection.read_spec(path, options)
         encoding = from_spec(spec)
         for name, token in (specials or {}).items():
@@ -157,7 +153,7 @@ def _on_hub(repository: str, revision: str | None) -> str:
         if path := hub.fetch(repository, name, revision, needed=True):
             for other in (*settings.FILE_NAMES, "merges.txt") if name == "vocab.json" else settings.FILE_NAMES:
                 hub.fetch(repository, other, revision, needed=other in (settings.TOKENIZER, "merges.txt"))
-            if name == "tokenizer.json" and folder_rules.may_be_mistral(settings.Settings(os.path.dirname(path))):
+            if name == "tokenizer.json" and class_rules.may_be_mistral(settings.Settings(os.path.dirname(path))):
                 hub.fetch(repository, "tekken.json", revision, needed=False)
             return path
     raise _no_tokenizer(repository)

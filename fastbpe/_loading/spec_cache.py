@@ -13,7 +13,8 @@ from fastbpe import _core
 from fastbpe._compile import table_cache
 from fastbpe._formats import limits
 from fastbpe._formats.folder import settings
-from fastbpe._spec import NO_TOKENS, PackedTokens, Spec
+from fastbpe._spec import Spec
+from fastbpe._spec.models import NO_TOKENS, Bpe, PackedTokens
 from fastbpe._spec.stored import version_2
 from fastbpe._util import storage
 
@@ -38,7 +39,7 @@ def _digest_of(path: str) -> bytes | None:
 
 
 def _is_worth_hashing(path: str) -> bool:
-    """Not a pipe, which can be read only once, or a GGUF file, most of which is never read."""
+    """Rules out a pipe, which can be read only once, and a GGUF file, most of which is never read."""
     if not storage.is_file(path):
         return False
     with open(path, "rb") as file:
@@ -46,7 +47,7 @@ def _is_worth_hashing(path: str) -> bool:
 
 
 def key_for(path: str, whole_folder: bool) -> bytes | None:
-    """None if the file is not one to cache. Whatever is wrong with it, reading it will say."""
+    """Returns None if the file is not one to cache. Whatever is wrong with it, reading it will say."""
     folder, name = os.path.split(path)
     beside = [*settings.FILE_NAMES, *["tekken.json"] * (whole_folder and name != "tekken.json")]
     with contextlib.suppress(OSError, ValueError):
@@ -60,13 +61,13 @@ def read(key: bytes) -> Spec | None:
     if (data := table_cache.read_entry(table_cache.SPEC, key)) is None:
         return None
     digest, spec = data[:32], version_2.deserialize(data[32:])
-    if spec.model is not None:
+    if not isinstance(spec.model, Bpe):
         return spec
     vocabulary = table_cache.find_vocabulary(digest)
-    return spec._replace(tokens=_CompiledTokens(digest, vocabulary)) if vocabulary else None
+    return spec._replace(model=Bpe(_CompiledTokens(digest, vocabulary))) if vocabulary else None
 
 
 def write(key: bytes, spec: Spec) -> None:
     """BPE's tokens are left out, since the compiled tables have them."""
-    stored = spec._replace(tokens=NO_TOKENS) if spec.model is None else spec
-    table_cache.write_entry(table_cache.SPEC, key, spec.tokens.digest + version_2.serialize(stored))
+    stored = spec._replace(model=Bpe(NO_TOKENS)) if isinstance(spec.model, Bpe) else spec
+    table_cache.write_entry(table_cache.SPEC, key, spec.model.tokens.digest + version_2.serialize(stored))

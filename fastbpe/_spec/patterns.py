@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from fastbpe._spec import SPACE_MARK, Split
+from fastbpe._spec.steps import SPACE_MARK, Split
 
 
 class SplitRules(NamedTuple):

@@ -19,9 +19,10 @@ if TYPE_CHECKING:
     import tempfile
 
     from fastbpe._formats import saving
-    from fastbpe.training import byte_level
+    from fastbpe.training import byte_level, counting
 else:
     saving = lazy.Module("fastbpe._formats.saving")
+    counting = lazy.Module("fastbpe.training.counting")
     byte_level = lazy.Module("fastbpe.training.byte_level")
     pickle = lazy.Module("pickle")
     tempfile = lazy.Module("tempfile")
@@ -60,7 +61,7 @@ def train(arguments: argparse.Namespace) -> None:
 
     _check_output(arguments)
     encoding = byte_level.train(
-        byte_level.Files(*files.find(arguments.inputs, arguments, output=arguments.output)),
+        counting.Files(*files.find(arguments.inputs, arguments, output=arguments.output)),
         arguments.vocab_size,
         pattern=arguments.pattern,
         special_tokens=arguments.special,
@@ -72,7 +73,7 @@ def train(arguments: argparse.Namespace) -> None:
     )
     _save(encoding, arguments.output)
     spec = spec_of(encoding)
-    specials = spec.special_tokens
+    specials = spec.special_tokens()
     if arguments.json:
         facts = {
             "file": arguments.output,

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import tokenizers
 
-from fastbpe._rows import truncate
+from fastbpe._rows import pad, template, truncate
 from fastbpe.integrations.row_layouts import Layout, Layouts
 from fastbpe.integrations.snapshot import Alignment, Call
 
@@ -33,11 +33,16 @@ class Encoded:
         self, call: Call, layouts: Layouts, texts: Sequence[Any], ids: list[list[int]], windows: list[slice] | None
     ) -> None:
         """`ids` are those of the whole texts, and `windows` what this row keeps of each, if it is truncated."""
-        self._call, self._layouts, self._texts, self._ids, self._windows = call, layouts, texts, ids, windows
+        self._call = call
+        self._layouts = layouts
+        self._texts = texts
+        self._ids = ids
+        self._windows = windows
         self._layout: Layout = layouts.first
         self._lengths = [*map(len, ids)] if windows is None else [window.stop - window.start for window in windows]
         self._length = layouts.added + sum(self._lengths)
-        self._padded = self._number = 0  # the length to pad to; its place among the overflowing rows, from 1
+        self._padded = 0  # the length to pad to
+        self._number = 0  # its place among the overflowing rows, from 1
         self._aligned: list[Alignment | None] = []  # shared with the overflowing rows
         self._real: Any = None
 
@@ -53,20 +58,14 @@ class Encoded:
         return wholes if self._windows is None else list(map(operator.getitem, wholes, self._windows))
 
     def _row(self, field: str, bodies: list[list[Any]], filler: Any) -> list[Any]:
-        layout = self._layout
-        around = layout.around[field]
-        values: list[Any] = around[0] + bodies[layout.order[0]]
-        values += around[1]
-        if len(bodies) > 1:
-            values += bodies[layout.order[1]]
-            values += around[2]
+        values = template.joined_list(self._layout.around[field], bodies, self._layout.order)
         return self._pad(values, filler) if self._padded > self._length else values
 
     def _pad(self, values: list[Any], filler: Any) -> list[Any]:
         """A `filler` that is a str names one of the settings."""
         padding: Any = self._call.padding
-        filling = [padding[filler] if type(filler) is str else filler] * (self._padded - self._length)
-        return filling + values if padding["direction"] == "left" else values + filling
+        value = padding[filler] if type(filler) is str else filler
+        return pad.padded_list(values, self._padded, value, padding["direction"])
 
     def _constant(self, field: str, filler: Any) -> list[Any]:
         within = self._layout.within[field]
@@ -171,8 +170,7 @@ def as_real(encoding: Any) -> Any:
     return encoding._original() if type(encoding) is Encoded else encoding
 
 
-def pad(rows: list[Encoded], settings: dict[str, Any]) -> None:
-    length = max([row._length for row in rows]) if settings["length"] is None else settings["length"]
-    length += -length % (settings["pad_to_multiple_of"] or 1)
+def pad_rows(rows: list[Encoded], settings: dict[str, Any]) -> None:
+    length = pad.common_length([row._length for row in rows], settings["length"], settings["pad_to_multiple_of"])
     for row in rows:
         row._padded = length

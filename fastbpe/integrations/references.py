@@ -73,7 +73,7 @@ def _of_sentencepiece(path: str) -> Reference:
     return Reference("sentencepiece", lazy.load("sentencepiece").SentencePieceProcessor(path).encode)
 
 
-def _of_transformers(name: str, path: str, kind: str) -> Reference:
+def _of_transformers(name: str, path: str, kind: detection.Format) -> Reference:
     def encoder(tokenizer: Any) -> Encode:
         return functools.partial(tokenizer.encode, add_special_tokens=False, verbose=False)
 
@@ -81,7 +81,7 @@ def _of_transformers(name: str, path: str, kind: str) -> Reference:
     load = functools.partial(transformers.AutoTokenizer.from_pretrained, name, trust_remote_code=False)
     with _loading("transformers"):
         reference = Reference("transformers", encoder(load()), True, _wrapped(load(), encoder))
-    if kind == "a SentencePiece model":
+    if kind is detection.SENTENCEPIECE:
         return reference._replace(file_alone=functools.cache(lambda: _of_sentencepiece(path).encode))
     if os.path.basename(path) != "tokenizer.json":
         return reference
@@ -119,20 +119,20 @@ def reference_for(name: str, encoding: Encoding) -> Reference:
                 f"set TIKTOKEN_CACHE_DIR to a cache that has it. ({error})"
             ) from None
     path = name if (is_file := os.path.isfile(name)) else open_models.main_file(name)
-    kind, folder = detection.format_name(path), os.path.dirname(path) or "."
-    if kind == "a rank file":
+    kind, folder = detection.format_of(path), os.path.dirname(path) or "."
+    if kind is detection.RANKS:
         return _of_tiktoken(encoding, path)
-    if kind == "a tekken.json":
+    if kind is detection.TEKKEN:
         tekken = lazy.load("mistral_common.tokens.tokenizers.tekken").Tekkenizer.from_file(path)
         return Reference("mistral_common", functools.partial(tekken.encode, bos=False, eos=False))
-    if kind == "a GGUF file":
+    if kind is detection.GGUF:
         raise ValueError("There is no reference for a GGUF file here. Check the model that it was converted from.")
     has_settings = not is_file and any(os.path.exists(os.path.join(folder, name)) for name in (TOKENIZER, MODEL))
-    if kind == "a SentencePiece model" and not has_settings:
+    if kind is detection.SENTENCEPIECE and not has_settings:
         return _of_sentencepiece(path)
-    if kind == "a tokenizer.json" and not (has_settings and _has_transformers()):
+    if kind is detection.TOKENIZER_JSON and not (has_settings and _has_transformers()):
         return _of_tokenizers(path)
-    if not Settings(folder).tokenizer_class().name and kind not in ("a tokenizer.json", "a SentencePiece model"):
+    if kind.needs_settings and not Settings(folder).tokenizer_class().name:
         raise ValueError(
             f"transformers, the reference, cannot tell which class reads {path}. Put the model's "
             "tokenizer_config.json and config.json beside it."

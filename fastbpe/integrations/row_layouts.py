@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from tokenizers import Tokenizer
 
 from fastbpe._formats.tokenizer_json import post_processors
-from fastbpe._formats.tokenizer_json.json_steps import steps_of
+from fastbpe._spec.template import TrimSpans
 
 FIELDS = ("ids", "tokens", "type_ids", "special_tokens_mask", "offsets", "word_ids", "sequence_ids")
 # Two windows of each of two texts.
@@ -52,13 +52,16 @@ def _read(row: Any) -> tuple[tuple[bool, ...], Layout]:
 
 @functools.lru_cache(maxsize=64)
 def layouts_of(post_processor: bytes | None, texts: int, add_special_tokens: bool, fast: bool) -> Layouts | None:
-    """From the post-processor's state. None if it repeats a text, or has steps after the one that adds tokens."""
+    """Reads them from a post-processor's state.
+
+    It returns None if the post-processor repeats a text, or has steps after the one that adds tokens.
+    """
     content = json.loads(post_processor or "null")
-    template, steps = post_processors.read(content), steps_of({"post_processor": content}, "post_processor")
-    items = template.single if texts == 1 else template.pair
-    if not items or sum(token < 0 for token, _ in items) != texts or any(kind != "ByteLevel" for kind, _ in steps[:-1]):
+    template = post_processors.read(content)
+    items = template.row(texts)
+    if not items or sum(slot.id < 0 for slot in items) != texts or any(slot.id >= 2**31 for slot in items):
         return None
-    if any(token >= 2**31 for token, _ in items):
+    if not all(isinstance(step, TrimSpans) for step in template.steps[:-1]):
         return None
     model = {"type": "WordLevel", "vocab": _PROBES, "unk_token": "a0"}
     parts = {"model": model, "pre_tokenizer": {"type": "WhitespaceSplit"}, "post_processor": content}

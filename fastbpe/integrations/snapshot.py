@@ -13,12 +13,14 @@ import tokenizers
 from fastbpe import _core
 from fastbpe._compile import assembly
 from fastbpe._compile.normalizers import normalizer_for
-from fastbpe._encoding.outputs import as_array
 from fastbpe._formats import fields
 from fastbpe._formats.tokenizer_json import reader as tokenizer_json
 from fastbpe._formats.tokenizer_json.merges import missing_bytes
-from fastbpe._spec import PrefixSpace, UnicodeForm, Unigram
+from fastbpe._formats.tokenizer_json.parts import to_spec
+from fastbpe._spec.models import Bpe, Unigram
+from fastbpe._spec.steps import PrefixSpace, UnicodeForm
 from fastbpe._util import lazy
+from fastbpe._util.arrays import as_array
 from fastbpe.core import engine_of, from_spec
 
 if TYPE_CHECKING:
@@ -54,7 +56,7 @@ class Snapshot:
         self._json = backend.to_str()
         data = self._json.encode()
         # Not `parse_json`: these scores are the ones in use, which tokenizers has already rounded.
-        spec = tokenizer_json.to_spec("wrapped", json.loads(self._json), data)
+        spec = to_spec("wrapped", tokenizer_json.parse(json.loads(self._json), data))
         self.encoding = from_spec(spec)
         self._engine, self._added = engine_of(self.encoding), [token.id for token in spec.added_tokens]
         added = {token.content: id for id, token in backend.get_added_tokens_decoder().items()}
@@ -73,7 +75,8 @@ class Snapshot:
         if isinstance(spec.model, Unigram):
             self._scored_model = backend.model
             self.rewritten_ids |= {-1 if spec.model.unknown is None else spec.model.unknown}
-        self._is_plain_bpe, self._normalization = spec.model is None, spec.normalization
+        self._is_plain_bpe = isinstance(spec.model, Bpe)
+        self._normalization = spec.normalization
         self.decodes = backend.decoder is not None or not self._is_plain_bpe
         self.by_character = self._is_plain_bpe and self._engine.vocabulary.by_character
         self._misdecoded: frozenset[int] | None = None

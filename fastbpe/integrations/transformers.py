@@ -192,7 +192,7 @@ class Accelerator:
                     return None
             results.append(Encoded(call, layouts, row, ids, windows))
         if padding:
-            encoded.pad(results, padding)
+            encoded.pad_rows(results, padding)
         return results
 
     def encode(

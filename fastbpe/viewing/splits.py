@@ -12,7 +12,6 @@ import struct
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from fastbpe._formats import added_tokens
 from fastbpe.core import Encoding, engine_of, spec_of
 from fastbpe.viewing.labels import label
 
@@ -113,7 +112,7 @@ class _Merges:
 
 def _segments(encoding: Encoding, text: str, allowed_special: Allowed) -> Iterator[list[bytes]]:
     """Runs of ordinary tokens, with no added token and no dropped text among them."""
-    added = {token.id for token in added_tokens.tokens_of(spec_of(encoding))}
+    added = {token.id for token in spec_of(encoding).added_tokens}
     ids, spans = encoding.encode_with_offsets(text, allowed_special=allowed_special)
     segment: list[bytes] = []
     reached = 0

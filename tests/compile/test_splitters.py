@@ -17,7 +17,8 @@ import fastbpe
 from fastbpe import _core
 from fastbpe._compile import splitters
 from fastbpe._compile.splitting import compiler, syntax
-from fastbpe._spec import Split, patterns
+from fastbpe._spec import patterns
+from fastbpe._spec.steps import Split
 
 SEED = patterns.QWEN2.replace(r"\p{N}|", r"\p{N}{1}|").replace(r"\p{N}]+[\r\n]*", r"\p{N}\r\n]+")
 FALCON = [
@@ -89,7 +90,7 @@ def test_classes_hold_what_they_hold_in_tokenizers(atom):
 @pytest.mark.parametrize("kind", ["Punctuation", "Whitespace", "BertPreTokenizer", "UnicodeScripts"])
 def test_pre_tokenizers_on_every_character(kind):
     steps = [{"type": kind}]
-    chain = random_patterns.pre_tokenizers.read_preparation({"pre_tokenizer": steps[0]}).pattern
+    chain = random_patterns.chain_of(steps)
     texts = ["a".join(EVERYTHING[at : at + 500]) + EVERYTHING[at : at + 500] for at in range(0, len(EVERYTHING), 500)]
     assert random_patterns.check_steps(steps, chain, texts) == len(texts)
 

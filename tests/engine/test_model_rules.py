@@ -29,8 +29,9 @@ from toy_models import (
 import fastbpe
 from fastbpe import _core
 from fastbpe._compile.normalizers import normalizer_for
-from fastbpe._spec import UnicodeForm, patterns
+from fastbpe._spec import patterns
 from fastbpe._spec.byte_level import FALLBACK_BYTES
+from fastbpe._spec.steps import UnicodeForm
 
 
 def reference_ids(reference, text):

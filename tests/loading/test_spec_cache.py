@@ -8,12 +8,12 @@ from pathlib import Path
 
 import pytest
 import real_models
+import tokenizers
 from toy_models import plain_tokenizer
 
 import fastbpe
 from fastbpe._compile import table_cache
 from fastbpe._formats import detection
-from fastbpe._formats.vocab_files import known_tokenizers
 
 
 @pytest.fixture
@@ -52,7 +52,8 @@ def test_real_models(load, name):
 
 
 def test_a_model_with_no_compiled_tables(load, path):
-    path.write_text(json.dumps(known_tokenizers.bert({"[UNK]": 0, "a": 1, "##b": 2}, "[UNK]", lowers=True)))
+    bert = tokenizers.BertWordPieceTokenizer({"[UNK]": 0, "a": 1, "##b": 2, "[CLS]": 3, "[SEP]": 4})
+    bert.save(str(path))
     assert_a_later_load_is_the_same(load, path)
 
 

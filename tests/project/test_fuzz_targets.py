@@ -9,6 +9,7 @@ import pytest
 import resources
 
 from fastbpe import _core
+from fastbpe._compile import table_cache
 
 MODULES = {name: module for module in (engine_targets, file_targets) for name in module.TARGETS}
 FINDINGS = sorted((resources.ROOT / "fuzz" / "findings").glob("*/*"))
@@ -27,7 +28,8 @@ def test_findings(path):
 
 def test_a_stored_priority_must_be_a_symbol():
     """The heap merge would take a stale entry for a live one, and then look up a symbol that is none."""
-    data, digest = file_targets._stored_tables(2)[0], file_targets._small_spec(2).tokens.digest
+    data = file_targets._stored_tables(2)[0]
+    digest = table_cache._for_this_build(file_targets._small_spec(2).model.tokens.digest)
     tied = struct.pack("<I", 2**21 | 256)
 
     def read(priority):

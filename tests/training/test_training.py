@@ -266,8 +266,9 @@ def test_the_command(tmp_path, real, trained):
 
 def test_the_command_loses_no_training(tmp_path):
     flags = ["train", "-", "--vocab-size", "259", "-o", tmp_path / "t.json", "--special"]
+    long_name = [*flags[:5], tmp_path / ("t" * 245 + ".json"), "--special"]
     assert "Write it as '<|low|>'" in run_command(*flags, "low", stdin=b"low low", status=1)
-    assert "too long" in run_command(*flags, "<s>", "-o", tmp_path / ("t" * 245 + ".json"), status=1)
+    assert "too long" in run_command(*long_name, "<s>", status=1)
     # Alone, these two characters are two pieces.
     variables = os.environ | {"TMPDIR": str(tmp_path)}
     message = run_command(*flags, "ab", "--pattern", "aba|[^x]", stdin=b"aba", status=1, env=variables)

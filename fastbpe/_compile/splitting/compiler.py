@@ -15,7 +15,8 @@ from fastbpe._compile.splitting.budget import Budget, NoAutomaton
 from fastbpe._compile.splitting.determinize import determinize
 from fastbpe._compile.splitting.machine import Machine
 from fastbpe._compile.splitting.stages import GAP, Stage, stages_of
-from fastbpe._spec import Split, patterns
+from fastbpe._spec import patterns
+from fastbpe._spec.steps import Split
 
 Pattern = str | tuple[Split, ...]
 # The name of a class in `_core`, and its arguments. A plan is one built-in splitter, or else a list of passes.

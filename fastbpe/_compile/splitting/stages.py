@@ -12,8 +12,8 @@ from fastbpe._compile.splitting.charsets import CharSet
 from fastbpe._compile.splitting.oniguruma_syntax import OnigurumaParser
 from fastbpe._compile.splitting.rust_syntax import RustParser
 from fastbpe._compile.splitting.tree import Node, Repeat, choice, sequence
-from fastbpe._spec import SPACE_MARK, Split
 from fastbpe._spec.byte_level import BYTE_OF_CHARACTER
+from fastbpe._spec.steps import SPACE_MARK, Split
 
 MAX_CHAIN_LENGTH = 50_000  # characters in all the patterns of one chain
 CONTINUE, PIECE, GAP = range(3)  # as in engine/split/splitter.pxi

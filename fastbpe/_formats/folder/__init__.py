@@ -1,1 +1,4 @@
-"""What transformers' settings and classes add to a tokenizer's file. `apply.py` is the way in."""
+"""What transformers' settings and classes add to a tokenizer's file. The readers of formats know nothing of these.
+
+`classes.py` is the table of classes. Each `*_rules.py` applies it, with the settings, to what one reader gives.
+"""

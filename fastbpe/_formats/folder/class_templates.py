@@ -10,9 +10,8 @@ from collections.abc import Mapping
 
 from fastbpe._formats.folder.classes import TokenizerClass
 from fastbpe._formats.folder.settings import TOKENIZER, Settings, text_of
-from fastbpe._formats.tokenizer_json import post_processors
-from fastbpe._formats.tokenizer_json.post_processors import Marker
-from fastbpe._spec import Spec, Template
+from fastbpe._spec import Spec
+from fastbpe._spec.template import FIRST_TEXT, SECOND_TEXT, Row, Rows, Separators, Slot, Template
 
 # Whisper's settings give a language by its code, or by one of its English names.
 _WHISPER_LANGUAGES = """
@@ -66,15 +65,13 @@ def _texts_of(word: str, tokenizer_class: TokenizerClass, settings: Settings) ->
     return [text_of(settings.token_for(f"{word}_token", tokenizer_class.tokens[f"{word}_token"]))]
 
 
-def _row(
-    notation: str, tokenizer_class: TokenizerClass, settings: Settings, ids: Mapping[str, int]
-) -> list[tuple[Marker | str, int]]:
-    row: list[tuple[Marker | str, int]] = []
+def _row(notation: str, tokenizer_class: TokenizerClass, settings: Settings, ids: Mapping[str, int]) -> Row:
+    row = []
     for item in notation.split():
         word, _, digits = item.partition(":")
         type_id = int(digits or 0)
         if word in ("A", "B"):
-            row.append((word, type_id))
+            row.append(Slot(FIRST_TEXT if word == "A" else SECOND_TEXT, type_id))
             continue
         for text in _texts_of(word, tokenizer_class, settings):
             if text not in ids:
@@ -82,8 +79,12 @@ def _row(
                     f"its class, {tokenizer_class.name}, puts the token {text!r:.60} beside each text, and a "
                     "vocabulary without it is not supported. Correct src_lang, language or the class in the settings."
                 )
-            row.append(((text, ids[text]), type_id))
-    return row
+            row.append(Slot(ids[text], type_id, text))
+    return tuple(row)
+
+
+def _ids_in_rows(template: Template) -> list[list[tuple[int, int]]]:
+    return [[(slot.id, slot.type_id) for slot in template.row(texts) or ()] for texts in (1, 2)]
 
 
 def _class_template(
@@ -97,15 +98,13 @@ def _class_template(
     assert rows is not None
     single = _row(rows.single, tokenizer_class, settings, ids)
     if rows.processor == "TemplateProcessing":
-        template = post_processors.read(
-            post_processors.of_rows(single, _row(rows.pair, tokenizer_class, settings, ids))
-        )
+        template = Template((Rows(single, _row(rows.pair, tokenizer_class, settings, ids)),))
+    elif rows.processor == "BertProcessing":
+        template = Template((Separators(single[0], single[-1]),))
     else:
-        start, end = (marker for marker, _ in single if not isinstance(marker, str))
-        template = post_processors.read(post_processors.with_separator(rows.processor, start, end))
+        template = Template((Separators.of_roberta(single[0], single[-1]),))
     # The file's own form of the same rows also says how to trim offsets.
-    is_the_same = (template.single, template.pair) == (spec.template.single, spec.template.pair)
-    return spec.template if is_the_same else template
+    return spec.template if _ids_in_rows(template) == _ids_in_rows(spec.template) else template
 
 
 def _marker_template(
@@ -116,10 +115,11 @@ def _marker_template(
     adds_eos = settings.option("add_eos_token", bool, has_eos)
     if (adds_bos, adds_eos) == (has_bos, has_eos):
         return spec.template
-    markers = {token: (text, token) for text, token in ids.items() if token in (spec.bos_token_id, spec.eos_token_id)}
-    bos = markers.get(spec.bos_token_id) if adds_bos and spec.bos_token_id is not None else None
-    eos = markers.get(spec.eos_token_id) if adds_eos and spec.eos_token_id is not None else None
-    return post_processors.read(post_processors.around_each_text(bos, eos))
+    markers = (spec.bos_token_id, spec.eos_token_id)
+    slots: dict[int | None, Slot] = {token: Slot(token, text=text) for text, token in ids.items() if token in markers}
+    bos = slots.get(spec.bos_token_id) if adds_bos else None
+    eos = slots.get(spec.eos_token_id) if adds_eos else None
+    return Template.around_each_text(bos, eos)
 
 
 def template_for(

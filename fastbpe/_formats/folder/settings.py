@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from fastbpe._formats import limits
-from fastbpe._formats.added_tokens import IdOf, add_tokens, in_order
+from fastbpe._formats.added_tokens import IdOf, add, from_json, in_order
 from fastbpe._formats.fields import field, parse_json
 from fastbpe._spec import AddedToken, Side, Spec
 from fastbpe._util import lazy, storage
@@ -144,7 +144,7 @@ class Settings(dict[str, dict[str, Any]]):
         return [_checked(role, token) for role, token in named.items() if token is not None]
 
     def token_for(self, role: str, default: str) -> Any:
-        """Its text, or its JSON."""
+        """Returns the token that has a role, as its text or as JSON."""
         return _checked(role, self._merged.get(role) or default)
 
     def extra_tokens(self, *, older_name: bool = True) -> list[Any]:
@@ -202,7 +202,7 @@ class Settings(dict[str, dict[str, Any]]):
         limits.check_count(len(entries), "added tokens")
         with_role = set(map(text_of, named))
         entries = [_as_special(entry) if text_of(entry) in with_role else entry for entry in entries]
-        tokens = self._without_ordinary_padding(add_tokens(own, entries, id_of, size), named, id_of)
+        tokens = self._without_ordinary_padding(add(own, map(from_json, entries), id_of, size), named, id_of)
         # Corpus fingerprints depend on the order: a file's own tokens, and then the others as they are listed.
         return in_order(tokens, [*(token.text for token in own), *map(text_of, listed.values())])
 
@@ -220,8 +220,7 @@ class Settings(dict[str, dict[str, Any]]):
         listed = self.listed_tokens()
         if _LISTED in self[TOKENIZER]:
             return listed
-        flags = AddedToken._fields[2:]
-        return listed | {t.id: {"content": t.text, **{flag: getattr(t, flag) for flag in flags}} for t in own}
+        return listed | {token.id: {"content": token.text, **token.flags} for token in own}
 
     def mentioned_texts(self) -> list[str]:
         """Every special token that either file names, in the order of the files."""
@@ -268,7 +267,7 @@ class Settings(dict[str, dict[str, Any]]):
 
         Each is what the settings say, or else the class or the file. For a token, the usual names are the last resort.
         """
-        added = {token.text: token.id for token in spec.added_tokens} | spec.special_tokens
+        added = {token.text: token.id for token in spec.added_tokens}
         ids = {**vocab, **added}
         defaults = {} if tokenizer_class.is_overruled else tokenizer_class.tokens
         return spec._replace(

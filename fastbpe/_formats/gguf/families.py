@@ -6,32 +6,33 @@ the families whose own tokenizer.json is known to have NFC.
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from fastbpe._formats.vocab_files.known_tokenizers import byte_level, split
+from fastbpe._formats.tokenizer_json.pre_tokenizers import ByteLevel, PreTokenizer
 from fastbpe._spec import patterns
+from fastbpe._spec.steps import Split
 
 
 class Family(NamedTuple):
-    steps: list[dict[str, Any]]
+    steps: tuple[PreTokenizer, ...]
     whole_pieces: bool = False
     composes: bool = False  # it has the normalizer NFC
     adds_bos: bool = False  # unless the file says
     separates_pairs: bool = False  # as RoBERTa does, unless the file says
 
 
-def _only(*regexes: str) -> list[dict[str, Any]]:
-    return [*map(split, regexes), byte_level(False)]
+def _only(*regexes: str) -> tuple[PreTokenizer, ...]:
+    return (*map(Split, regexes), ByteLevel(use_regex=False))
 
 
-_GPT2 = [byte_level(True)]
-_LONE_DIGITS = [{"type": "Digits", "individual_digits": True}, *_GPT2]
-_FALCON = [
-    {"type": "Punctuation", "behavior": "Contiguous"},
+_GPT2 = (ByteLevel(),)
+_LONE_DIGITS = (Split(None, named="Digits"), *_GPT2)
+_FALCON = (
+    Split(None, "Contiguous", named="Punctuation"),
     *_GPT2,
-    {"type": "Digits", "individual_digits": False},
-    split("[0-9][0-9][0-9]"),
-]
+    Split(None, "Contiguous", named="Digits"),
+    Split("[0-9][0-9][0-9]"),
+)
 _ROWS = {
     "gpt-2 phi-2 jina-es jina-de jina-v2-es jina-v2-de gigachat a.x-4.0 mellum": Family(_GPT2),
     "jais exaone4 trillion granite-docling": Family(_GPT2),

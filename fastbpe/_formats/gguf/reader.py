@@ -6,19 +6,21 @@ import re
 from array import array
 from typing import Any
 
-from fastbpe._formats import added_tokens, limits
+from fastbpe._formats import limits
 from fastbpe._formats.fields import REQUIRED, damaged, unsupported
-from fastbpe._formats.folder.settings import Settings
 from fastbpe._formats.gguf import gguf_metadata
 from fastbpe._formats.gguf.families import FAMILIES
-from fastbpe._formats.model_file import LoadOptions, ModelFile
+from fastbpe._formats.model_file import ModelFile
 from fastbpe._formats.sentencepiece import conversion
-from fastbpe._formats.sentencepiece.conversion import BYTE, CONTROL, NORMAL, UNKNOWN, UNUSED, USER_DEFINED
-from fastbpe._formats.tokenizer_json import post_processors
-from fastbpe._formats.tokenizer_json import reader as tokenizer_json
+from fastbpe._formats.sentencepiece.entries import BYTE, CONTROL, NORMAL, UNKNOWN, UNUSED, USER_DEFINED, Entries
+from fastbpe._formats.tokenizer_json.json_models import ListedBpe
+from fastbpe._formats.tokenizer_json.normalizers import BertNormalizer
+from fastbpe._formats.tokenizer_json.parts import Parts, to_spec
 from fastbpe._formats.vocab_files import known_tokenizers
-from fastbpe._formats.vocab_files.known_tokenizers import byte_level
-from fastbpe._spec import SPACE_MARK, AddedToken, Spec, WordPiece
+from fastbpe._spec import AddedToken, Spec
+from fastbpe._spec.models import WordPiece
+from fastbpe._spec.steps import SPACE_MARK, Replace, ToBytes, UnicodeForm
+from fastbpe._spec.template import FIRST_TEXT, SECOND_TEXT, Rows, Separators, Slot, Template
 
 PREFIX = "tokenizer.ggml."
 _PHI_3_UNSTRIPPED = ("<unk>", "<s>", "<|endoftext|>")
@@ -51,11 +53,9 @@ class _Vocabulary:
 
     def each(self, key: str, kind: type, default: Any = REQUIRED) -> list[Any]:
         values = self.listed(key, kind, default)
-        return (
-            values
-            if len(values) == len(self.texts)
-            else damaged(f"{PREFIX}{key} does not have one value for each token")
-        )
+        if len(values) != len(self.texts):
+            damaged(f"{PREFIX}{key} does not have one value for each token")
+        return values
 
     def strings(self, key: str) -> list[str]:
         try:
@@ -63,21 +63,22 @@ class _Vocabulary:
         except UnicodeDecodeError as error:
             damaged(f"{PREFIX}{key} has {error.object!r:.60}, which is not UTF-8")
 
-    def marker(self, role: str, usual: str | None = None) -> post_processors.Marker | None:
+    def marker(self, role: str, usual: str | None = None) -> Slot | None:
         token = self.value(f"{role}_token_id", int, self.texts.index(usual) if usual in self.texts else None)
-        return (self.texts[token], token) if token is not None and 0 <= token < len(self.texts) else None
+        return Slot(token, text=self.texts[token]) if token is not None and 0 <= token < len(self.texts) else None
 
-    def template(self, adds_bos: bool, adds_eos: bool, *, separates_pairs: bool = False) -> dict[str, Any] | None:
-        """Returns the post-processor. The arguments are the defaults, for the keys that the file leaves out."""
+    def template(self, adds_bos: bool, adds_eos: bool, *, separates_pairs: bool = False) -> Template:
+        """Returns the template. The arguments are the defaults, for the keys that the file leaves out."""
         bos = self.marker("bos", "<s>") if self.value("add_bos_token", bool, adds_bos) else None
         eos = self.marker("eos", "</s>") if self.value("add_eos_token", bool, adds_eos) else None
-        if bos and eos and bos[0] == "[CLS]":
-            return post_processors.with_separator("BertProcessing", bos, eos)
+        if bos and eos and bos.text == "[CLS]":
+            return Template((Separators(bos, eos),))
         if bos and eos and self.value("add_sep_token", bool, separates_pairs):
-            return post_processors.with_separator("RobertaProcessing", bos, eos)
+            return Template((Separators.of_roberta(bos, eos),))
         if eos and not bos and separates_pairs:  # as T5 does
-            return post_processors.of_rows([("A", 0), (eos, 0)], [("A", 0), (eos, 0), ("B", 0), (eos, 0)])
-        return post_processors.around_each_text(bos, eos)
+            single = (Slot(FIRST_TEXT), eos)
+            return Template((Rows(single, (*single, Slot(SECOND_TEXT), eos)),))
+        return Template.around_each_text(bos, eos)
 
     def ids(self, texts: list[str]) -> dict[str, int]:
         """Conversion fills a vocabulary up to the model's size with unused tokens."""
@@ -86,76 +87,73 @@ class _Vocabulary:
             damaged("it lists a token twice")
         return ids
 
-    def added_tokens(self, texts: list[str]) -> list[dict[str, Any]]:
-        kinds = zip(texts, self.kinds, strict=True)
+    def added_tokens(self, texts: list[str]) -> list[AddedToken]:
         return [
-            {"content": text, "special": kind != USER_DEFINED, "normalized": False}
-            for text, kind in kinds
+            AddedToken(text, token, special=kind != USER_DEFINED)
+            for token, (text, kind) in enumerate(zip(texts, self.kinds, strict=True))
             if kind in (CONTROL, UNKNOWN, USER_DEFINED)
         ]
 
 
-def _byte_level_bpe(vocabulary: _Vocabulary) -> dict[str, Any]:
+def _byte_level_bpe(vocabulary: _Vocabulary) -> Parts:
     name = vocabulary.name("pre")
     if name not in FAMILIES:
         unsupported(f"{PREFIX}pre = {name!r:.60}, which is none of {', '.join(sorted(FAMILIES))},")
     family = FAMILIES[name]
     if vocabulary.value("add_space_prefix", bool, False):
         unsupported(f"{PREFIX}add_space_prefix in a byte-level model")
-    model = {"vocab": vocabulary.ids(vocabulary.texts), "merges": vocabulary.strings("merges")}
-    return {
-        "added_tokens": vocabulary.added_tokens(vocabulary.texts),
-        "normalizer": {"type": "NFC"} if vocabulary.value("normalizer.nfc", bool, family.composes) else None,
-        "pre_tokenizer": {"type": "Sequence", "pretokenizers": family.steps},
-        "post_processor": vocabulary.template(family.adds_bos, False, separates_pairs=family.separates_pairs),
-        "decoder": byte_level(True),
-        "model": {"type": "BPE", "ignore_merges": family.whole_pieces, **model},
-    }
+    parts = Parts(
+        ListedBpe(vocabulary.ids(vocabulary.texts), vocabulary.strings("merges"), whole_pieces=family.whole_pieces),
+        normalizers=(UnicodeForm("NFC"),) if vocabulary.value("normalizer.nfc", bool, family.composes) else (),
+        pre_tokenizers=family.steps,
+        decoders=(ToBytes("ByteLevel"),),
+        template=vocabulary.template(family.adds_bos, False, separates_pairs=family.separates_pairs),
+    )
+    return parts.adding(vocabulary.added_tokens(vocabulary.texts))
 
 
-def _wordpiece(vocabulary: _Vocabulary) -> dict[str, Any]:
+def _wordpiece_text(text: str, kind: int) -> str:
     """Conversion takes the ## off a token that continues a word, and marks one that starts a word instead."""
-    texts = [
-        text[1:]
-        if text.startswith(SPACE_MARK)
-        else text
-        if kind != NORMAL or text[:1] + text[-1:] == "[]"
-        else "##" + text
-        for text, kind in zip(vocabulary.texts, vocabulary.kinds, strict=True)
-    ]
-    start, end = vocabulary.marker("cls") or vocabulary.marker("bos", "[CLS]"), vocabulary.marker("seperator", "[SEP]")
+    if text.startswith(SPACE_MARK):
+        return text[1:]
+    is_bracketed = text.startswith("[") and text.endswith("]")
+    return text if kind != NORMAL or is_bracketed else f"##{text}"
+
+
+def _wordpiece(vocabulary: _Vocabulary) -> Parts:
+    texts = list(map(_wordpiece_text, vocabulary.texts, vocabulary.kinds))
+    start = vocabulary.marker("cls") or vocabulary.marker("bos", "[CLS]")
+    end = vocabulary.marker("seperator", "[SEP]")
     unknown = vocabulary.marker("unknown", "[UNK]")
     if not (start and end and unknown):
         damaged("it does not say which tokens are [CLS], [SEP] and [UNK]")
-    lowers = vocabulary.value("normalizer.lowercase", bool, not known_tokenizers.has_capitals(texts))
-    strips_accents = vocabulary.value("normalizer.strip_accents", bool, None)
-    tokenizer = known_tokenizers.bert(
-        vocabulary.ids(texts), texts[unknown[1]], lowers=lowers, strips_accents=strips_accents
+    normalizer = BertNormalizer(
+        strip_accents=vocabulary.value("normalizer.strip_accents", bool, None),
+        lowercase=vocabulary.value("normalizer.lowercase", bool, not known_tokenizers.has_capitals(texts)),
     )
-    kind = "RobertaProcessing" if texts[start[1]] == "<s>" else "BertProcessing"
-    processor = post_processors.with_separator(kind, (texts[start[1]], start[1]), (texts[end[1]], end[1]))
-    return tokenizer | {"added_tokens": vocabulary.added_tokens(texts), "post_processor": processor}
+    parts = known_tokenizers.bert(vocabulary.ids(texts), texts[unknown.id], normalizer)
+    start, end = start._replace(text=texts[start.id]), end._replace(text=texts[end.id])
+    separators = Separators.of_roberta(start, end) if start.text == "<s>" else Separators(start, end)
+    return parts._replace(template=Template((separators,))).adding(vocabulary.added_tokens(texts))
 
 
-def _gemma(vocabulary: _Vocabulary) -> dict[str, Any]:
-    """BPE on characters, with a list of merges in place of scores."""
+def _gemma(vocabulary: _Vocabulary) -> Parts:
+    """Reads BPE on characters, which has a list of merges in place of scores."""
     if vocabulary.value("add_space_prefix", bool, False):
         unsupported(f"{PREFIX}add_space_prefix in a model of the kind gemma4")
-    model = {"vocab": vocabulary.ids(vocabulary.texts), "merges": vocabulary.strings("merges")}
-    decoders = [{"type": "Replace", "pattern": {"String": SPACE_MARK}, "content": " "}, {"type": "ByteFallback"}]
-    return {
-        "added_tokens": vocabulary.added_tokens(vocabulary.texts),
-        "normalizer": {"type": "Replace", "pattern": {"String": " "}, "content": SPACE_MARK},
-        "post_processor": vocabulary.template(True, False),
-        "decoder": {"type": "Sequence", "decoders": decoders},
-        "model": {"type": "BPE", "byte_fallback": True, **model},
-    }
+    parts = Parts(
+        ListedBpe(vocabulary.ids(vocabulary.texts), vocabulary.strings("merges"), byte_fallback=True),
+        normalizers=(Replace(" ", SPACE_MARK),),
+        decoders=(Replace(SPACE_MARK, " "), ToBytes("ByteFallback")),
+        template=vocabulary.template(True, False),
+    )
+    return parts.adding(vocabulary.added_tokens(vocabulary.texts))
 
 
-_AS_TOKENIZER_JSON = {"gpt2": _byte_level_bpe, "bert": _wordpiece, "gemma4": _gemma}
+_AS_PARTS = {"gpt2": _byte_level_bpe, "bert": _wordpiece, "gemma4": _gemma}
 
 
-def _require_scores(content: conversion.Pieces) -> None:
+def _require_scores(content: Entries) -> None:
     """Conversion gives every token the same score if the model's folder has no SentencePiece file."""
     scores = array("f", content.scores)
     of_merged = [scores[token] for token in content.of_kind(NORMAL) if len(content.texts[token]) > 1]
@@ -168,7 +166,7 @@ def _require_scores(content: conversion.Pieces) -> None:
 
 def _with_stripping(spec: Spec, model_name: str) -> Spec:
     """The format has no flags for added tokens, so those that take white space are known by their model."""
-    tokens = added_tokens.tokens_of(spec)
+    tokens = list(spec.added_tokens)
     if re.search("phi[- ]?3", model_name, re.IGNORECASE):
         changed = [token._replace(rstrip=token.text not in _PHI_3_UNSTRIPPED, normalized=False) for token in tokens]
     elif spec.template.before and spec.template.after:  # an encoder; only the mask token of BERT itself takes none
@@ -176,19 +174,19 @@ def _with_stripping(spec: Spec, model_name: str) -> Spec:
         changed = [token._replace(lstrip=token.text in masks) for token in tokens]
     else:
         return spec
-    return spec if changed == tokens else added_tokens.with_tokens(spec, changed)
+    return spec if changed == tokens else spec.with_added_tokens(changed)
 
 
 def _sentencepiece(name: str, vocabulary: _Vocabulary, is_unigram: bool, data: bytes) -> Spec:
     kinds, unknown = bytearray(vocabulary.kinds), vocabulary.marker("unknown", "<unk>")
-    if unknown and kinds.count(UNKNOWN) > (kinds[unknown[1]] == UNKNOWN):
+    if unknown and kinds.count(UNKNOWN) > (kinds[unknown.id] == UNKNOWN):
         # Conversion fills some vocabularies, such as Phi-3's, with tokens of this type.
         kinds = kinds.replace(bytes([UNKNOWN]), bytes([UNUSED]))
-        kinds[unknown[1]] = vocabulary.kinds[unknown[1]]
+        kinds[unknown.id] = vocabulary.kinds[unknown.id]
     # Conversion makes it a control token if the model's settings list it as special.
-    unknown_is_special = unknown is not None and kinds[unknown[1]] == CONTROL and UNKNOWN not in kinds
+    unknown_is_special = unknown is not None and kinds[unknown.id] == CONTROL and UNKNOWN not in kinds
     if unknown and unknown_is_special:
-        kinds[unknown[1]] = UNKNOWN
+        kinds[unknown.id] = UNKNOWN
     # It also writes the marks in the user's symbols as spaces.
     texts = [
         text.replace(" ", SPACE_MARK) if kind == USER_DEFINED else text
@@ -196,7 +194,8 @@ def _sentencepiece(name: str, vocabulary: _Vocabulary, is_unigram: bool, data: b
     ]
     if "" in texts:
         damaged("a token has no text")
-    content = conversion.Pieces(
+    content = Entries(
+        data,
         texts,
         array("f", vocabulary.each("scores", float)).tobytes(),
         bytes(kinds),
@@ -207,18 +206,17 @@ def _sentencepiece(name: str, vocabulary: _Vocabulary, is_unigram: bool, data: b
         collapses=vocabulary.value("remove_extra_whitespaces", bool, False),
     )
     _require_scores(content)
-    spec = conversion.to_spec(name, content, data, Settings(None))
+    spec = conversion.to_spec(name, content)
     if unknown and unknown_is_special:
-        spec = spec._replace(added_tokens=(*spec.added_tokens, AddedToken(*unknown, special=True)))
-    processor = vocabulary.template(not is_unigram, is_unigram, separates_pairs=is_unigram)
-    return spec._replace(template=post_processors.read(processor))
+        spec = spec._replace(added_tokens=(*spec.added_tokens, AddedToken(unknown.text, unknown.id, special=True)))
+    return spec._replace(template=vocabulary.template(not is_unigram, is_unigram, separates_pairs=is_unigram))
 
 
 def detect(file: ModelFile) -> bool:
     return file.head.startswith(gguf_metadata.MAGIC) and b"\0" in file.head[4:8]
 
 
-def read(file: ModelFile, options: LoadOptions) -> Spec:
+def read(file: ModelFile) -> Spec:
     metadata, data = gguf_metadata.read(file.file)
     vocabulary = _Vocabulary(metadata)
     model = vocabulary.name("model")
@@ -228,14 +226,14 @@ def read(file: ModelFile, options: LoadOptions) -> Spec:
             unsupported(f"the key {key!r:.80} in this model")
     if model in ("llama", "t5"):
         spec = _sentencepiece(file.name, vocabulary, model == "t5", data)
-    elif model in _AS_TOKENIZER_JSON:
-        spec = tokenizer_json.to_spec(file.name, _AS_TOKENIZER_JSON[model](vocabulary), data)
+    elif model in _AS_PARTS:
+        spec = to_spec(file.name, _AS_PARTS[model](vocabulary)._replace(data=data))
     else:
         unsupported(f"{PREFIX}model = {model!r:.60}")
     spec = _with_stripping(spec, str(metadata.get("general.name")))
     bos, eos, pad = (vocabulary.marker(role) for role in ("bos", "eos", "padding"))
     return spec._replace(
-        bos_token_id=bos[1] if bos else spec.bos_token_id,
-        eos_token_id=eos[1] if eos else spec.eos_token_id,
-        pad_token_id=pad[1] if pad else None,
+        bos_token_id=bos.id if bos else spec.bos_token_id,
+        eos_token_id=eos.id if eos else spec.eos_token_id,
+        pad_token_id=pad.id if pad else None,
     )

@@ -13,14 +13,8 @@ from typing import Any
 from fastbpe import _core
 from fastbpe._formats import limits
 from fastbpe._formats.fields import damaged, unsupported
-from fastbpe._formats.folder import class_pieces, folder_rules
-from fastbpe._formats.folder.settings import TOKENIZER, Settings
-from fastbpe._formats.model_file import LoadOptions, ModelFile
-from fastbpe._formats.sentencepiece import conversion
-from fastbpe._formats.sentencepiece.conversion import BYTE, NORMAL, UNKNOWN, Pieces
-from fastbpe._formats.tokenizer_json import post_processors
-from fastbpe._formats.tokenizer_json import reader as tokenizer_json
-from fastbpe._spec import Spec
+from fastbpe._formats.model_file import ModelFile
+from fastbpe._formats.sentencepiece.entries import BYTE, NORMAL, UNKNOWN_TEXT, Entries
 
 # Field numbers, and the values of an enum
 PIECES, TRAINER, NORMALIZER, DENORMALIZER = 1, 2, 3, 5
@@ -40,7 +34,7 @@ def _varint(data: bytes, at: int) -> tuple[int, int]:
 
 
 def _field(data: bytes, at: int) -> tuple[int, int | bytes, int]:
-    """Its number, its value, and where the next starts."""
+    """Returns a field's number, its value, and where the next starts."""
     key, at = _varint(data, at)
     if key & 7 not in (0, 1, 2, 5):
         damaged("it is not a protocol buffer")
@@ -92,12 +86,12 @@ def _check_fields(message: dict[int, Any], last_known: int, where: str) -> None:
             unsupported(f"the unknown field {number} in {where}")
 
 
-def _pieces_and_others(data: bytes) -> tuple[list[str], bytes, bytes, list[tuple[int, int | bytes]]]:
+def _entries_and_others(data: bytes) -> tuple[list[str], bytes, bytes, list[tuple[int, int | bytes]]]:
     texts: list[str] = []
     others: list[tuple[int, int | bytes]] = []
     scores, kinds, at = bytearray(), bytearray(), 0
     while True:
-        at = _core.usual_pieces(data, at, texts, scores, kinds) if data[at : at + 1] == b"\n" else at
+        at = _core.usual_entries(data, at, texts, scores, kinds) if data[at : at + 1] == b"\n" else at
         limits.check_count(len(texts) + len(others), "pieces")
         if at == len(data):
             return texts, bytes(scores), bytes(kinds), others
@@ -116,8 +110,8 @@ def _pieces_and_others(data: bytes) -> tuple[list[str], bytes, bytes, list[tuple
         kinds.append(message.read(3, NORMAL))
 
 
-def parse(data: bytes) -> Pieces:
-    texts, scores, kinds, fields = _pieces_and_others(data)
+def parse(data: bytes) -> Entries:
+    texts, scores, kinds, fields = _entries_and_others(data)
     if not dict(fields).keys() >= {TRAINER, NORMALIZER}:
         damaged("its settings are missing")
     _check_fields(dict(fields), DENORMALIZER, "the model")
@@ -127,7 +121,8 @@ def parse(data: bytes) -> Pieces:
     _check_fields(normalizer, RULES_TSV, "its normalizer")
     if denormalizer.read(CHARACTER_MAP, b""):
         unsupported("a denormalization rule")
-    return Pieces(
+    return Entries(
+        data,
         texts,
         scores,
         kinds,
@@ -138,7 +133,7 @@ def parse(data: bytes) -> Pieces:
         collapses=bool(normalizer.read(REMOVE_EXTRA_SPACES, True)),
         space_last=bool(trainer.read(SPACE_AS_SUFFIX, False)),
         escapes=bool(normalizer.read(ESCAPE_SPACES, True)),
-        unknown_text=trainer.text(UNK_SURFACE, conversion.UNKNOWN_TEXT),
+        unknown_text=trainer.text(UNK_SURFACE, UNKNOWN_TEXT),
         bos=trainer.text(BOS_PIECE, "<s>"),
         eos=trainer.text(EOS_PIECE, "</s>"),
     )
@@ -157,38 +152,5 @@ def detect(file: ModelFile) -> bool:
     return False
 
 
-def _as_its_class_does(file: ModelFile, content: Pieces, settings: Settings) -> Spec:
-    tokenizer = class_pieces.as_tokenizer(content, settings.tokenizer_class(), settings)
-    spec = tokenizer_json.to_spec(
-        file.name, tokenizer, b"", settings, settings.default_tokens(settings.tokenizer_class())
-    )
-    vocab = {text: token for token, (text, _) in enumerate(tokenizer["model"]["vocab"])}
-    return folder_rules.with_roles_and_class(spec, settings, vocab)
-
-
-def _require_plain_class(file: ModelFile, settings: Settings) -> None:
-    """Only some classes keep sentencepiece's own ids."""
-    tokenizer_class = settings.tokenizer_class()
-    if tokenizer_class.steps == "pieces" or tokenizer_class.is_generic or tokenizer_class.is_overruled:
-        return
-    if tokenizer_class.tokens or not file.name.startswith("tokenizer.model"):
-        named = f"the class {tokenizer_class.name:.60}" if tokenizer_class.name else "no class named in the settings"
-        raise ValueError(
-            f"a SentencePiece model with {named} is not supported, because a class may change the model's ids. Load "
-            "it with transformers and call save_pretrained. For sentencepiece's own ids, pass the file to from_file."
-        )
-
-
-def read(file: ModelFile, options: LoadOptions) -> Spec:
-    content, settings = parse(file.data), options.settings
-    if options.whole_folder:
-        if settings.tokenizer_class().steps in class_pieces.BUILDERS:
-            return _as_its_class_does(file, content, settings)
-        _require_plain_class(file, settings)
-    spec = conversion.to_spec(file.name, content, file.data, options.folder_settings())
-    if content.is_plain_bpe and spec.bos_token_id is not None and not settings[TOKENIZER]:
-        # This is the kind of Llama 2, Mistral and Gemma, all of which start a text with BOS.
-        spec = spec._replace(template=post_processors.starting_with(content.bos, spec.bos_token_id))
-    # A padding token may be the unknown piece, which is no added token.
-    vocab = {content.texts[token]: token for token in content.of_kind(UNKNOWN)}
-    return folder_rules.with_roles_and_class(spec, settings, vocab)
+def read(file: ModelFile) -> Entries:
+    return parse(file.data)

@@ -26,8 +26,9 @@ latest_constructors: dict[str, Constructor] | None = None  # public as `registry
 def _constructor_for(name: str) -> Constructor:
     def construct() -> dict[str, Any]:
         spec = openai_encodings.spec_for(name)
-        ranks = {token: rank for rank, token in spec.tokens.packed().by_id().items()}
-        return {"name": name, "pat_str": spec.pattern, "mergeable_ranks": ranks, "special_tokens": spec.special_tokens}
+        ranks = {token: rank for rank, token in spec.model.tokens.packed().by_id().items()}
+        specials = spec.special_tokens()
+        return {"name": name, "pat_str": spec.pattern, "mergeable_ranks": ranks, "special_tokens": specials}
 
     return construct
 

@@ -6,7 +6,8 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from fastbpe._formats.tiktoken import openai_files
-from fastbpe._spec import Spec, patterns
+from fastbpe._spec import Spec, patterns, reserved_tokens
+from fastbpe._spec.models import Bpe
 
 
 class Definition(NamedTuple):
@@ -57,4 +58,5 @@ DEFINITIONS = {
 
 def spec_for(name: str) -> Spec:
     definition = DEFINITIONS[name]
-    return Spec(name, definition.pattern, openai_files.obtain(definition.rank_file), definition.special_tokens())
+    model = Bpe(openai_files.obtain(definition.rank_file))
+    return Spec(name, definition.pattern, model, reserved_tokens(definition.special_tokens()))

@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from fastbpe._formats.tiktoken import openai_encodings, openai_files
-from fastbpe._spec import AddedToken, Normalization, Spec, TokenSource, UnicodeForm, patterns
+from fastbpe._spec import AddedToken, Spec, patterns, reserved_tokens
+from fastbpe._spec.models import Bpe, TokenSource
+from fastbpe._spec.steps import Normalization, UnicodeForm
 
 
 def _numbered(first: int, names: list[str]) -> dict[str, int]:
@@ -22,7 +24,9 @@ def _llama3(tokens: TokenSource) -> Spec:
         "end_header_id", "eom_id", "eot_id", "python_tag", "image", *_reserved("", 2, 246),
     ]  # fmt: skip
     specials = _numbered(128_000, names)
-    return Spec("llama3", patterns.LLAMA3, tokens, specials, bos_token_id=128_000, eos_token_id=128_001)
+    return Spec(
+        "llama3", patterns.LLAMA3, Bpe(tokens), reserved_tokens(specials), bos_token_id=128_000, eos_token_id=128_001
+    )
 
 
 def _llama4(tokens: TokenSource) -> Spec:
@@ -35,7 +39,9 @@ def _llama4(tokens: TokenSource) -> Spec:
         *_reserved("reasoning_", 0, 8), "reasoning_thinking_start", "reasoning_thinking_end", *_reserved("", 0, 904),
     ]  # fmt: skip
     specials = _numbered(200_000, names)
-    return Spec("llama4", patterns.O200K, tokens, specials, bos_token_id=200_000, eos_token_id=200_001)
+    return Spec(
+        "llama4", patterns.O200K, Bpe(tokens), reserved_tokens(specials), bos_token_id=200_000, eos_token_id=200_001
+    )
 
 
 def _qwen(tokens: TokenSource) -> Spec:
@@ -43,12 +49,12 @@ def _qwen(tokens: TokenSource) -> Spec:
     # Its tokenizer normalizes the whole text first, special tokens and all.
     added = tuple(AddedToken(text, token, special=True, normalized=True) for text, token in specials.items())
     normalization = Normalization((UnicodeForm("NFC", python_unicode=True),))
-    return Spec("qwen", patterns.QWEN2, tokens, {}, added, normalization, eos_token_id=151_643)
+    return Spec("qwen", patterns.QWEN2, Bpe(tokens), added, normalization, eos_token_id=151_643)
 
 
 def _openai(name: str) -> Callable[[TokenSource], Spec]:
     definition = openai_encodings.DEFINITIONS[name]
-    return lambda tokens: Spec(name, definition.pattern, tokens, definition.special_tokens())
+    return lambda tokens: Spec(name, definition.pattern, Bpe(tokens), reserved_tokens(definition.special_tokens()))
 
 
 BY_DIGEST: dict[str, Callable[[TokenSource], Spec]] = {

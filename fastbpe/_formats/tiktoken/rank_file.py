@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
-from fastbpe._spec import PackedTokens
+from fastbpe._spec.models import PackedTokens
 from fastbpe._util import lazy
 
 if TYPE_CHECKING:

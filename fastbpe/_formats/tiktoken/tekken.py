@@ -5,14 +5,12 @@ from __future__ import annotations
 import base64
 from typing import Any
 
-from fastbpe._compile import table_cache
-from fastbpe._formats import added_tokens
 from fastbpe._formats.fields import check_keys, damaged, field, unsupported
-from fastbpe._formats.folder import folder_rules
-from fastbpe._formats.folder.settings import Settings
-from fastbpe._formats.model_file import LoadOptions, ModelFile
-from fastbpe._formats.tokenizer_json import post_processors
-from fastbpe._spec import Decoding, DeferredTokens, PackedTokens, Spec
+from fastbpe._formats.model_file import ModelFile
+from fastbpe._spec import Spec, reserved_tokens
+from fastbpe._spec.models import Bpe, DeferredTokens, PackedTokens
+from fastbpe._spec.steps import Decoding
+from fastbpe._spec.template import Slot, Template
 
 MAX_SPECIAL_TOKENS = 100_000
 _OLD_VERSIONS = ("v1", "v2", "v3", "v7")
@@ -53,7 +51,12 @@ def _special_tokens(content: dict[str, Any], count: int) -> dict[str, int]:
     return tokens
 
 
-def to_spec(name: str, content: dict[str, Any], data: bytes) -> Spec:
+def detect(file: ModelFile) -> bool:
+    return isinstance(file.json.get("config"), dict)
+
+
+def read(file: ModelFile) -> Spec:
+    content = file.json
     config = field(content, "config", dict)
     if (version := config.get("version")) not in (None, *_VERSIONS):
         unsupported(f"version {version!r:.40} of tekken.json")
@@ -75,33 +78,14 @@ def to_spec(name: str, content: dict[str, Any], data: bytes) -> Spec:
             damaged("a token is listed twice")
         return PackedTokens.from_ranks({token: rank for rank, token in enumerate(tokens, len(specials))})
 
+    bos = specials.get("<s>")
     return Spec(
-        name,
+        file.name,
         field(config, "pattern", str),
-        DeferredTokens([data], convert),
-        specials,
+        Bpe(DeferredTokens([file.data], convert)),
+        reserved_tokens(specials),
         decoding=Decoding(skips_end_characters=True),
-        bos_token_id=specials.get("<s>"),
+        template=Template.around_each_text(None if bos is None else Slot(bos, text="<s>"), None),
+        bos_token_id=bos,
         eos_token_id=specials.get("</s>"),
     )
-
-
-def _with_settings(spec: Spec, settings: Settings) -> Spec:
-    """As in mistral-common, the file's own special tokens stay as they are, whatever the settings call them."""
-    vocabulary = table_cache.vocabulary_for(spec.tokens)
-    listed = {token: entry for token, entry in settings.listed_tokens().items() if token >= len(spec.special_tokens)}
-    own, id_of = added_tokens.tokens_of(spec), added_tokens.finder_in(vocabulary)
-    return added_tokens.with_tokens(spec, settings.add_tokens(own, id_of, vocabulary.max_id + 1, listed=listed))
-
-
-def detect(file: ModelFile) -> bool:
-    return isinstance(file.json.get("config"), dict)
-
-
-def read(file: ModelFile, options: LoadOptions) -> Spec:
-    spec = to_spec(file.name, file.json, file.data)
-    if spec.bos_token_id is not None:
-        spec = spec._replace(template=post_processors.starting_with("<s>", spec.bos_token_id))
-    if options.whole_folder:
-        spec = _with_settings(spec, options.settings)
-    return folder_rules.with_roles_and_class(spec, options.settings, {})

@@ -1,11 +1,13 @@
-"""What the steps of tokenizer.json have in common: their types, their keys and their patterns."""
+"""What the steps of tokenizer.json have in common: the table of their kinds, their sequences and their patterns."""
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, NamedTuple
 
 from fastbpe._formats.fields import check_keys, damaged, field, unsupported
 
+Json = dict[str, Any]
 MAX_STEPS = 64
 _MEMBERS = {
     "normalizer": "normalizers", "pre_tokenizer": "pretokenizers", "post_processor": "processors",
@@ -38,7 +40,7 @@ def _type_of(step: Any, stage: str) -> str:
 
 
 def steps_of(tokenizer: dict[str, Any], stage: str) -> list[tuple[str, dict[str, Any]]]:
-    """A stage's steps and their types, with sequences flattened. As in tokenizers, a step may have unknown keys."""
+    """Returns a stage's steps and their types, with sequences flattened. Like tokenizers, it ignores unknown keys."""
     waiting, steps = [field(tokenizer, stage, dict, None)], []
     while waiting and waiting != [None]:
         step = waiting.pop()
@@ -50,6 +52,38 @@ def steps_of(tokenizer: dict[str, Any], stage: str) -> list[tuple[str, dict[str,
     if len(steps) > MAX_STEPS:
         unsupported(f"a {stage} of over {MAX_STEPS} steps")
     return steps
+
+
+class Kind(NamedTuple):
+    """One kind of step. Each stage has a table of these, by the "type" that the file gives them."""
+
+    read: Callable[[Json], Any]  # from the step's JSON to a typed value
+    write: Callable[[Any], Json | None]  # from any typed value to the step's options, or None for another kind
+
+
+def without_options(value: Any) -> Kind:
+    return Kind(lambda step: value, lambda step: {} if step == value else None)
+
+
+def read_stage(tokenizer: Json, stage: str, kinds: Mapping[str, Kind]) -> tuple[Any, ...]:
+    values = []
+    for kind, step in steps_of(tokenizer, stage):
+        if kind not in kinds:
+            unsupported(f"the {stage.replace('_', '-')} {kind:.60}")
+        values.append(kinds[kind].read(step))
+    return tuple(values)
+
+
+def write_step(value: Any, kinds: Mapping[str, Kind]) -> Json:
+    for name, kind in kinds.items():
+        if (options := kind.write(value)) is not None:
+            return {"type": name, **options}
+    raise ValueError(f"that format has no step for {value!r:.100}")
+
+
+def write_stage(values: Iterable[Any], stage: str, kinds: Mapping[str, Kind]) -> Json | None:
+    steps = [write_step(value, kinds) for value in values]
+    return {"type": "Sequence", _MEMBERS[stage]: steps} if len(steps) > 1 else next(iter(steps), None)
 
 
 def escaped(literal: str) -> str:
@@ -64,7 +98,7 @@ def character_of(step: dict[str, Any], name: str) -> str:
 
 
 def literal_of(step: dict[str, Any]) -> str | None:
-    """The text that a step's pattern matches, unless it matches more than one."""
+    """Returns the text that a step's pattern matches, unless it matches more than one."""
     pattern = field(step, "pattern", dict)
     check_keys(pattern, ("String",) if "String" in pattern else ("Regex",), "a pattern")
     text: str = field(pattern, "String" if "String" in pattern else "Regex", str)

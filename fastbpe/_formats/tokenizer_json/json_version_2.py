@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from fastbpe._formats.fields import check_keys, damaged, field, unsupported
 from fastbpe._formats.tokenizer_json import json_models, post_processors
 from fastbpe._spec import patterns
+from fastbpe._spec.template import FIRST_TEXT, SECOND_TEXT, Row, Rows, Slot, Template
 from fastbpe._util import lazy
 
 if TYPE_CHECKING:
@@ -30,7 +31,7 @@ def _regex(regex: dict[str, Any]) -> str:
 
 
 def _with_plain_regexes(step: Any) -> Any:
-    """And with the options of a Split that this version may leave out."""
+    """Returns the steps with each regex as a string, and with the options that a Split may leave out here."""
     if isinstance(step, list):
         return list(map(_with_plain_regexes, step))
     if not isinstance(step, dict):
@@ -72,23 +73,26 @@ def _pre_tokenizers(tokenizer: dict[str, Any], byte_level: bool) -> list[Any]:
     return steps + [last] * byte_level
 
 
-def _post_processor(given: dict[str, Any], names: dict[int, str]) -> dict[str, Any]:
+def _row(items: list[Any], names: dict[int, str]) -> Row:
+    row = []
+    for item in items:
+        type_id, ids = field(item, "type_id", int, 0), field(item, "ids", list, None)
+        check_keys(item, ("seq", "ids", "type_id"), "the post_processor")
+        if ids is None:
+            row.append(Slot(FIRST_TEXT if field(item, "seq", str) == "A" else SECOND_TEXT, type_id))
+        elif all(type(token) is int and token in names for token in ids):
+            row += [Slot(token, type_id, names[token]) for token in ids]
+        else:
+            damaged("the post-processor adds something that is not an id")
+    return tuple(row)
+
+
+def _post_processor(given: dict[str, Any], names: dict[int, str]) -> dict[str, Any] | None:
     check_keys(given, ("type", "single", "pair"), "the post_processor")
     if given.get("type") != "TemplateProcessing":
         unsupported(f"the post-processor {given.get('type')!r:.60}")
-    rows: dict[str, list[tuple[post_processors.Marker | str, int]]] = {"single": [], "pair": []}
-    for name, row in rows.items():
-        for item in field(given, name, list):
-            type_id, ids = field(item, "type_id", int, 0), field(item, "ids", list, None)
-            check_keys(item, ("seq", "ids", "type_id"), "the post_processor")
-            if ids is not None and not all(type(token) is int and token in names for token in ids):
-                damaged("the post-processor adds something that is not an id")
-            row += (
-                [(field(item, "seq", str), type_id)]
-                if ids is None
-                else [((names[token], token), type_id) for token in ids]
-            )
-    return post_processors.of_rows(**rows)
+    single, pair = (_row(field(given, name, list), names) for name in ("single", "pair"))
+    return post_processors.write(Template((Rows(single, pair),)))
 
 
 def as_version_1(tokenizer: dict[str, Any]) -> dict[str, Any]:
@@ -104,8 +108,7 @@ def as_version_1(tokenizer: dict[str, Any]) -> dict[str, Any]:
         added.append({key: value for key, value in entry.items() if key != "control"})
     post_processor = field(tokenizer, "post_processor", dict, None)
     if post_processor:
-        vocab, _ = json_models.names_of(model, json_models.type_of(model))
-        names = {token: name for name, token in vocab.items()}
+        names = {token: name for name, token in json_models.read(model).vocab.items()}
         names |= {field(entry, "id", int): field(entry, "content", str) for entry in added}
         post_processor = _post_processor(post_processor, names)
     rest = {key: value for key, value in tokenizer.items() if key not in ("piece_normalizer", "role_to_token")}

@@ -13,8 +13,10 @@ from typing import Any, NoReturn
 from fastbpe import _core
 from fastbpe._formats import limits
 from fastbpe._formats.fields import damaged, unsupported
-from fastbpe._spec import DECODE_ONLY, FALLBACK, ORDINARY, SPACE_MARK, AddedToken, MergeList, PackedTokens, byte_level
+from fastbpe._spec import AddedToken, byte_level
 from fastbpe._spec.byte_level import FALLBACK_BYTES
+from fastbpe._spec.models import DECODE_ONLY, FALLBACK, ORDINARY, MergeList, PackedTokens
+from fastbpe._spec.steps import SPACE_MARK
 
 UTF8_BYTES = frozenset(range(0xF5)) - {0xC0, 0xC1}
 

@@ -1,19 +1,17 @@
-"""Reading the normalizers of tokenizer.json."""
+"""The normalizers of tokenizer.json."""
 
 from __future__ import annotations
 
 import base64
 import binascii
-from typing import Any
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
 
-from fastbpe._formats import growth
 from fastbpe._formats.fields import damaged, field, unsupported
 from fastbpe._formats.tokenizer_json import json_steps
-from fastbpe._spec import (
-    SPACE_MARK,
+from fastbpe._formats.tokenizer_json.json_steps import Json, Kind, without_options
+from fastbpe._spec.steps import (
     MapCharacters,
-    MarkSpaces,
-    Normalization,
     NormalizerStep,
     Precompiled,
     PrefixSpace,
@@ -22,66 +20,120 @@ from fastbpe._spec import (
     Strip,
     UnicodeForm,
 )
-
-_MARKING = Replace(" ", SPACE_MARK)
-
-
-def _bert(step: dict[str, Any]) -> list[NormalizerStep]:
-    lowers = field(step, "lowercase", bool)
-    parts: list[tuple[bool, list[NormalizerStep]]] = [
-        (field(step, "clean_text", bool), [MapCharacters("BertClean")]),
-        (field(step, "handle_chinese_chars", bool), [MapCharacters("BertChinese")]),
-        (field(step, "strip_accents", bool, lowers), [UnicodeForm("NFD"), MapCharacters("BertAccents")]),
-        (lowers, [MapCharacters("Lowercase")]),
-    ]
-    return [one for wanted, steps in parts if wanted for one in steps]
+from fastbpe._spec.values import value
 
 
-def _steps(kind: Any, step: dict[str, Any]) -> list[NormalizerStep]:
-    if kind in ("NFC", "NFKC", "NFD", "NFKD"):
-        return [UnicodeForm(kind)]
-    if kind in ("Lowercase", "Nmt", "StripAccents", "ByteLevel"):
-        return [MapCharacters(kind)]
-    if kind == "BertNormalizer":
-        return _bert(step)
-    if kind == "Strip":
-        return [Strip(field(step, "strip_left", bool), field(step, "strip_right", bool))]
-    if kind == "Prepend":
-        return [PrefixSpace(doubles=True, space=field(step, "prepend", str) or unsupported("an empty Prepend"))]
-    if kind == "Replace":
-        old, new = json_steps.literal_of(step), field(step, "content", str)
-        return [Replace(old, new) if old and len(old) == 1 else ReplacePattern(json_steps.regex_of(step), new)]
-    if kind == "Precompiled":
-        try:
-            return [Precompiled(base64.b64decode(field(step, "precompiled_charsmap", str, ""), validate=True))]
-        except (binascii.Error, UnicodeError):
-            damaged("its precompiled_charsmap is not base64")
-    unsupported(f"the normalizer {kind:.60}")
+@value
+class BertNormalizer(NamedTuple):
+    """It stands for up to five steps of a Spec. It is kept whole until a folder's settings have been applied to it."""
+
+    clean_text: bool = True
+    handle_chinese_chars: bool = True
+    strip_accents: bool | None = None  # None follows `lowercase`
+    lowercase: bool = True
 
 
-def _usual_form(steps: list[NormalizerStep]) -> list[NormalizerStep] | None:
-    """Composing, a prefix space and marks for spaces come out in one order, since fingerprints depend on it."""
-    form: UnicodeForm | None = None
-    prepended, marks_spaces = "", False
-    for step in steps:
-        if isinstance(step, UnicodeForm) and step.form in ("NFC", "NFKC") and not (prepended or marks_spaces):
-            form = form if form == UnicodeForm("NFKC") else step
-        elif isinstance(step, PrefixSpace) and not prepended and step.space in (" ", SPACE_MARK):
-            prepended = step.space
-        elif isinstance(step, Replace) and step == _MARKING:
-            marks_spaces, prepended = True, prepended and SPACE_MARK
-        else:
-            return None
-    if prepended and (prepended == SPACE_MARK) != marks_spaces:
-        return None
-    usual = (form, PrefixSpace(doubles=True) if prepended else None, MarkSpaces() if marks_spaces else None)
-    return [step for step in usual if step is not None]
+Normalizer = NormalizerStep | BertNormalizer
+_BERT_STEPS: dict[str, list[NormalizerStep]] = {
+    "clean_text": [MapCharacters("BertClean")],
+    "handle_chinese_chars": [MapCharacters("BertChinese")],
+    "strip_accents": [UnicodeForm("NFD"), MapCharacters("BertAccents")],
+    "lowercase": [MapCharacters("Lowercase")],
+}
 
 
-def read(tokenizer: dict[str, Any]) -> Normalization:
-    steps = [one for kind, step in json_steps.steps_of(tokenizer, "normalizer") for one in _steps(kind, step)]
-    if len(steps) > json_steps.MAX_STEPS:
-        unsupported(f"a normalizer of over {json_steps.MAX_STEPS} steps")
-    growth.check(steps)
-    usual = _usual_form(steps)
-    return Normalization(tuple(steps if usual is None else usual))
+def _read_bert(step: Json) -> BertNormalizer:
+    required = {name: field(step, name, bool) for name in ("clean_text", "handle_chinese_chars", "lowercase")}
+    return BertNormalizer(strip_accents=field(step, "strip_accents", bool, None), **required)
+
+
+def _write_bert(step: Any) -> Json | None:
+    return step._asdict() if isinstance(step, BertNormalizer) else None
+
+
+def _read_strip(step: Json) -> Strip:
+    return Strip(field(step, "strip_left", bool), field(step, "strip_right", bool))
+
+
+def _write_strip(step: Any) -> Json | None:
+    return {"strip_left": step.left, "strip_right": step.right} if isinstance(step, Strip) else None
+
+
+def _read_prepend(step: Json) -> PrefixSpace:
+    return PrefixSpace(doubles=True, space=field(step, "prepend", str) or unsupported("an empty Prepend"))
+
+
+def _write_prepend(step: Any) -> Json | None:
+    is_prepend = isinstance(step, PrefixSpace) and step.doubles and not step.first_only
+    return {"prepend": step.space} if is_prepend else None
+
+
+def _read_replace(step: Json) -> Replace | ReplacePattern:
+    old, new = json_steps.literal_of(step), field(step, "content", str)
+    return Replace(old, new) if old and len(old) == 1 else ReplacePattern(json_steps.regex_of(step), new)
+
+
+def write_replace(step: Any) -> Json | None:
+    if isinstance(step, Replace):
+        return {"pattern": {"String": step.old}, "content": step.new}
+    return {"pattern": {"Regex": step.pattern}, "content": step.new} if isinstance(step, ReplacePattern) else None
+
+
+def _read_precompiled(step: Json) -> Precompiled:
+    try:
+        return Precompiled(base64.b64decode(field(step, "precompiled_charsmap", str, ""), validate=True))
+    except (binascii.Error, UnicodeError):
+        damaged("its precompiled_charsmap is not base64")
+
+
+def _write_precompiled(step: Any) -> Json | None:
+    return {"precompiled_charsmap": base64.b64encode(step.rules).decode()} if isinstance(step, Precompiled) else None
+
+
+KINDS = {
+    "NFC": without_options(UnicodeForm("NFC")),
+    "NFD": without_options(UnicodeForm("NFD")),
+    "NFKC": without_options(UnicodeForm("NFKC")),
+    "NFKD": without_options(UnicodeForm("NFKD")),
+    "Lowercase": without_options(MapCharacters("Lowercase")),
+    "Nmt": without_options(MapCharacters("Nmt")),
+    "StripAccents": without_options(MapCharacters("StripAccents")),
+    "ByteLevel": without_options(MapCharacters("ByteLevel")),
+    "BertNormalizer": Kind(_read_bert, _write_bert),
+    "Strip": Kind(_read_strip, _write_strip),
+    "Prepend": Kind(_read_prepend, _write_prepend),
+    "Replace": Kind(_read_replace, write_replace),
+    "Precompiled": Kind(_read_precompiled, _write_precompiled),
+}
+
+
+def read(tokenizer: Json) -> tuple[Normalizer, ...]:
+    return json_steps.read_stage(tokenizer, "normalizer", KINDS)
+
+
+def write(normalizers: Iterable[Normalizer]) -> Json | None:
+    return json_steps.write_stage(normalizers, "normalizer", KINDS)
+
+
+def expanded(normalizer: Normalizer) -> list[NormalizerStep]:
+    if not isinstance(normalizer, BertNormalizer):
+        return [normalizer]
+    if normalizer.strip_accents is None:
+        normalizer = normalizer._replace(strip_accents=normalizer.lowercase)
+    return [step for name, steps in _BERT_STEPS.items() if getattr(normalizer, name) for step in steps]
+
+
+def grouped(steps: Sequence[NormalizerStep]) -> list[Normalizer]:
+    """Reverses `expanded`: the steps that only BERT's normalizer has become that again."""
+    normalizers: list[Normalizer] = []
+    rest = list(steps)
+    while rest:
+        options = {}
+        taken = 0
+        for name, part in _BERT_STEPS.items():
+            options[name] = rest[taken : taken + len(part)] == part
+            taken += len(part) if options[name] else 0
+        is_bert = taken > options["lowercase"]
+        normalizers.append(BertNormalizer(**options) if is_bert else rest[0])
+        del rest[: taken if is_bert else 1]
+    return normalizers

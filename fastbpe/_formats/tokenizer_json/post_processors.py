@@ -1,113 +1,108 @@
-"""Templates: reading the post-processors of tokenizer.json, and making them for the formats that have none."""
+"""The post-processors of tokenizer.json, which are the steps of a template."""
 
 from __future__ import annotations
 
 import itertools
-import json
 from typing import Any
 
-from fastbpe._formats.fields import damaged, field, unsupported
-from fastbpe._formats.tokenizer_json.json_steps import steps_of
-from fastbpe._spec import FIRST_TEXT, SECOND_TEXT, Template
-
-Row = tuple[tuple[int, int], ...]
-Marker = tuple[str, int]  # a token's text and id
+from fastbpe._formats.fields import damaged, field
+from fastbpe._formats.tokenizer_json import json_steps
+from fastbpe._formats.tokenizer_json.json_steps import Json, Kind
+from fastbpe._spec.template import FIRST_TEXT, SECOND_TEXT, Row, Rows, Separators, Slot, Template, TrimSpans
 
 
-def _row(step: dict[str, Any], name: str) -> Row | None:
-    row: list[tuple[int, int]] = []
-    for item in field(step, name, list, []):
+def _slot(token: Any, type_id: int, text: Any) -> Slot:
+    if type(token) is not int or not 0 <= token < 2**32:
+        damaged("the post-processor adds something that is not an id")
+    return Slot(token, type_id, text if isinstance(text, str) else "")
+
+
+def _read_row(step: Json, items: list[Any]) -> Row:
+    row = []
+    for item in items:
         if special := field(item, "SpecialToken", dict, None):
             known = field(field(step, "special_tokens", dict), field(special, "id", str), dict)
-            row += [
-                (token, field(special, "type_id", int, 0)) for token, _ in _with_texts(field(known, "ids", list), [])
-            ]
+            texts = itertools.chain(field(known, "tokens", list), itertools.repeat(""))
+            type_id = field(special, "type_id", int, 0)
+            row += [_slot(token, type_id, text) for token, text in zip(field(known, "ids", list), texts, strict=False)]
         else:
             text = field(item, "Sequence", dict)
-            row.append((FIRST_TEXT if text.get("id") == "A" else SECOND_TEXT, field(text, "type_id", int, 0)))
-    texts = {token for token, _ in row if token < 0}
-    return tuple(row) if texts == ({FIRST_TEXT} if name == "single" else {FIRST_TEXT, SECOND_TEXT}) else None
+            row.append(Slot(FIRST_TEXT if text.get("id") == "A" else SECOND_TEXT, field(text, "type_id", int, 0)))
+    return tuple(row)
 
 
-def _rows(kind: str, step: dict[str, Any]) -> tuple[Row | None, Row | None]:
-    if kind == "TemplateProcessing":
-        return _row(step, "single"), _row(step, "pair")
-    if any(len(field(step, name, list)) != 2 for name in ("cls", "sep")):
-        damaged(f"a token of {kind} is not a text and an id")
-    start, end = step["cls"][1], step["sep"][1]
-    single = ((start, 0), (FIRST_TEXT, 0), (end, 0))
-    if kind == "RobertaProcessing":
-        return single, (*single, (end, 0), (SECOND_TEXT, 0), (end, 0))
-    return single, (*single, (SECOND_TEXT, 1), (end, 1))
+def _read_rows(step: Json) -> Rows:
+    return Rows(_read_row(step, field(step, "single", list)), _read_row(step, field(step, "pair", list, [])))
 
 
-def _with_texts(ids: list[Any], texts: list[Any]) -> list[tuple[int, Any]]:
-    if not all(type(token) is int and 0 <= token < 2**32 for token in ids):
-        damaged("the post-processor adds something that is not an id")
-    return list(zip(ids, itertools.chain(texts, itertools.repeat(None)), strict=False))
+def _write_rows(step: Any) -> Json | None:
+    if not isinstance(step, Rows):
+        return None
+    special: dict[str, Json] = {}
+
+    def item(slot: Slot) -> Json:
+        if slot.id < 0:
+            return {"Sequence": {"id": "A" if slot.id == FIRST_TEXT else "B", "type_id": slot.type_id}}
+        name = slot.text
+        while special.setdefault(name, {"id": name, "ids": [slot.id], "tokens": [slot.text]})["ids"] != [slot.id]:
+            name += f" {slot.id}"  # another id has this text
+        return {"SpecialToken": {"id": name, "type_id": slot.type_id}}
+
+    return {"single": list(map(item, step.single)), "pair": list(map(item, step.pair)), "special_tokens": special}
+
+
+def _read_trimming(step: Json) -> TrimSpans:
+    return TrimSpans(bool(step.get("trim_offsets")), field(step, "add_prefix_space", bool, True))
+
+
+def _trimming_options(step: Separators | TrimSpans) -> Json:
+    return {"trim_offsets": step.trims, "add_prefix_space": step.expects_prefix}
+
+
+def _write_trimming(step: Any) -> Json | None:
+    return _trimming_options(step) | {"use_regex": True} if isinstance(step, TrimSpans) else None
+
+
+def _read_separator(step: Json, name: str) -> Slot:
+    if len(field(step, name, list)) != 2:
+        damaged(f"the post-processor's {name} is not a text and an id")
+    text, token = step[name]
+    return _slot(token, 0, text)
+
+
+def _read_bert(step: Json) -> Separators:
+    return Separators(_read_separator(step, "cls"), _read_separator(step, "sep"))
+
+
+def _separator_options(step: Separators) -> Json:
+    return {"sep": [step.end.text, step.end.id], "cls": [step.start.text, step.start.id]}
+
+
+def _write_bert(step: Any) -> Json | None:
+    return _separator_options(step) if isinstance(step, Separators) and not step.as_roberta else None
+
+
+def _read_roberta(step: Json) -> Separators:
+    trimming = _read_trimming(step)
+    return _read_bert(step)._replace(as_roberta=True, trims=trimming.trims, expects_prefix=trimming.expects_prefix)
+
+
+def _write_roberta(step: Any) -> Json | None:
+    is_roberta = isinstance(step, Separators) and step.as_roberta
+    return _separator_options(step) | _trimming_options(step) if is_roberta else None
+
+
+KINDS = {
+    "TemplateProcessing": Kind(_read_rows, _write_rows),
+    "ByteLevel": Kind(_read_trimming, _write_trimming),
+    "BertProcessing": Kind(_read_bert, _write_bert),
+    "RobertaProcessing": Kind(_read_roberta, _write_roberta),
+}
 
 
 def read(post_processor: Any) -> Template:
-    before: list[tuple[int, Any]] = []
-    after: list[tuple[int, Any]] = []
-    trims, complete, rows = [], True, []
-    for kind, step in steps_of({"post_processor": post_processor}, "post_processor"):
-        if kind not in ("ByteLevel", "RobertaProcessing", "BertProcessing", "TemplateProcessing"):
-            unsupported(f"the post-processor {kind}")
-        complete &= not (before or after)
-        if kind in ("ByteLevel", "RobertaProcessing") and step.get("trim_offsets"):
-            trims.append(field(step, "add_prefix_space", bool, True))
-        if kind == "TemplateProcessing":
-            first: list[tuple[int, Any]] = []
-            side, items = first, field(step, "single", list)
-            for item in items:
-                if special := field(item, "SpecialToken", dict, None):
-                    known = field(field(step, "special_tokens", dict), field(special, "id", str), dict)
-                    side += _with_texts(field(known, "ids", list), field(known, "tokens", list))
-                else:
-                    side = after
-            before[:0] = first
-            texts = [item.get("Sequence") for item in items if "Sequence" in item]
-            typed = any(field(part, "type_id", int, 0) for item in items for part in item.values())
-            complete &= texts == [{"id": "A", "type_id": 0}] and not typed
-        elif kind != "ByteLevel":
-            start, end = field(step, "cls", list), field(step, "sep", list)
-            before[:0] = _with_texts(start[1:2], start[:1])
-            after += _with_texts(end[1:2], end[:1])
-        rows += [] if kind == "ByteLevel" else [_rows(kind, step)]
-    ids = (tuple(token for token, _ in side) for side in (before, after))
-    source = json.dumps(post_processor) if post_processor else None
-    layout = rows[0] if len(rows) == 1 else (None, None) if rows else ()
-    return Template(next(ids), next(ids), (*before, *after), tuple(trims), complete, source, *layout)
+    return Template(json_steps.read_stage({"post_processor": post_processor}, "post_processor", KINDS))
 
 
-def of_rows(single: list[tuple[Marker | str, int]], pair: list[tuple[Marker | str, int]]) -> dict[str, Any]:
-    """A post-processor. Each item is a marker, or "A" or "B" for a text, with its type id."""
-    markers = dict(item for item, _ in single + pair if not isinstance(item, str))
-
-    def items(row: list[tuple[Marker | str, int]]) -> list[dict[str, Any]]:
-        return [
-            {"Sequence": {"id": item, "type_id": type_id}}
-            if isinstance(item, str)
-            else {"SpecialToken": {"id": item[0], "type_id": type_id}}
-            for item, type_id in row
-        ]
-
-    special = {text: {"id": text, "ids": [token], "tokens": [text]} for text, token in markers.items()}
-    return {"type": "TemplateProcessing", "single": items(single), "pair": items(pair), "special_tokens": special}
-
-
-def around_each_text(before: Marker | None, after: Marker | None) -> dict[str, Any] | None:
-    """The post-processor of a model that adds BOS, EOS or both."""
-    first, second = ([(item, type_id) for item in (before, text, after) if item] for type_id, text in enumerate("AB"))
-    return of_rows(first, first + second) if before or after else None
-
-
-def starting_with(text: str, token: int) -> Template:
-    return read(around_each_text((text, token), None))
-
-
-def with_separator(kind: str, start: Marker, end: Marker) -> dict[str, Any]:
-    """BertProcessing or RobertaProcessing."""
-    options = {"trim_offsets": True, "add_prefix_space": False} if kind == "RobertaProcessing" else {}
-    return {"type": kind, "sep": list(end), "cls": list(start), **options}
+def write(template: Template) -> Json | None:
+    return json_steps.write_stage(template.steps, "post_processor", KINDS)

@@ -11,20 +11,10 @@ import json
 from collections.abc import Callable, Collection
 from typing import Any
 
-from fastbpe._spec import (
-    AddedToken,
-    Decoding,
-    MarkSpaces,
-    MergeList,
-    Normalization,
-    NormalizerStep,
-    PackedTokens,
-    PrefixSpace,
-    Spec,
-    Split,
-    Template,
-    UnicodeForm,
-)
+from fastbpe._spec import AddedToken, Spec, reserved_tokens
+from fastbpe._spec.models import Bpe, MergeList, PackedTokens
+from fastbpe._spec.steps import Decoding, MarkSpaces, Normalization, NormalizerStep, PrefixSpace, Split, UnicodeForm
+from fastbpe._spec.template import Template
 
 _SIDES = ("padding_side", "truncation_side")
 
@@ -65,22 +55,29 @@ def sides_from(stored: Collection[str]) -> dict[str, Any]:
     return {name: "left" if name in stored else "right" for name in _SIDES}
 
 
+def token_lists(spec: Spec) -> tuple[dict[str, int], tuple[AddedToken, ...]]:
+    """Both versions store the reserved tokens by name, apart from the others."""
+    reserved = {token.text: token.id for token in spec.added_tokens if token.reserved}
+    return reserved, tuple(token for token in spec.added_tokens if not token.reserved)
+
+
 def holds(spec: Spec) -> bool:
     splits = () if isinstance(spec.pattern, str) else spec.pattern
-    # Steps of different types can be equal as tuples.
+    decoding = spec.decoding
+    flags = _to_flags(spec.normalization)
     return (
-        spec.source is None
-        and spec.model is None
-        and spec.decoding == Decoding(*spec.decoding[:3])
-        and _to_flags(spec.normalization)["normal_form"] in ("", "NFC", "NFKC")
-        and all(split == Split(*split[:3]) for split in splits)
-        and repr(_from_flags(_to_flags(spec.normalization))) == repr(spec.normalization)
+        isinstance(spec.model, Bpe)
+        and decoding == Decoding(decoding.strips_space, decoding.keep_space, decoding.skips_end_characters)
+        and all(split == Split(split.pattern, split.behavior, split.invert) for split in splits)
+        and flags["normal_form"] in ("", "NFC", "NFKC")
+        and _from_flags(flags) == spec.normalization
     )
 
 
 def serialize(spec: Spec) -> bytes:
-    """A line of JSON, and then the vocabulary's arrays."""
-    tokens, decoding = spec.tokens.packed(), spec.decoding
+    """Returns a line of JSON, and then the vocabulary's arrays. The Spec must have no template."""
+    tokens, decoding = spec.model.tokens.packed(), spec.decoding
+    reserved, added = token_lists(spec)
     merges = tokens.merge_list
     parts = [tokens.text, tokens.lengths, tokens.ids, *((merges.merges, merges.uses) if merges else ())]
     header: dict[str, Any] = {
@@ -88,7 +85,7 @@ def serialize(spec: Spec) -> bytes:
         "pattern": spec.pattern
         if isinstance(spec.pattern, str)
         else [{"pattern": split.pattern, "behavior": split.behavior, "invert": split.invert} for split in spec.pattern],
-        "special_tokens": spec.special_tokens,
+        "special_tokens": reserved,
         "added_tokens": [
             {
                 "text": token.text,
@@ -99,7 +96,7 @@ def serialize(spec: Spec) -> bytes:
                 "lstrip": token.lstrip,
                 "rstrip": token.rstrip,
             }
-            for token in spec.added_tokens
+            for token in added
         ],
         "shape": _to_flags(spec.normalization),
         "decoding": {
@@ -109,7 +106,7 @@ def serialize(spec: Spec) -> bytes:
         },
         "bos_token_id": spec.bos_token_id,
         "eos_token_id": spec.eos_token_id,
-        "post_processor": spec.template.source,
+        "post_processor": None,
         "merge_list": merges and {"by_character": merges.by_character, "whole_pieces": merges.whole_pieces},
         "sizes": list(map(len, parts)),
     }
@@ -130,14 +127,13 @@ def deserialize(data: bytes, read_template: Callable[[Any], Template]) -> Spec:
     return Spec(
         header["name"],
         pattern if isinstance(pattern, str) else tuple(Split(**split) for split in pattern),
-        PackedTokens(text, lengths, ids, merge_list),
-        header["special_tokens"],
-        tuple(AddedToken(**token) for token in header["added_tokens"]),
+        Bpe(PackedTokens(text, lengths, ids, merge_list)),
+        (*reserved_tokens(header["special_tokens"]), *(AddedToken(**token) for token in header["added_tokens"])),
         _from_flags(header["shape"]),
         Decoding(**decoding | {"keep_space": tuple(decoding["keep_space"])}),
+        read_template(json.loads(post_processor or "null")),
         header["bos_token_id"],
         header["eos_token_id"],
-        read_template(json.loads(post_processor)) if post_processor else Template(),
-        pad_token_id=header.get("pad_token_id"),
+        header.get("pad_token_id"),
         **sides_from(header.get("left_sides", ())),
     )

@@ -1,34 +1,58 @@
-"""Version 2 of the stored form of a Spec, for those that version 1 cannot hold.
+"""Versions 2 and 3 of the stored form of a Spec, for those that version 1 cannot hold.
 
 Each value is stored under the name of its type, and a field that has its default is left out. So a new field with a
-default changes no stored bytes, but no type or field may be renamed, and no default changed.
+default changes no stored bytes, but no type or field may be renamed, and no default changed. Version 2 holds a
+template as the JSON of a post-processor, and version 3 as typed steps.
 """
 
 from __future__ import annotations
 
 import itertools
 import json
-from typing import Any, get_args
+from collections.abc import Callable
+from typing import Any, NamedTuple, get_args
 
-from fastbpe._spec import (
-    AddedToken,
-    DecoderStep,
-    Decoding,
-    MergeList,
-    Normalization,
-    NormalizerStep,
-    PackedTokens,
-    PieceModel,
-    Spec,
-    Split,
-    Template,
-)
+from fastbpe._spec import AddedToken, Pattern, Spec, reserved_tokens
+from fastbpe._spec.models import NO_TOKENS, Bpe, MergeList, PackedTokens, PieceModel
+from fastbpe._spec.steps import DecoderStep, Decoding, Normalization, NormalizerStep, Split
 from fastbpe._spec.stored import version_1
+from fastbpe._spec.template import Slot, Template, TemplateStep
 
-_STEPS = [kind for union in (NormalizerStep, DecoderStep, PieceModel) for kind in get_args(union)]
-_TYPES: dict[str, Any] = {
-    kind.__name__: kind for kind in (Spec, MergeList, AddedToken, Split, Normalization, Decoding, Template, *_STEPS)
-}
+
+class _StoredSpec(NamedTuple):
+    """The fields that are stored under the name "Spec"."""
+
+    name: str
+    pattern: Pattern
+    tokens: PackedTokens
+    special_tokens: dict[str, int]  # the reserved tokens
+    added_tokens: tuple[AddedToken, ...] = ()
+    normalization: Normalization = Normalization()
+    decoding: Decoding = Decoding()
+    bos_token_id: int | None = None
+    eos_token_id: int | None = None
+    template: Template = Template()
+    source: str | None = None  # the steps again, as JSON; nothing needs it
+    model: PieceModel | None = None  # without its tokens, or None for plain BPE
+    pad_token_id: int | None = None
+    left_sides: tuple[str, ...] = ()
+
+
+_MODELS = get_args(PieceModel)
+_KINDS = [
+    *(MergeList, AddedToken, Split, Normalization, Decoding, Template, Slot, *_MODELS),
+    *(kind for union in (NormalizerStep, DecoderStep, TemplateStep) for kind in get_args(union)),
+]
+_TYPES: dict[str, Any] = {"Spec": _StoredSpec} | {kind.__name__: kind for kind in _KINDS}
+_NAMES = {kind: name for name, kind in _TYPES.items()}
+
+
+def _stored_fields(value: Any) -> list[tuple[str, Any]]:
+    defaults = value._field_defaults
+    fields = {name: one for name, one in value._asdict().items() if name not in defaults or one != defaults[name]}
+    if isinstance(value, _MODELS):
+        del fields["tokens"]
+    return sorted(fields.items())
 
 
 def _to_json(value: Any, blobs: list[bytes]) -> Any:
@@ -40,44 +64,69 @@ def _to_json(value: Any, blobs: list[bytes]) -> Any:
     if isinstance(value, PackedTokens):
         return {"PackedTokens": _to_json((value.text, value.lengths, value.ids, value.merge_list), blobs)}
     if hasattr(value, "_fields"):
-        defaults = value._field_defaults
-        fields = [(name, one) for name, one in value._asdict().items() if name not in defaults or one != defaults[name]]
-        return {type(value).__name__: {name: _to_json(one, blobs) for name, one in sorted(fields)}}
+        return {_NAMES[type(value)]: {name: _to_json(one, blobs) for name, one in _stored_fields(value)}}
     return [_to_json(item, blobs) for item in value] if isinstance(value, tuple) else value
 
 
-def _from_json(value: Any, blobs: list[bytes]) -> Any:
+def _from_json(value: Any, blobs: list[bytes], read_template: Callable[[Any], Template]) -> Any:
     if isinstance(value, list):
-        return tuple(_from_json(item, blobs) for item in value)
+        return tuple(_from_json(item, blobs, read_template) for item in value)
     if not isinstance(value, dict):
         return value
     ((kind, content),) = value.items()
     if kind in ("blob", "dict"):
         return blobs[content] if kind == "blob" else dict(content)
     if kind == "PackedTokens":
-        return PackedTokens(*_from_json(content, blobs))
+        return PackedTokens(*_from_json(content, blobs, read_template))
+    if kind == "Template" and "source" in content:
+        return read_template(json.loads(content["source"]))
     if kind not in _TYPES or not content.keys() <= set(_TYPES[kind]._fields):
         raise ValueError(f"This Encoding has a {kind!r:.60} that a later release wrote. Upgrade fastbpe.")
-    return _TYPES[kind](**{name: _from_json(one, blobs) for name, one in content.items()})
+    fields = {name: _from_json(one, blobs, read_template) for name, one in content.items()}
+    return _TYPES[kind](NO_TOKENS, **fields) if _TYPES[kind] in _MODELS else _TYPES[kind](**fields)
 
 
 def serialize(spec: Spec) -> bytes:
-    """A line of JSON, and then the arrays that it refers to."""
-    blobs: list[bytes] = []
-    content = _to_json(spec._replace(tokens=spec.tokens.packed(), **version_1.sides_from(())), blobs)
-    if sides := version_1.left_sides(spec):
-        content["Spec"]["left_sides"] = sides
-    return b"".join(
-        (json.dumps({"spec": content, "sizes": list(map(len, blobs))}, default=str).encode(), b"\n", *blobs)
+    """Returns a line of JSON, and then the arrays that it refers to."""
+    reserved, added = version_1.token_lists(spec)
+    stored = _StoredSpec(
+        name=spec.name,
+        pattern=spec.pattern,
+        tokens=spec.model.tokens.packed(),
+        special_tokens=reserved,
+        added_tokens=added,
+        normalization=spec.normalization,
+        decoding=spec.decoding,
+        bos_token_id=spec.bos_token_id,
+        eos_token_id=spec.eos_token_id,
+        template=spec.template,
+        model=None if isinstance(spec.model, Bpe) else spec.model,
+        pad_token_id=spec.pad_token_id,
+        left_sides=version_1.left_sides(spec),
     )
+    blobs: list[bytes] = []
+    header = {"spec": _to_json(stored, blobs), "sizes": list(map(len, blobs))}
+    return b"".join((json.dumps(header, default=str).encode(), b"\n", *blobs))
 
 
-def deserialize(data: bytes) -> Spec:
+def deserialize(data: bytes, read_template: Callable[[Any], Template] = Template) -> Spec:
+    """`read_template` is needed only for version 2."""
     line, _, data = data.partition(b"\n")
     header = json.loads(line)
     ends = itertools.accumulate(header["sizes"], initial=0)
-    sides = version_1.sides_from(header["spec"].get("Spec", {}).pop("left_sides", ()))
-    spec = _from_json(header["spec"], [data[start:end] for start, end in itertools.pairwise(ends)])
-    if not isinstance(spec, Spec):
+    stored = _from_json(header["spec"], [data[start:end] for start, end in itertools.pairwise(ends)], read_template)
+    if not isinstance(stored, _StoredSpec):
         raise TypeError("it holds no tokenizer")
-    return spec._replace(**sides)
+    return Spec(
+        stored.name,
+        stored.pattern,
+        Bpe(stored.tokens) if stored.model is None else stored.model._replace(tokens=stored.tokens),
+        (*reserved_tokens(stored.special_tokens), *stored.added_tokens),
+        stored.normalization,
+        stored.decoding,
+        stored.template,
+        stored.bos_token_id,
+        stored.eos_token_id,
+        stored.pad_token_id,
+        **version_1.sides_from(stored.left_sides),
+    )

@@ -13,7 +13,7 @@ import numpy as np
 import numpy.typing as npt
 
 from fastbpe import _core
-from fastbpe._encoding.outputs import as_array
+from fastbpe._util.arrays import as_array
 
 KEYS = 1 << 62  # every random number is below this, so it fits an int64
 Numbers: TypeAlias = "npt.NDArray[np.int64]"

@@ -18,7 +18,6 @@ cdef class Engine:
     cdef Model model
     cdef readonly PieceModel piece_model  # None for BPE on the vocabulary's tables
     cdef Piecewise piecewise
-    cdef object make_exact  # gives an engine with the pieces and the origins that tokenizers has
     cdef Vocabulary first_forms
     cdef DecodeRules decode_rules
     cdef Block keep_space
@@ -35,11 +34,12 @@ cdef class Engine:
     def __cinit__(
         self, SpecialTokens specials not None, Normalizer normalizer not None, Splitter splitter not None,
         Vocabulary vocabulary not None, decoding, default_threads, PieceModel piece_model=None,
-        int pieces=EXACT_PIECES, make_exact=None,
+        int pieces=EXACT_PIECES,
     ):
         """See `assembly.build_engine`."""
         self.specials, self.normalizer, self.splitter, self.vocabulary = specials, normalizer, splitter, vocabulary
-        self.model, self.piece_model, self.make_exact = bpe_model(&vocabulary.tables), piece_model, make_exact
+        self.model, self.piece_model = bpe_model(&vocabulary.tables), piece_model
+        self.request.word_starts = splitter.word_starts
         if piece_model is not None:
             self.use_piece_model(pieces)
         self.longest_token = max(vocabulary.tables.header.longest_token, specials.longest, <size_t>1)
@@ -62,9 +62,6 @@ cdef class Engine:
             self.request.only_replaces = all([type(step) is ReplaceCharacterStep for step in normalizer.steps])
         self.set_decoding(decoding)
 
-    cdef Engine exact(self):
-        return self.make_exact() if self.make_exact else self
-
     cdef int use_piece_model(self, int pieces) except -1:
         cdef PieceModel model = self.piece_model
         if model.functions.encode == NULL:
@@ -74,6 +71,8 @@ cdef class Engine:
             raise ValueError("The model is for other special tokens.")
         self.piecewise = Piecewise(model.functions, guards, EXACT_PIECES if model.by_byte else pieces)
         self.model = piecewise_model(&self.piecewise)
+        if self.piecewise.pieces != EXACT_PIECES:
+            self.request.word_starts = PIECES_WITH_TEXT
         return 0
 
     cdef int set_decoding(self, decoding) except -1:
@@ -134,14 +133,7 @@ cdef class Engine:
         if worker == NULL:
             return
         worker.batch.interrupt = NULL
-        trim(&worker.text)
-        if self.request.normalization != NULL:
-            trim_preparer(&worker.preparer, self.request.normalization.presplits)
-        trim_split_memory(&worker.split_memory)
-        trim(&worker.ids)
-        trim(&worker.batch.spill)
-        trim(&worker.batch.scratch)
-        trim(&worker.batch.work)
+        trim_worker(worker)
         if worker.lookup.cache.limit == atomic_load(&self.cache_limit):
             for i in range(atomic_load(&self.idle_slots)):
                 if atomic_put_if_empty(&self.idle[i], worker):
@@ -153,6 +145,12 @@ cdef class Engine:
         if policy.actions is not None:
             request.actions = <const uint8_t*>PyBytes_AS_STRING(policy.actions)
         return request
+
+    cdef inline void ask_for(self, Request* request, int wanted) noexcept:
+        request.wanted = wanted
+        if wants_spans(request):  # only prepared text has traces
+            request.normalization = &self.normalizer.normalization
+            request.only_replaces = False
 
     cdef inline Decoder decoder(self, bint skip_special) noexcept:
         return Decoder(

@@ -1,4 +1,4 @@
-# Encoding and counting a single text: short ones directly, and long ones as a job.
+# Encoding, aligning and counting a single text: short ones directly, and long ones as a job.
 
 cdef enum:
     # Up to this many code units the GIL is kept: getting it back can take far longer than the work.
@@ -11,10 +11,11 @@ cdef inline bint is_short(Engine engine, const Text* text) noexcept:
     return text.length <= SHORT_TEXT and not engine.backtracks
 
 
-cdef Worker* encode_short(Engine engine, Policy policy, const Text* text, bint continues) except NULL:
+cdef Worker* encode_short(Engine engine, Policy policy, const Text* text, bint continues, int wanted=IDS) except NULL:
     """Returns a worker that holds the ids."""
     cdef Request request = engine.request_for(policy)
-    cdef Section section = Section(text[0], 0, continues, True, 0)
+    cdef Section section = Section(text[0], 0, continues, True, 0, 0)
+    engine.ask_for(&request, wanted)
     cdef Worker* worker = engine.take_worker()
     if worker != NULL and encode_sections(worker, &request, &section, 1):
         return worker
@@ -55,6 +56,41 @@ cdef list encode_to_list(Engine engine, Policy policy, string):
         return to_list(<uint32_t*>worker.ids.data, worker.id_count)
     finally:
         engine.return_worker(worker)
+
+
+cdef tuple encode_to_spans(Engine engine, Policy policy, string, bint continues, int wanted):
+    """Returns the ids, their spans, and for an ALIGNMENT their word numbers."""
+    cdef Text text
+    cdef Job job
+    cdef Block ids, spans
+    require_str(string, &text)
+    if not is_short(engine, &text):
+        job = job_for_range(engine, policy, string, 0, text.length, continues)
+        engine.ask_for(&job.request, wanted)
+        ids = job.run_to_block(sizeof(uint32_t))
+        return ids, job.spans, job.words
+    cdef Worker* worker = encode_short(engine, policy, &text, continues, wanted)
+    cdef Section section = Section(text, 0, 0, True, 0, worker.id_count)
+    try:
+        ids = copied_block(worker.ids.data, worker.id_count * sizeof(uint32_t))
+        spans = new_block(2 * worker.id_count * sizeof(int64_t))
+        copy_spans(<int64_t*>spans.buffer.data, worker, &engine.request, &section, 0)
+        return ids, spans, copied_block(worker.words.data, ids.size) if wanted == ALIGNMENT else None
+    finally:
+        engine.return_worker(worker)
+
+
+def encode_with_spans(Engine engine not None, string, allowed_special, bint continues=False):
+    """Returns uint32 ids, and for each the int64 start and end of the characters that it touches.
+
+    `continues` says that the string was divided from a longer text.
+    """
+    return encode_to_spans(engine, engine.specials.lenient(allowed_special), string, continues, SPANS)[:2]
+
+
+def align(Engine engine not None, string):
+    """Returns the int64 spans and the uint32 word numbers that tokenizers gives a text, before any post-processor."""
+    return encode_to_spans(engine, engine.specials.lenient("all"), string, False, ALIGNMENT)[1:]
 
 
 cdef Py_ssize_t count_range(

@@ -80,6 +80,15 @@ cdef Block copied_block(const void* data, size_t size):
     return block
 
 
+cdef Block shortened(Block block, size_t size):
+    if block.buffer.capacity <= KEPT_SCRATCH:
+        # Shrinking a small block in place would have malloc map fresh pages for every call.
+        return copied_block(block.buffer.data, size)
+    resize(&block.buffer, size)
+    block.size = size
+    return block
+
+
 cdef Block uint32_block(list values):
     cdef Block block = new_block(sizeof(uint32_t) * len(values))
     cdef Py_ssize_t i

@@ -109,3 +109,11 @@ cdef bint is_valid_utf8(const uint8_t* text, size_t size) noexcept nogil:
 
 cdef bint is_utf8_bytes(bytes data):
     return is_valid_utf8(data, len(data))
+
+
+cdef size_t count_characters(const Text* text) noexcept nogil:
+    cdef size_t at, count = text.length
+    if text.form == UTF8:
+        for at in range(text.length):
+            count -= is_continuation(text.data[at])
+    return count

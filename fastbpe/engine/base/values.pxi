@@ -16,6 +16,10 @@ cdef inline size_t form_of(const Value* value) noexcept nogil:
     return (<const uint8_t*>value)[15]
 
 
+cdef inline size_t count_of(const Value* value) noexcept nogil:
+    return <uint32_t>value.high if form_of(value) == ELSEWHERE else form_of(value)
+
+
 cdef inline Value value_elsewhere(const uint32_t* ids, size_t count) noexcept nogil:
     return Value(<uintptr_t>ids, <uint64_t>ELSEWHERE << 56 | count)
 

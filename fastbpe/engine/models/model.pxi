@@ -35,15 +35,15 @@ cdef struct Model:
     # Sets the batch's value for each of the misses, or else its fault. A piece has at most one id for each byte,
     # and one more.
     void (*encode)(const void*, Batch*, const Miss*, size_t) noexcept nogil
-    # How many bytes a token covers, given the text where it starts and that text's length. For offsets.
-    # It returns 0 if the model dropped the first byte. NULL in a piecewise model, which gives ranges of its own.
-    size_t (*token_length)(const void*, uint32_t, const uint8_t*, size_t) noexcept nogil
+    # Given a piece and the ids that it has, writes which of its bytes each id covers: a start and an end, with at
+    # least one byte between them. It returns False after it has set the batch's fault.
+    bint (*find_ranges)(const void*, Batch*, size_t, const uint32_t*, size_t, uint32_t*) noexcept nogil
     # Whether a long piece may be cut into parts that are encoded alone, which suits the cache better.
     bint (*may_cut)(const void*, const uint8_t*, size_t) noexcept nogil
     # Writes the cuts between the characters that start in text[at:stop], and returns how many.
     size_t (*find_cuts)(const void*, const uint8_t*, size_t, size_t, uint32_t*) noexcept nogil
     bint parts_differ  # a part can have other ids than a piece with the same bytes
-    size_t longest_token  # an upper bound on `token_length`; 0 if there is none
+    size_t longest_token  # an upper bound on the bytes that a token covers; 0 if there is none
     # For a miss, the model first reads `index[hashed >> 32 & index_mask]`. Fetching that early hides the wait.
     const uint32_t* index
     size_t index_mask

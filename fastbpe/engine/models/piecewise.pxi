@@ -25,22 +25,36 @@ cdef struct PieceCall:
 cdef struct PieceFunctions:
     const void* data
     void (*encode)(const void*, PieceCall*) noexcept nogil  # The text is never empty.
+    # For each id, the bytes that it covers at the start of a piece, and then elsewhere. 0 means that it varies.
+    const uint32_t* lengths
+    bint drops  # some text gets no id
 
 
 cdef class PieceModel:
     """The base of the models that Python can make. Each subclass fills in `functions`."""
 
     cdef PieceFunctions functions
-    cdef Block guards
+    cdef Block guards, lengths
     cdef size_t id_limit
     cdef bint by_byte  # a character is one byte
 
     cdef int set_up(self, size_t id_limit, dict guards, bint by_byte) except -1:
         self.guards, self.id_limit, self.by_byte = new_block(id_limit * sizeof(int32_t)), id_limit, by_byte
         memset(self.guards.buffer.data, 0xFF, self.guards.size)
+        self.lengths = zeroed_block(2 * id_limit * sizeof(uint32_t))
+        self.functions.lengths = <uint32_t*>self.lengths.buffer.data
         for token, index in guards.items():
             (<int32_t*>self.guards.buffer.data)[self.checked(token)] = index
         return 0
+
+    cdef int set_lengths(self, dict tokens, bint starts_piece) except -1:
+        for text, token in tokens.items():
+            self.set_length(self.checked(token), starts_piece, len(text))
+        return 0
+
+    cdef void set_length(self, uint32_t token, bint starts_piece, size_t length) noexcept:
+        if token != NO_ID:
+            (<uint32_t*>self.lengths.buffer.data)[2 * <size_t>token + (not starts_piece)] = length
 
     cdef int64_t checked(self, token) except -1:
         """None becomes NO_ID."""
@@ -93,15 +107,25 @@ cdef struct Piecewise:
     int pieces
 
 
-cdef inline bint take_word(PieceCall* call, int pieces, Buffer* copy) noexcept nogil:
-    """False if there is none."""
+cdef inline size_t leading_space(const uint8_t* text, size_t length) noexcept nogil:
     cdef size_t at = 0
-    while at < call.length and is_white_space(call.text + at):
-        at += character_size(call.text[at])
-    call.text, call.length = call.text + at, call.length - at
+    while at < length and is_white_space(text + at):
+        at += character_size(text[at])
+    return at
+
+
+cdef inline size_t mark_size(const uint8_t* word) noexcept nogil:
+    return 3 if decode_character(word) == SPACE_MARK else 0
+
+
+cdef inline bint take_word(PieceCall* call, int pieces, Buffer* copy) noexcept nogil:
+    """Replaces the call's piece by the word in it. False if there is none."""
+    cdef size_t at = leading_space(call.text, call.length)
+    call.text += at
+    call.length -= at
     if pieces == SPACED_WORDS or not call.length:
         return call.length != 0
-    at = 3 if decode_character(call.text) == SPACE_MARK else 0
+    at = mark_size(call.text)
     if not reserve(copy, call.length + PADDING):
         call.fault = NO_MEMORY
         return False
@@ -136,9 +160,68 @@ cdef void piecewise_encode(const void* data, Batch* batch, const Miss* misses, s
         call.ids += call.count
 
 
+cdef inline bint ranges_by_lengths(
+    const PieceFunctions* model, size_t length, const uint32_t* ids, size_t count, uint32_t* ranges
+) noexcept nogil:
+    """False if the ids alone do not tell, as with an unknown token."""
+    cdef size_t i, size, at = 0
+    for i in range(count):
+        size = length if count == 1 and not model.drops else model.lengths[2 * <size_t>ids[i] + (i != 0)]
+        if not size:
+            return False
+        ranges[2 * i] = at
+        at += size
+        ranges[2 * i + 1] = at
+    return at == length
+
+
+cdef bint ranges_by_encoding(
+    const Piecewise* model, Batch* batch, const uint8_t* text, size_t length, size_t count, uint32_t* ranges
+) noexcept nogil:
+    cdef PieceCall call = PieceCall(
+        text, length, NULL, NULL, 0, &batch.scratch, batch.interrupt, batch.actions, model.guards, False, 0
+    )
+    if model.pieces != EXACT_PIECES:
+        take_word(&call, model.pieces, &batch.work)
+    if call.fault or not reserve(&batch.spill, 3 * call.length * sizeof(uint32_t)):
+        batch.fault.kind = NO_MEMORY
+        return False
+    call.ids = <uint32_t*>batch.spill.data
+    call.ranges = call.ids + call.length
+    model.functions.encode(model.functions.data, &call)
+    memcpy(ranges, call.ranges, 2 * min(count, call.count) * sizeof(uint32_t))
+    batch.fault.kind = call.fault
+    return not call.fault
+
+
+cdef bint piecewise_find_ranges(
+    const void* data, Batch* batch, size_t piece, const uint32_t* ids, size_t count, uint32_t* ranges
+) noexcept nogil:
+    cdef const Piecewise* model = <const Piecewise*>data
+    cdef const uint8_t* text = piece_text(batch, piece)
+    cdef size_t i, length = piece_length(batch, piece)
+    cdef size_t skipped = 0 if model.pieces == EXACT_PIECES else leading_space(text, length)
+    cdef size_t mark = mark_size(text + skipped) if model.pieces == MARKED_WORDS else 0
+    cdef size_t word_length = length - skipped - mark + (model.pieces == MARKED_WORDS)
+    if not ranges_by_lengths(&model.functions, word_length, ids, count, ranges):
+        if not ranges_by_encoding(model, batch, text, length, count, ranges):
+            return False
+    if model.pieces == MARKED_WORDS:
+        # The model saw a space in place of the mark, or before the word. It stands for the first character.
+        for i in range(count):
+            ranges[2 * i] = ranges[2 * i] + mark - 1 if ranges[2 * i] else 0
+            ranges[2 * i + 1] = max(ranges[2 * i + 1] + mark - 1, <size_t>1)
+    if skipped:
+        for i in range(2 * count):
+            ranges[i] += skipped
+    return True
+
+
 cdef bint never_cuts(const void* data, const uint8_t* piece, size_t length) noexcept nogil:
     return False
 
 
 cdef Model piecewise_model(const Piecewise* model) noexcept:
-    return Model(model, piecewise_encode, NULL, never_cuts, NULL, False, 0, <const uint32_t*>model, 0)
+    return Model(
+        model, piecewise_encode, piecewise_find_ranges, never_cuts, NULL, False, 0, <const uint32_t*>model, 0
+    )

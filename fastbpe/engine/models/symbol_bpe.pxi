@@ -149,4 +149,6 @@ cdef class SymbolBpeModel(PieceModel):
             (<PairEntry*>pair_entry(tables, merge[0], merge[1]))[0] = PairEntry(
                 <uint64_t>merge[0] << 32 | merge[1], merge[3], merge[2]
             )
-        self.functions = PieceFunctions(tables, symbol_bpe_encode)
+        self.functions.data = tables
+        self.functions.encode = symbol_bpe_encode
+        self.functions.drops = drops_unknown

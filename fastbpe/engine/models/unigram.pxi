@@ -157,4 +157,11 @@ cdef class UnigramModel(PieceModel):
             self.trie.units[i].score = NAN if token == NO_ID else INFINITY
             if token != NO_ID and (<int32_t*>self.guards.buffer.data)[token] < 0:
                 set_score(&self.trie.units[i], tables.scores[token])
-        self.functions = PieceFunctions(tables, unigram_encode)
+        self.set_lengths(tokens, True)
+        self.set_lengths(tokens, False)
+        for i in range(257):
+            token = tables.byte_ids[i] if i < 256 else tables.unknown
+            self.set_length(token, True, 0)
+            self.set_length(token, False, 0)
+        self.functions.data = tables
+        self.functions.encode = unigram_encode

@@ -43,7 +43,7 @@ cdef inline bint add_rope(const WordPieceTables* tables, PieceCall* call, uint32
 
 
 cdef bint match_plainly(const WordPieceTables* tables, PieceCall* call) noexcept nogil:
-    """Without the links, for offsets and for a word that spells a special token. False if the word is unknown."""
+    """Without the links, for ranges and for a word that spells a special token. False if the word is unknown."""
     cdef size_t start = 0, at, end
     cdef uint32_t node, token = NO_ID
     call.count = 0
@@ -115,7 +115,10 @@ cdef class WordPieceModel(PieceModel):
         )
         self.link()
         self.tables.ropes = <uint32_t*>self.ropes.buffer.data
-        self.functions = PieceFunctions(&self.tables, wordpiece_encode)
+        self.set_lengths(starting, True)
+        self.set_lengths(continuing, False)
+        self.functions.data = &self.tables
+        self.functions.encode = wordpiece_encode
 
     cdef int link(self) except -1:
         """Breadth first, so that the links of all shorter texts are known."""

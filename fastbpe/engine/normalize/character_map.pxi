@@ -68,7 +68,7 @@ cdef inline bint copy_unmapped(
     cdef size_t start, stop, limit
     while at[0] < source.length:
         start, limit = at[0], min(at[0] + 4 * CHECK_STEPS, source.length)
-        if map.has_plain_ascii and source.origins == NULL and source.text[start] < 0x80:
+        if map.has_plain_ascii and source.traces == NULL and source.text[start] < 0x80:
             if not reserve(&out.text, out.size + limit - start + PADDING):
                 return False
             at[0] = map_plain_ascii(map, source.text, start, limit, out.text.data + out.size)

@@ -16,8 +16,8 @@ cdef struct Precompiled:
 
 
 cdef struct Alignment:
-    # tokenizers gives origins by counting characters, which goes its own way around a deletion.
-    size_t at  # the next character of the source to give its origin
+    # tokenizers gives traces by counting characters, which goes its own way around a deletion.
+    size_t at  # the next character of the source to give its trace
     size_t last_start  # of the last character in the output
     bint last_is_extra  # that one stands for no character of the source
 
@@ -53,7 +53,7 @@ cdef bint replace_aligned(
     TextBuffer* out, TracedText source, Alignment* alignment, const uint8_t* old, size_t old_size, Rule rule
 ) noexcept nogil:
     cdef size_t i, at = 0, left = 0
-    if source.origins == NULL:
+    if source.traces == NULL:
         return extend(out, rule.text, rule.size, False)
     for i in range(old_size):
         left += not is_continuation(old[i])
@@ -64,7 +64,7 @@ cdef bint replace_aligned(
         at, left = at + character_size(rule.text[at]), left - (left != 0)
     while left and out.size and alignment.at < source.length:
         for i in range(alignment.last_start, out.size if alignment.last_is_extra else 0):
-            (<Origin*>out.origins.data)[i] = source.origins[alignment.at]
+            (<Trace*>out.traces.data)[i] = source.traces[alignment.at]
         alignment.at += character_size(source.text[alignment.at])
         left, alignment.last_is_extra = left - 1, False
     return True
@@ -103,7 +103,7 @@ cdef int apply_precompiled(
     cdef Alignment alignment = Alignment(0, 0, False)
     cdef size_t at = 0, end, start, count = 0
     while at < source.length:
-        if source.origins == NULL:
+        if source.traces == NULL:
             end = at
             if not copy_unmapped(step.map, source, &at, out, context.interrupt):
                 return STEP_FAILED

@@ -5,14 +5,14 @@ cdef struct Prefix:
     size_t size
     bint first_only  # only the first segment of a document gets it
     bint doubles  # a segment that already starts with it gets it too
-    bint by_origin  # "first" is any segment that starts with what the document's first character became
+    bint by_trace  # "first" is any segment that starts with what the document's first character became
 
 
 cdef int add_prefix(const void* data, TracedText source, TextBuffer* out, const StepContext* context) noexcept nogil:
     cdef const Prefix* prefix = <const Prefix*>data
     cdef bint added, first = context.first
-    if prefix.by_origin:
-        first = context.opens_document and source.origins != NULL and source.origins[0].start == 0
+    if prefix.by_trace:
+        first = context.opens_document and source.traces != NULL and source.traces[0].start == 0
     if context.continues or (prefix.first_only and not first):
         return UNCHANGED
     if not prefix.doubles and source.length >= prefix.size and memcmp(source.text, prefix.text, prefix.size) == 0:
@@ -33,7 +33,7 @@ cdef class PrefixStep(NormalizerStep):
     cdef Prefix prefix
     cdef bytes text
 
-    def __cinit__(self, str text not None, bint first_only, bint doubles, bint by_origin):
-        self.text, self.needs_origins = text.encode(), by_origin
-        self.prefix = Prefix(self.text, len(self.text), first_only, doubles, by_origin)
+    def __cinit__(self, str text not None, bint first_only, bint doubles, bint by_trace):
+        self.text, self.needs_traces = text.encode(), by_trace
+        self.prefix = Prefix(self.text, len(self.text), first_only, doubles, by_trace)
         self.functions = StepFunctions(&self.prefix, add_prefix, prefix_keeps_apart, 1, NULL, NULL)

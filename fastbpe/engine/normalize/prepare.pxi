@@ -3,31 +3,27 @@
 # Added tokens are searched for twice: in the caller's text, and then, for those that are marked as
 # normalized, in each segment after the early steps.
 
-cdef struct FoundToken:
-    Match match  # in the prepared text; with no token and no text, it only ends a piece of a presplit
-    Origin origin
-
-
 cdef struct Preparer:
     const Normalization* normalization
     const SpecialTable* specials
     const uint8_t* actions
     InterruptCheck* interrupt
     TextBuffer out
-    Buffer found
+    Buffer found  # each Match in the prepared text; one with no token and no text only ends a piece of a presplit
     size_t found_count
     bint opens_document
+    bint aligns_exactly  # as in StepContext
     Fault fault
     Buffer scratch
-    Buffer origins
+    Buffer traces
     TextBuffer buffers[4 + 2 * MAX_PRESPLITS]  # two for the early steps, the late ones, and those after each presplit
     SplitMemory split_memory[MAX_PRESPLITS + 1]  # the last is for the other steps
 
 
-cdef inline bint add_match(Preparer* preparer, Match match, Origin origin) noexcept nogil:
-    if not reserve(&preparer.found, (preparer.found_count + 1) * sizeof(FoundToken)):
+cdef inline bint add_match(Preparer* preparer, Match match) noexcept nogil:
+    if not reserve(&preparer.found, (preparer.found_count + 1) * sizeof(Match)):
         return False
-    (<FoundToken*>preparer.found.data)[preparer.found_count] = FoundToken(match, origin)
+    (<Match*>preparer.found.data)[preparer.found_count] = match
     preparer.found_count += 1
     return True
 
@@ -36,7 +32,7 @@ cdef bint add_found(Preparer* preparer, TracedText source, int32_t token) noexce
     # Many tokens can take the same white space, so a placeholder stands for it.
     cdef bint strips = preparer.specials.flags[token] & (LSTRIP | RSTRIP)
     cdef Match match = Match(preparer.out.size, preparer.out.size + (1 if strips else source.length), token)
-    if not add_match(preparer, match, origin_of(source)):
+    if not add_match(preparer, match):
         return False
     return append_instead(&preparer.out, source, b"?", 1) if strips else append(&preparer.out, source)
 
@@ -62,7 +58,7 @@ cdef bint add_pieces(
             if not ends_gap(ends[i]):
                 if not add_late(preparer, part_of(text, at, ends[i]), step + 1, depth + 1, context):
                     return False
-                if not add_match(preparer, Match(preparer.out.size, preparer.out.size, -1), Origin(0, 0)):
+                if not add_match(preparer, Match(preparer.out.size, preparer.out.size, -1)):
                     return False
             at = ends[i] & MAX_STAGED
         if count > 64 and should_stop(preparer.interrupt):
@@ -97,7 +93,7 @@ cdef bint prepare_text(Preparer* preparer, TracedText source, bint late, bint fi
         True, 0, 0, 0,
     )
     cdef StepContext context = StepContext(
-        first, continues, preparer.opens_document, preparer.normalization.aligns_exactly, &preparer.scratch,
+        first, continues, preparer.opens_document, preparer.aligns_exactly, &preparer.scratch,
         &preparer.split_memory[MAX_PRESPLITS], &preparer.fault, preparer.interrupt,
     )
     cdef Match match
@@ -134,7 +130,7 @@ cdef inline void trim_preparer(Preparer* preparer, size_t presplits) noexcept no
     trim_text_buffer(&preparer.out)
     trim(&preparer.found)
     trim(&preparer.scratch)
-    trim(&preparer.origins)
+    trim(&preparer.traces)
 
 
 cdef void release_preparer(Preparer* preparer) noexcept nogil:
@@ -146,4 +142,4 @@ cdef void release_preparer(Preparer* preparer) noexcept nogil:
     release_text_buffer(&preparer.out)
     release(&preparer.found)
     release(&preparer.scratch)
-    release(&preparer.origins)
+    release(&preparer.traces)

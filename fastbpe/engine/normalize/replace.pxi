@@ -70,7 +70,7 @@ cdef class ReplaceCharacterStep(NormalizerStep):
 
 
 cdef inline uint32_t shown_byte(uint32_t byte) noexcept nogil:
-    """As in _formats/byte_level.py."""
+    """As in _spec/byte_level.py."""
     if byte <= 0x20:
         return 0x100 + byte
     return 0x121 + byte - 0x7F if 0x7F <= byte <= 0xA0 else 0x143 if byte == 0xAD else byte

@@ -26,7 +26,7 @@ cdef int replace_pattern(
                 return STEP_FAILED
             at = next_marked(marks, at + 1)
             copied = cursor.at + at
-            # As in tokenizers, the new text has the origin of the last character that it replaces.
+            # As in tokenizers, the new text has the trace of the last character that it replaces.
             if not append_instead(out, part_of(source, copied - 1, copied), step.text, step.size):
                 return STEP_FAILED
             at = find_byte(marks, STARTS_GAP, at, size)

@@ -36,7 +36,7 @@ cdef int normalize_as_sentencepiece(
     cdef const SentencePieceOptions* options = <const SentencePieceOptions*>data
     cdef size_t at = 0, step = 0, i
     cdef bint after_space = options.collapses and not context.continues, started = context.continues
-    cdef uint32_t end = origin_of(source).end
+    cdef uint32_t end = trace_of(source).end
     cdef Rule unit
     while at < source.length:
         unit, step = next_unit(options, source.text + at, source.length - at), step + 1
@@ -56,15 +56,15 @@ cdef int normalize_as_sentencepiece(
             return STEP_FAILED
     while options.collapses and last_space_size(options, out):
         out.size -= last_space_size(options, out)
-        end = (<Origin*>out.origins.data)[out.size].start if source.origins != NULL else 0
+        end = (<Trace*>out.traces.data)[out.size].start if source.traces != NULL else 0
     if started and options.adds_space and options.space_last:
         if not append_instead(out, part_of(source, 0, 1), b" ", 1):
             return STEP_FAILED
-        if source.origins != NULL:
-            (<Origin*>out.origins.data)[out.size - 1].start = end
+        if source.traces != NULL:
+            (<Trace*>out.traces.data)[out.size - 1].start = end
     # In sentencepiece, a span ends where the next starts.
-    for i in range(out.size if source.origins != NULL else 0, 0, -1):
-        (<Origin*>out.origins.data)[i - 1].end, end = end, (<Origin*>out.origins.data)[i - 1].start
+    for i in range(out.size if source.traces != NULL else 0, 0, -1):
+        (<Trace*>out.traces.data)[i - 1].end, end = end, (<Trace*>out.traces.data)[i - 1].start
     return CHANGED
 
 

@@ -16,7 +16,7 @@ cdef struct StepContext:
     bint first  # the segment starts its document
     bint continues  # the segment starts where a longer text was divided, so it gets no prefix
     bint opens_document  # the text that the segment is in starts its document
-    bint aligns_exactly  # origins are as in tokenizers, where they need not cover all that a character came from
+    bint aligns_exactly  # traces are as in tokenizers, where they need not cover all that a character came from
     Buffer* scratch
     SplitMemory* split_memory
     Fault* fault  # a step that fails sets it, unless memory ran out
@@ -40,7 +40,7 @@ cdef class NormalizerStep:
     """The base of the steps that Python can make. Each subclass fills in `functions`."""
 
     cdef StepFunctions functions
-    cdef bint needs_origins, backtracks
+    cdef bint needs_traces, backtracks
 
 
 @cython.final
@@ -60,7 +60,7 @@ cdef struct Normalization:
     size_t early_count
     size_t count
     size_t presplits
-    bint needs_origins
+    bint needs_traces
     bint aligns_exactly
     bint marks_spaces_early  # U+0020 then stands for U+2581 in that search, and is not white space
 
@@ -80,7 +80,7 @@ cdef bint run_steps(
             return False
         if result == CHANGED:
             # A buffer that nothing was written to may have no memory.
-            text[0] = content_of(&pair[turn], text.origins != NULL) if pair[turn].size else part_of(text[0], 0, 0)
+            text[0] = content_of(&pair[turn], text.traces != NULL) if pair[turn].size else part_of(text[0], 0, 0)
             turn ^= 1
     return True
 
@@ -105,7 +105,7 @@ cdef inline bint always_apart(
 
 @cython.final
 cdef class Normalizer:
-    """A list of steps. Made by `assembly.normalizer_for`."""
+    """A list of steps. Made by `normalizers.normalizer_for`."""
 
     cdef Normalization normalization
     cdef list steps  # keeps their data alive
@@ -125,11 +125,11 @@ cdef class Normalizer:
             elif step.functions.run == NULL:
                 raise TypeError("NormalizerStep is only a base class.")
             self.backtracks |= step.backtracks
-            self.normalization.needs_origins |= step.needs_origins
+            self.normalization.needs_traces |= step.needs_traces
             self.normalization.steps[self.normalization.count] = step.functions
             self.normalization.count += 1
             self.shrinkage = min(self.shrinkage * step.functions.shrinkage, <size_t>1 << 20)
-        self.normalization.aligns_exactly = aligns_exactly or self.normalization.needs_origins
+        self.normalization.aligns_exactly = aligns_exactly or self.normalization.needs_traces
         self.normalization.early_count, self.normalization.marks_spaces_early = len(early), marks_spaces_early
 
     def __call__(self, str text not None):

@@ -1,7 +1,7 @@
 # Text being rewritten, which can keep track of where each byte came from.
 
-cdef struct Origin:
-    # A range of the caller's text.
+cdef struct Trace:
+    # The characters of the caller's text that a byte or a token came from.
     uint32_t start
     uint32_t end
 
@@ -9,31 +9,31 @@ cdef struct Origin:
 cdef struct TracedText:
     const uint8_t* text  # UTF-8
     size_t length
-    const Origin* origins  # by byte; NULL if nobody asks
+    const Trace* traces  # by byte; NULL if nobody asks
 
 
 cdef struct TextBuffer:
     Buffer text
-    Buffer origins
+    Buffer traces
     size_t size
 
 
 cdef inline TracedText part_of(TracedText source, size_t start, size_t end) noexcept nogil:
-    return TracedText(source.text + start, end - start, source.origins + (start if source.origins else 0))
+    return TracedText(source.text + start, end - start, source.traces + (start if source.traces else 0))
 
 
 cdef inline TracedText content_of(const TextBuffer* out, bint traced) noexcept nogil:
     cdef TracedText source = TracedText(out.text.data, out.size, NULL)
     if traced:
-        source.origins = <Origin*>out.origins.data
+        source.traces = <Trace*>out.traces.data
     return source
 
 
-cdef inline Origin origin_of(TracedText source) noexcept nogil:
+cdef inline Trace trace_of(TracedText source) noexcept nogil:
     """The source must not be empty."""
-    if source.origins == NULL:
-        return Origin(0, 0)
-    return Origin(source.origins[0].start, source.origins[source.length - 1].end)
+    if source.traces == NULL:
+        return Trace(0, 0)
+    return Trace(source.traces[0].start, source.traces[source.length - 1].end)
 
 
 cdef inline bint extend(TextBuffer* out, const uint8_t* text, size_t size, bint traced) noexcept nogil:
@@ -42,34 +42,34 @@ cdef inline bint extend(TextBuffer* out, const uint8_t* text, size_t size, bint 
         return False
     memcpy(out.text.data + out.size, text, size)
     out.size += size
-    return not traced or reserve(&out.origins, out.size * sizeof(Origin))
+    return not traced or reserve(&out.traces, out.size * sizeof(Trace))
 
 
 cdef inline bint append(TextBuffer* out, TracedText source) noexcept nogil:
-    if not extend(out, source.text, source.length, source.origins != NULL):
+    if not extend(out, source.text, source.length, source.traces != NULL):
         return False
-    if source.origins != NULL:
-        memcpy(<Origin*>out.origins.data + out.size - source.length, source.origins, source.length * sizeof(Origin))
+    if source.traces != NULL:
+        memcpy(<Trace*>out.traces.data + out.size - source.length, source.traces, source.length * sizeof(Trace))
     return True
 
 
 cdef inline bint append_instead(TextBuffer* out, TracedText source, const uint8_t* text, size_t size) noexcept nogil:
     """Appends text that stands for all of `source`."""
     cdef size_t at
-    if not extend(out, text, size, source.origins != NULL):
+    if not extend(out, text, size, source.traces != NULL):
         return False
-    if source.origins != NULL:
+    if source.traces != NULL:
         for at in range(out.size - size, out.size):
-            (<Origin*>out.origins.data)[at] = origin_of(source)
+            (<Trace*>out.traces.data)[at] = trace_of(source)
     return True
 
 
 cdef bint append_aligned(
     TextBuffer* out, TracedText source, size_t* at, uint32_t point, size_t replaced
 ) noexcept nogil:
-    """Appends a character in place of so many from `at` on, with the origin that tokenizers gives it.
+    """Appends a character in place of so many from `at` on, with the trace that tokenizers gives it.
 
-    That is the origin of the first that it replaces, or if it replaces none, of the one before.
+    That is the trace of the first that it replaces, or if it replaces none, of the one before.
     """
     cdef uint8_t text[4]
     cdef size_t first = min(at[0] - (at[0] != 0 and replaced == 0), source.length - 1)
@@ -80,29 +80,52 @@ cdef bint append_aligned(
 
 cdef bint append_before(TextBuffer* out, TracedText source, const uint8_t* text, size_t size) noexcept nogil:
     """Appends text that stands for nothing, at the start of `source`."""
-    cdef Origin origin = origin_of(source)
-    origin.end = origin.start
-    if source.origins != NULL:
-        source = TracedText(NULL, 1, &origin)
+    cdef Trace trace = trace_of(source)
+    trace.end = trace.start
+    if source.traces != NULL:
+        source = TracedText(NULL, 1, &trace)
     return append_instead(out, source, text, size)
 
 
 cdef bint trace_first_character(TracedText* source, Buffer* room) noexcept nogil:
-    """Gives origins that only tell the first character from the rest."""
+    """Gives traces that only tell the first character from the rest."""
     cdef size_t at
-    if not reserve(room, source.length * sizeof(Origin)):
+    if not reserve(room, source.length * sizeof(Trace)):
         return False
     for at in range(source.length):
-        (<Origin*>room.data)[at] = Origin(at >= character_size(source.text[0]), 1)
-    source.origins = <Origin*>room.data
+        (<Trace*>room.data)[at] = Trace(at >= character_size(source.text[0]), 1)
+    source.traces = <Trace*>room.data
     return True
 
 
 cdef inline void trim_text_buffer(TextBuffer* out) noexcept nogil:
     trim(&out.text)
-    trim(&out.origins)
+    trim(&out.traces)
 
 
 cdef inline void release_text_buffer(TextBuffer* out) noexcept nogil:
     release(&out.text)
-    release(&out.origins)
+    release(&out.traces)
+
+
+cdef bint trace_characters(TracedText* source, const Text* original, Buffer* room) noexcept nogil:
+    """Gives each byte its character's position. `source` is the UTF-8 form of `original`."""
+    cdef size_t at = 0, size, i
+    cdef uint32_t position = 0, units
+    if not reserve(room, (source.length + 4) * sizeof(Trace)):
+        return False
+    cdef Trace* traces = <Trace*>room.data
+    source.traces = traces
+    if original.form == ASCII:
+        for position in range(source.length):
+            traces[position] = Trace(position, position + 1)
+        return True
+    while at < source.length:
+        size = character_size(source.text[at])
+        # Two surrogates in a str make one character here.
+        units = 1 + (size == 4 and original.form != UTF8 and unit_at(original, position) < 0x10000)
+        for i in range(4):
+            traces[at + i] = Trace(position, position + units)
+        at += size
+        position += units
+    return True

@@ -158,7 +158,7 @@ cdef bint append_cluster(
 ) noexcept nogil:
     cdef uint8_t* text = <uint8_t*>keys
     cdef size_t i, at = 0
-    if aligns_exactly and cluster.origins != NULL:
+    if aligns_exactly and cluster.traces != NULL:
         for i in range(count):
             if not append_aligned(out, cluster, &at, <uint32_t>keys[i], keys[i] >> 32):
                 return False

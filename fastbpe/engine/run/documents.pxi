@@ -5,7 +5,7 @@ cdef class Documents:
     cdef size_t count
     cdef size_t units  # in all documents
     cdef bint single  # errors need not say which document
-    cdef size_t origin  # added to the positions in errors
+    cdef size_t first_unit  # added to the positions in errors
 
     cdef int fetch(self, size_t index, Text* text) except -1:
         raise NotImplementedError
@@ -50,7 +50,7 @@ cdef class OneDocument(Documents):
         self.count = 1
         self.units = end - start
         self.single = True
-        self.origin = start
+        self.first_unit = start
 
     cdef int fetch(self, size_t index, Text* text) except -1:
         text[0] = self.text

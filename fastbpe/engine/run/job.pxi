@@ -26,6 +26,8 @@ cdef struct Output:
     size_t width  # of an id, in bytes
     size_t capacity  # ids past it are counted but not written
     int64_t* offsets
+    int64_t* spans  # this and the next are NULL unless they are wanted
+    uint32_t* words
 
 
 cdef struct Round:
@@ -60,6 +62,20 @@ cdef struct ThreadState:
     bint started
 
 
+cdef void deliver_spans(const ThreadState* state, const Task* task) noexcept nogil:
+    cdef const Output* output = &state.round.output
+    cdef const Section* section
+    cdef size_t i, first_id = task.ids_start
+    cdef int64_t* out = output.spans + 2 * state.position
+    for i in range(task.section_count):
+        section = &state.round.sections[task.first_section + i]
+        copy_spans(out, state.worker, state.round.request, section, first_id)
+        out += 2 * (section.ids_end - first_id)
+        first_id = section.ids_end
+    if output.words != NULL:
+        memcpy(output.words + state.position, <uint32_t*>state.worker.words.data + task.ids_start, 4 * (task.done - 1))
+
+
 cdef void deliver(ThreadState* state) noexcept nogil:
     cdef Round* round = state.round
     cdef const Output* output = &round.output
@@ -75,6 +91,8 @@ cdef void deliver(ThreadState* state) noexcept nogil:
                     output.ids + state.position * output.width, output.width,
                     <uint32_t*>state.worker.ids.data + task.ids_start, count,
                 )
+                if output.spans != NULL:
+                    deliver_spans(state, task)
             for i in range(task.section_count):
                 section = &round.sections[task.first_section + i]
                 if section.closes:
@@ -123,11 +141,12 @@ cdef class Job:
     cdef Buffer sections, tasks, states
     cdef size_t thread_count
     cdef size_t document, start  # the next text to plan
+    cdef size_t first_character  # `start` in characters
     cdef size_t units_done
     cdef size_t total  # ids so far
-    cdef Block template
+    cdef Block markers
     cdef Block offsets
-    cdef Block ids  # if the job makes its own output
+    cdef Block ids, spans, words  # if the job makes its own output
 
     def __cinit__(self, Engine engine not None, Documents documents not None, Policy policy not None, threads):
         self.engine = engine
@@ -138,7 +157,7 @@ cdef class Job:
         self.request.errors = <PyObject*>self.errors
         self.offsets = new_block((documents.count + 1) * sizeof(int64_t))
         self.round.request = &self.request
-        self.round.output = Output(NULL, sizeof(uint32_t), 0, <int64_t*>self.offsets.buffer.data)
+        self.round.output = Output(NULL, sizeof(uint32_t), 0, <int64_t*>self.offsets.buffer.data, NULL, NULL)
         self.round.output.offsets[0] = 0
 
         cdef size_t useful = (documents.units + SECTION_COST * documents.count) // (TASK_UNITS * TASKS_PER_THREAD)
@@ -197,22 +216,27 @@ cdef class Job:
             (<Task*>self.tasks.data)[plan.task_count] = Task(plan.section_count, 0, 0, 0, 0, Fault(0, 0, 0))
             plan.task_count += 1
         cdef Section* section = <Section*>self.sections.data + plan.section_count
-        section[0] = Section(slice_text(text, self.start, end), self.document, self.start, end == text.length, 0)
+        section[0] = Section(
+            slice_text(text, self.start, end), self.document, self.start, end == text.length, self.first_character, 0
+        )
         plan.section_count += 1
         (<Task*>self.tasks.data)[plan.task_count - 1].section_count += 1
         plan.filled += section.text.length + SECTION_COST
         if plan.filled >= TASK_UNITS:
             plan.filled = 0
         plan.most += min(most_bytes(&section.text), <size_t>MAX_STAGED) + 1
-        plan.most += self.request.template.before + self.request.template.after
+        plan.most += self.request.markers.before + self.request.markers.after
         self.units_done += section.text.length
         self.document += section.closes
         self.start = 0 if section.closes else end
+        if self.request.wanted == SPANS:
+            self.first_character = 0 if section.closes else self.first_character + count_characters(&section.text)
         return True
 
     cdef inline bint find_near_end(self, const Text* text, size_t wanted, size_t* end) noexcept nogil:
         """False if the text cannot be divided soon after `wanted` units. `end` is then where the search stopped."""
-        if text.length - self.start <= wanted + TASK_UNITS // 4:
+        # Words are numbered from the start of a section, so a text is not divided for them.
+        if text.length - self.start <= wanted + TASK_UNITS // 4 or self.request.wanted == ALIGNMENT:
             end[0] = text.length
             return True
         cdef size_t near = min(self.start + wanted + TASK_UNITS, text.length)
@@ -238,11 +262,23 @@ cdef class Job:
             expected = needed + (self.documents.units - self.units_done) * (
                 1 + 16 * self.total // max(self.units_done, <size_t>1) if self.total else 8
             ) // 12
-            if not resize(&self.ids.buffer, expected * output.width):
-                require(&self.ids.buffer, needed * output.width)
-            output.ids = self.ids.buffer.data
-            output.capacity = self.ids.buffer.capacity // output.width
+            if not self.resize_output(expected) and not self.resize_output(needed):
+                raise MemoryError(f"Could not allocate memory for {needed:,} ids. Pass less input at a time.")
         return 0
+
+    cdef bint resize_output(self, size_t capacity) noexcept:
+        cdef Output* output = &self.round.output
+        if not resize(&self.ids.buffer, capacity * output.width):
+            return False
+        if wants_spans(&self.request) and not resize(&self.spans.buffer, capacity * 2 * sizeof(int64_t)):
+            return False
+        if self.request.wanted == ALIGNMENT and not resize(&self.words.buffer, capacity * sizeof(uint32_t)):
+            return False
+        output.ids = self.ids.buffer.data
+        output.capacity = capacity
+        output.spans = <int64_t*>self.spans.buffer.data if wants_spans(&self.request) else NULL
+        output.words = <uint32_t*>self.words.buffer.data if self.request.wanted == ALIGNMENT else NULL
+        return True
 
     cdef bint run_round(self) noexcept nogil:
         """False if memory ran out."""
@@ -299,7 +335,7 @@ cdef class Job:
         while not task.fault.kind:
             task += 1
         cdef size_t section = task.first_section + min(task.fault.section, task.section_count - 1)
-        self.round.sections[section].start += self.documents.origin
+        self.round.sections[section].start += self.documents.first_unit
         return self.engine.raise_fault(task.fault, &self.round.sections[section], self.documents.single)
 
     cdef int finish_round(self, size_t most) except -1:
@@ -332,55 +368,13 @@ cdef class Job:
 
     cdef Block run_to_block(self, size_t width):
         self.ids = new_block(0)
+        if wants_spans(&self.request):
+            self.spans = new_block(0)
+            self.words = new_block(0)
         self.round.output.width = width
         self.run()
-        self.ids.size = self.total * width
-        if self.ids.buffer.capacity > KEPT_SCRATCH:
-            resize(&self.ids.buffer, self.ids.size)
-            return self.ids
-        # Shrinking a small block in place would have malloc map fresh pages for every call.
-        return copied_block(self.ids.buffer.data, self.ids.size)
-
-
-def encode_documents(
-    Engine engine not None, Documents documents not None, allowed_special, disallowed_special, threads,
-    size_t width=0, out=None, template=None,
-):
-    """Returns the ids, of `width` bytes each, and the int64 offsets. With no width, only counts.
-
-    With `out`, the ids go there instead, as far as they fit.
-    """
-    if width not in (0, 1, 2, 4, 8):
-        raise ValueError(f"Ids cannot be {width} bytes wide.")
-    cdef Job job = Job(engine, documents, engine.specials.policy(allowed_special, disallowed_special), threads)
-    cdef View view
-    if job.policy.foreign:
-        for text in (<ObjectDocuments?>documents).texts:
-            job.policy.refuse_foreign(text)
-    if template is not None:
-        job.template = set_template(&job.request.template, template)
-    if width and out is None:
-        return job.run_to_block(width), job.offsets
-    if width:
-        view = View(out, PyBUF_WRITABLE | PyBUF_C_CONTIGUOUS)
-        job.round.output.ids = <uint8_t*>view.buffer.buf
-        job.round.output.width = width
-        job.round.output.capacity = view.buffer.len // width
-    job.run()
-    return new_block(0), job.offsets
-
-
-def block_to_list(Block ids not None):
-    return to_list(<const uint32_t*>ids.buffer.data, ids.size // sizeof(uint32_t))
-
-
-def to_lists(Block ids not None, Block offsets not None):
-    """Lists of ints from what `encode_documents` returned, with a width of 4."""
-    cdef const int64_t* bounds = <const int64_t*>offsets.buffer.data
-    cdef const uint32_t* flat = <const uint32_t*>ids.buffer.data
-    cdef size_t i
-    cdef list lists = []
-    for i in range(1, offsets.size // sizeof(int64_t)):
-        lists.append(to_list(flat + bounds[i - 1], bounds[i] - bounds[i - 1]))
-        give_way()
-    return lists
+        if wants_spans(&self.request):
+            self.spans = shortened(self.spans, self.total * 2 * sizeof(int64_t))
+        if self.request.wanted == ALIGNMENT:
+            self.words = shortened(self.words, self.total * sizeof(uint32_t))
+        return shortened(self.ids, self.total * width)

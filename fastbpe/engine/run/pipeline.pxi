@@ -1,85 +1,4 @@
-# The one path from text to ids: copy, find added tokens, normalize, split, look up, write.
-
-cdef enum:
-    FLUSH_PIECES = 2048  # with SPLIT_PIECES, this must fit in a batch
-
-
-cdef struct Request:
-    # The stages of one call, in order.
-    const Kernel* kernel
-    const SpecialTable* specials
-    const uint8_t* actions  # or NULL, if special tokens are plain text
-    const Normalization* normalization  # or NULL, if the text is split as it stands
-    const SplitFunctions* splitter
-    const Model* model
-    TemplateIds template
-    PyObject* errors  # a list that takes an exception from Python code
-    bint continues  # the text was divided from a longer one, and is not its start
-    bint only_replaces  # text without the characters that the steps replace needs no preparing
-
-
-cdef struct Section:
-    # A document, or a part of one that encodes alone as it does in place.
-    Text text
-    size_t document
-    size_t start  # in the document, in code units
-    bint closes  # the document ends with it
-    size_t ids_end  # set by the pipeline: where its ids end in the worker's
-
-
-cdef struct Preset:
-    size_t piece
-    Value value
-
-
-cdef struct Worker:
-    Lookup lookup  # first, so that the cache's entries are aligned
-    const Request* request  # during a call
-    Buffer text
-    Preparer preparer
-    SplitMemory split_memory
-    Buffer ids
-    size_t id_count
-    Section* sections
-    size_t sections_written  # sections whose ids are all in `ids`
-    size_t ended_count  # sections after those that end within the batch
-    size_t preset_count
-    Batch batch
-    uint32_t ended_at[FLUSH_PIECES]
-    Preset presets[FLUSH_PIECES]
-    uint32_t uncut[BATCH_CAPACITY]
-
-
-cdef uint32_t no_ids[8]
-
-
-cdef Worker* new_worker(size_t cache_bytes) noexcept nogil:
-    cdef Worker* worker = <Worker*>map_memory(sizeof(Worker))
-    if worker == NULL:
-        return NULL
-    if not open_cache(&worker.lookup.cache, cache_bytes):
-        free_worker(worker)
-        return NULL
-    return worker
-
-
-cdef void free_worker(Worker* worker) noexcept nogil:
-    if worker != NULL:
-        close_cache(&worker.lookup.cache)
-        release(&worker.text)
-        release_preparer(&worker.preparer)
-        release_split_memory(&worker.split_memory)
-        release(&worker.ids)
-        release(&worker.batch.spill)
-        release(&worker.batch.work)
-        release(&worker.batch.scratch)
-        unmap_memory(worker, sizeof(Worker))
-
-
-cdef inline bint fail(Worker* worker, int kind, size_t detail) noexcept nogil:
-    worker.batch.fault = Fault(kind, worker.sections_written + worker.ended_count, detail)
-    return False
-
+# The one path from text to ids, spans or counts of pieces: copy, find added tokens, normalize, split, look up, write.
 
 cdef inline void clear_batch(Worker* worker) noexcept nogil:
     cdef Batch* batch = &worker.batch
@@ -88,15 +7,13 @@ cdef inline void clear_batch(Worker* worker) noexcept nogil:
     batch.count = worker.preset_count = worker.ended_count = 0
 
 
-cdef bint flush(Worker* worker) noexcept nogil:
+cdef inline bint write_batch(Worker* worker) noexcept nogil:
     """Turns the batch into ids. Here and below, False means that the batch's fault is set."""
     cdef Batch* batch = &worker.batch
-    cdef size_t i, piece = 0
+    cdef size_t i, piece = 0, first_id = worker.id_count
     cdef size_t most = worker.id_count + (batch.bounds[batch.count] - batch.bounds[0]) + batch.count + 8
     if not reserve(&worker.ids, most * sizeof(uint32_t)):
         return fail(worker, NO_MEMORY, 0)
-    if batch.interrupt != NULL and should_stop(batch.interrupt):
-        return fail(worker, RAISED, 0)
     look_up(&worker.lookup, worker.request.kernel, worker.request.model, batch)
     if unlikely(batch.fault.kind):
         batch.fault.section = worker.sections_written
@@ -113,6 +30,17 @@ cdef bint flush(Worker* worker) noexcept nogil:
         piece = worker.ended_at[i]
         worker.sections[worker.sections_written + i].ids_end = out - ids
     worker.id_count = write_ids(batch.values + piece, batch.values + batch.count, out) - ids
+    return worker.request.wanted == IDS or write_spans(worker, first_id)
+
+
+cdef bint flush(Worker* worker) noexcept nogil:
+    if worker.batch.interrupt != NULL and should_stop(worker.batch.interrupt):
+        return fail(worker, RAISED, 0)
+    if unlikely(worker.request.wanted == PIECE_COUNTS):
+        if not count_batch(worker):
+            return fail(worker, NO_MEMORY, 0)
+    elif not write_batch(worker):
+        return False
     worker.sections_written += worker.ended_count
     clear_batch(worker)
     return True
@@ -171,6 +99,22 @@ cdef bint add_and_cut(Worker* worker, const uint32_t* ends, size_t count) noexce
     return True
 
 
+cdef bint add_uncut(Worker* worker, const uint32_t* ends, size_t count, size_t segment_start) noexcept nogil:
+    """Adds pieces and gaps as the splitter gave them, and numbers the words."""
+    cdef Batch* batch = &worker.batch
+    cdef size_t i, start
+    for i in range(count):
+        if ends_gap(ends[i]):
+            if not add_preset(worker, ends[i] & MAX_STAGED, value_elsewhere(no_ids, 0)):
+                return False
+            continue
+        start = batch.bounds[batch.count]
+        number_word(worker, starts_word(worker, start, ends[i], start == segment_start))
+        if not add_piece(worker, ends[i]):
+            return False
+    return True
+
+
 cdef bint add_split(Worker* worker, const Request* request, size_t at, size_t end) noexcept nogil:
     cdef Batch* batch = &worker.batch
     cdef uint32_t* ends
@@ -182,7 +126,11 @@ cdef bint add_split(Worker* worker, const Request* request, size_t at, size_t en
         count = request.splitter.split(request.splitter.data, &cursor, ends)
         if unlikely(count == 0):
             return fail(worker, cursor.fault.kind, cursor.fault.detail)
-        if cursor.saw_wide or cursor.saw_gap:
+        if unlikely(request.wanted >= ALIGNMENT):
+            memcpy(worker.uncut, ends, count * sizeof(uint32_t))
+            if not add_uncut(worker, worker.uncut, count, at):
+                return False
+        elif cursor.saw_wide or cursor.saw_gap:
             memcpy(worker.uncut, ends, count * sizeof(uint32_t))
             if not add_and_cut(worker, worker.uncut, count):
                 return False
@@ -199,7 +147,10 @@ cdef inline bint add_until(Worker* worker, const Request* request, size_t at, Ma
         return fail(worker, REFUSED_SPECIAL, match.token)
     if not add_split(worker, request, at, match.start):
         return False
-    return match.token < 0 or add_preset(worker, match.end, value_of_id(request.specials.ids[match.token]))
+    if match.token < 0:
+        return True
+    number_word(worker, True)
+    return add_preset(worker, match.end, value_of_id(request.specials.ids[match.token]))
 
 
 cdef inline bint add_unprepared(Worker* worker, const Request* request, size_t at, size_t end) noexcept nogil:
@@ -225,6 +176,7 @@ cdef inline bint add_plain(Worker* worker, const Request* request, const Section
 cdef inline bint start_preparer(Preparer* preparer, const Request* request, InterruptCheck* interrupt) noexcept nogil:
     preparer.normalization, preparer.specials = request.normalization, request.specials
     preparer.actions, preparer.interrupt = request.actions, interrupt
+    preparer.aligns_exactly = request.normalization.aligns_exactly or request.wanted == ALIGNMENT
     preparer.out.size = 0
     return extend(&preparer.out, <const uint8_t*>no_ids, TEXT_START, False)
 
@@ -246,15 +198,19 @@ cdef bint add_prepared(Worker* worker, const Request* request, const Section* se
             return fail(worker, NO_MEMORY, 0)
         worker.batch.text = preparer.out.text.data
         return add_unprepared(worker, request, at, preparer.out.size)
-    if request.normalization.needs_origins and not continues and not trace_first_character(&source, &preparer.origins):
-        return fail(worker, NO_MEMORY, 0)
+    if wants_spans(request):
+        if not trace_characters(&source, &section.text, &preparer.traces):
+            return fail(worker, NO_MEMORY, 0)
+    elif request.normalization.needs_traces and not continues:
+        if not trace_first_character(&source, &preparer.traces):
+            return fail(worker, NO_MEMORY, 0)
     if not prepare(preparer, source, continues):
         return fail(worker, preparer.fault.kind, preparer.fault.detail)
     if preparer.out.size > MAX_STAGED:
         return fail(worker, TOO_LONG, 0)
     worker.batch.text = preparer.out.text.data
     for i in range(preparer.found_count):
-        match = (<FoundToken*>preparer.found.data)[i].match
+        match = (<Match*>preparer.found.data)[i]
         if not add_until(worker, request, at, match):
             return False
         at = match.end
@@ -270,15 +226,16 @@ cdef inline bint add_ids(Worker* worker, const uint32_t* ids, size_t count) noex
 
 
 cdef inline bint add_section(Worker* worker, const Request* request, const Section* section) noexcept nogil:
-    cdef const TemplateIds* template = &request.template
-    if section.start == 0 and not add_ids(worker, template.ids, template.before):
+    cdef const Markers* markers = &request.markers
+    worker.word_count = 0
+    if section.start == 0 and not add_ids(worker, markers.ids, markers.before):
         return False
     if request.normalization == NULL:
         if not add_plain(worker, request, section):
             return False
     elif not add_prepared(worker, request, section):
         return False
-    if section.closes and template.after and not add_ids(worker, template.ids + template.before, template.after):
+    if section.closes and markers.after and not add_ids(worker, markers.ids + markers.before, markers.after):
         return False
     worker.ended_at[worker.ended_count] = worker.batch.count
     worker.ended_count += 1

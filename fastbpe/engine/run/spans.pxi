@@ -1,180 +1,68 @@
-# Where each token lies in the caller's text. The text is prepared again, keeping each byte's origin,
-# and the tokens are laid along the result.
+# Where each token lies in the caller's text. The model says which bytes of its piece a token covers, and the prepared
+# text has a trace for each byte. Spans are found after the lookup, so the piece cache holds only ids.
 
-cdef struct SpanWriter:
-    const uint32_t* ids
-    size_t count
-    int64_t* spans
-    uint32_t* words  # for each id, the number of its piece or added token; NULL if nobody asks
-    size_t placed
-    uint32_t word
+cdef inline bint starts_word(const Worker* worker, size_t start, size_t end, bint starts_segment) noexcept nogil:
+    cdef const uint8_t* text = worker.batch.text + start
+    cdef int rule = worker.request.word_starts
+    if rule == PIECES_WITH_TEXT:
+        return leading_space(text, end - start) < end - start
+    return rule == EACH_PIECE or starts_segment or (rule == AT_BLANKS and text[0] == c" ")
 
 
-cdef bint trace_text(const Kernel* kernel, const Text* text, TextBuffer* out) noexcept nogil:
-    """Writes the text as UTF-8, with each byte's character as its origin."""
-    cdef size_t size = most_bytes(text), at = 0, i
-    cdef uint32_t unit = 0, units
-    if not reserve(&out.text, size + PADDING) or not reserve(&out.origins, (size + 4) * sizeof(Origin)):
-        return False
-    cdef Origin* origins = <Origin*>out.origins.data
-    out.size = copy_text(kernel, text, out.text.data)
-    if text.form == ASCII:
-        for unit in range(out.size):
-            origins[unit] = Origin(unit, unit + 1)
-        return True
-    while at < out.size:
-        size = character_size(out.text.data[at])
-        # Two surrogates in the str make one character.
-        units = 1 + (size == 4 and unit_at(text, unit) < 0x10000)
-        for i in range(4):
-            origins[at + i] = Origin(unit, unit + units)
-        at += size
-        unit += units
+cdef inline void number_word(Worker* worker, bint is_new) noexcept nogil:
+    """Gives the next piece the number of its word."""
+    worker.word_count += is_new
+    worker.word_of[worker.batch.count] = worker.word_count - 1
+
+
+cdef bint write_words(Worker* worker, size_t first_id) noexcept nogil:
+    cdef size_t piece, i, at = first_id
+    if not reserve(&worker.words, worker.id_count * sizeof(uint32_t)):
+        return fail(worker, NO_MEMORY, 0)
+    for piece in range(worker.batch.count):
+        for i in range(count_of(&worker.batch.values[piece])):
+            (<uint32_t*>worker.words.data)[at] = worker.word_of[piece]
+            at += 1
     return True
 
 
-cdef bint find_pieces(
-    const Request* request, Preparer* preparer, SplitMemory* memory, Buffer* ends, bint wanted
-) noexcept nogil:
-    """Writes the ends of the pieces and gaps in the prepared text if they are `wanted`, and then MAX_STAGED."""
-    cdef const FoundToken* found = <FoundToken*>preparer.found.data
-    cdef size_t segment, count, at = TEXT_START, end, written = 0
-    cdef SplitCursor cursor
-    for segment in range(preparer.found_count + 1 if wanted else 0):
-        end = found[segment].match.start if segment < preparer.found_count else preparer.out.size
-        cursor = start_split(preparer.out.text.data, at, end, memory, preparer.interrupt)
-        while at < end:
-            if not reserve(ends, 4 * (written + SPLIT_PIECES)):
-                return False
-            count = request.splitter.split(request.splitter.data, &cursor, <uint32_t*>ends.data + written)
-            if not count:
-                return False
-            written += count
-            at = (<uint32_t*>ends.data)[written - 1] & MAX_STAGED
-        at = found[segment].match.end if segment < preparer.found_count else at
-    if not reserve(ends, 4 * (written + 1)):
-        return False
-    (<uint32_t*>ends.data)[written] = MAX_STAGED
-    return True
-
-
-cdef void place_tokens(
-    const Request* request, const Preparer* preparer, const uint32_t* ends, int64_t base, SpanWriter* writer
-) noexcept nogil:
-    cdef const Model* model = request.model
-    cdef const uint8_t* text = preparer.out.text.data
-    cdef const Origin* origins = <Origin*>preparer.out.origins.data
-    cdef const FoundToken* found = <FoundToken*>preparer.found.data
-    cdef size_t at = TEXT_START, size = preparer.out.size, next_found = 0, length
-    cdef Origin origin
-    cdef uint32_t word
-    while writer.placed < writer.count:
-        while ends[0] & MAX_STAGED <= at and ends[0] != MAX_STAGED:
-            writer.word += not ends_gap(ends[0])
-            ends += 1
-        word = writer.word
-        # Added tokens are searched for again, since one id can stand for several texts.
-        if next_found < preparer.found_count and found[next_found].match.start <= at:
-            origin, at = found[next_found].origin, found[next_found].match.end
-            next_found += 1
-            if found[next_found - 1].match.token < 0:
-                continue
-            writer.word += 1
-        elif at >= size:
-            return
-        elif unlikely(ends_gap(ends[0])):
-            at = ends[0] & MAX_STAGED
+cdef bint write_spans(Worker* worker, size_t first_id) noexcept nogil:
+    """Adds a span for each of the batch's ids, which start at `first_id` in the worker's."""
+    cdef Batch* batch = &worker.batch
+    cdef const Model* model = worker.request.model
+    if not reserve(&worker.spans, worker.id_count * sizeof(Trace)):
+        return fail(worker, NO_MEMORY, 0)
+    cdef const uint32_t* ids = <uint32_t*>worker.ids.data + first_id
+    cdef Trace* spans = <Trace*>worker.spans.data + first_id
+    cdef const Trace* traces
+    cdef size_t piece, i, count
+    for piece in range(batch.count):
+        count = count_of(&batch.values[piece])
+        if not count:
             continue
+        if unlikely(piece_length(batch, piece) == 0):  # a marker
+            spans[0] = Trace(0, 0)
         else:
-            length = model.token_length(model.data, writer.ids[writer.placed], text + at, size - at)
-            if not length:
-                at += 1
-                continue
-            origin = Origin(origins[at].start, origins[at + length - 1].end)
-            at += length
-        writer.spans[2 * writer.placed] = base + origin.start
-        writer.spans[2 * writer.placed + 1] = base + origin.end
-        if writer.words != NULL:
-            writer.words[writer.placed] = word
-        writer.placed += 1
+            if unlikely(batch.roles[piece] == PRESET):
+                spans[0] = Trace(0, piece_length(batch, piece))
+            elif not model.find_ranges(model.data, batch, piece, ids, count, <uint32_t*>spans):
+                return fail(worker, batch.fault.kind, 0)
+            traces = <Trace*>worker.preparer.out.traces.data + batch.bounds[piece]
+            for i in range(count):
+                spans[i] = Trace(traces[spans[i].start].start, traces[spans[i].end - 1].end)
+        ids += count
+        spans += count
+    return worker.request.wanted != ALIGNMENT or write_words(worker, first_id)
 
 
-cdef bint find_spans(
-    const Request* request, const Text* text, SpanWriter writer, InterruptCheck* interrupt
+cdef void copy_spans(
+    int64_t* out, const Worker* worker, const Request* request, const Section* section, size_t first_id
 ) noexcept nogil:
-    """A segment at a time, since origins take eight times the room of text."""
-    cdef Preparer preparer
-    cdef TextBuffer traced
-    cdef SplitMemory memory
-    cdef Buffer ends = Buffer(NULL, 0)
-    cdef Text segment
-    cdef size_t start = 0, end
-    cdef bint done = True, continues = request.continues
-    memset(&preparer, 0, sizeof(Preparer))
-    memset(&traced, 0, sizeof(TextBuffer))
-    memset(&memory, 0, sizeof(SplitMemory))
-    while done and start < text.length:
-        end = next_distant_division(request, text, start + TASK_UNITS // 8, interrupt)
-        segment = slice_text(text, start, end)
-        done = not should_stop(interrupt) and start_preparer(&preparer, request, interrupt)
-        done = done and trace_text(request.kernel, &segment, &traced)
-        done = done and prepare(&preparer, content_of(&traced, True), continues)
-        done = done and find_pieces(request, &preparer, &memory, &ends, request.splitter.drops or writer.words != NULL)
-        if done:
-            place_tokens(request, &preparer, <uint32_t*>ends.data, start, &writer)
-        start, continues = end, True
-    release_preparer(&preparer)
-    release_text_buffer(&traced)
-    release_split_memory(&memory)
-    release(&ends)
-    return done
-
-
-cdef tuple spans_of(Engine engine, Policy policy, string, Block ids, bint continues, bint with_words):
-    cdef Request request = engine.request_for(policy)
-    cdef Text text
-    cdef list errors = []
-    cdef size_t interrupted = False, count = ids.size // sizeof(uint32_t)
-    cdef InterruptCheck interrupt
-    cdef bint done
-    require_str(string, &text)
-    request.continues, request.normalization = continues, &engine.normalizer.normalization
-    cdef Block spans = zeroed_block(2 * count * sizeof(int64_t)), words = zeroed_block(ids.size if with_words else 0)
-    cdef SpanWriter writer = SpanWriter(<uint32_t*>ids.buffer.data, count, <int64_t*>spans.buffer.data, NULL, 0, 0)
-    if with_words:
-        writer.words = <uint32_t*>words.buffer.data
-    if is_short(engine, &text):
-        done = find_spans(&request, &text, writer, NULL)
-    else:
-        interrupt = start_interrupt_check(&interrupted, <PyObject*>errors)
-        with nogil:
-            done = find_spans(&request, &text, writer, &interrupt)
-    if errors:
-        raise errors.pop()
-    if not done:
-        raise MemoryError("Could not allocate memory for the offsets. Pass less text at a time.")
-    return ids, spans, words
-
-
-def encode_with_spans(Engine engine not None, string, allowed_special, bint continues=False):
-    """Returns uint32 ids, and for each the int64 start and end of the characters that it touches.
-
-    `continues` if the string was divided from a longer text.
-    """
-    if engine.piece_model is not None:
-        return piecewise_spans(engine.exact(), string, allowed_special, continues)[:2]
-    cdef Policy policy = engine.specials.lenient(allowed_special)
-    cdef Text text
-    require_str(string, &text)
-    return spans_of(engine, policy, string, encode_to_block(engine, policy, string, continues), continues, False)[:2]
-
-
-def align(Engine engine not None, string):
-    """The int64 offsets and the uint32 word ids that tokenizers gives a text, before any post-processor."""
-    cdef Engine exact = engine.exact()
-    if engine.piece_model is not None:
-        return piecewise_spans(exact, string, "all", False)[1:]
-    cdef Policy policy = engine.specials.lenient("all")
-    cdef Text text
-    require_str(string, &text)
-    return spans_of(exact, policy, string, encode_to_block(engine, policy, string, False), False, True)[1:]
+    """Writes the spans of a section's ids, which start at `first_id`, as positions in its document."""
+    cdef const uint32_t* edges = <uint32_t*>worker.spans.data + 2 * first_id
+    cdef size_t i, count = section.ids_end - first_id
+    cdef size_t markers = request.markers.after if section.closes else 0
+    cdef int64_t base = section.first_character
+    for i in range(2 * (count - markers)):
+        out[i] = base + edges[i]
+    memset(out + 2 * (count - markers), 0, 2 * markers * sizeof(int64_t))

@@ -4,6 +4,11 @@ cdef enum:
     SPLIT_BYTES = 2048  # roughly how much text one call takes
     SPLIT_PIECES = SPLIT_BYTES + 256  # more than one call writes
     MAX_STAGED = 0x7FFF_FFFF  # An end has 31 bits. The bit above them is set if it ends a gap: text that is dropped.
+    # Which pieces start a word, as tokenizers numbers them
+    EACH_PIECE = 0
+    PIECES_WITH_TEXT = 1  # all but those that are only white space
+    AT_BLANKS = 2  # the first of a segment, and those that start with U+0020
+    EACH_SEGMENT = 3
 
 
 cdef inline bint ends_gap(uint32_t end) noexcept nogil:
@@ -77,6 +82,7 @@ cdef class Splitter:
 
     cdef SplitFunctions functions
     cdef readonly str description
+    cdef int word_starts
 
     def pieces(self, bytes data not None):
         cdef list pieces = []

@@ -56,4 +56,5 @@ cdef class WordSplitter(Splitter):
         if takes_back:
             memcpy(self.words.rare_joins, PyBytes_AS_STRING(rare_joins), len(rare_joins))
             self.functions.split = split_words
+        self.word_starts = AT_BLANKS if before_blanks else EACH_SEGMENT
         self.description = "built-in (words)"

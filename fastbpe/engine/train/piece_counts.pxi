@@ -1,8 +1,10 @@
-# How often each distinct piece occurs, for training. Each thread counts into a table of its own.
+# How often each distinct piece occurs, for training. The pieces are those that the engine's pipeline would give its
+# model, so they are normalized, and added tokens are not among them. Each thread counts into a table of its own.
 
 cdef enum:
     COUNT_UNITS = 32 << 10  # code units copied and split at a time
     LONG_PIECE = 0xFF
+    PREFETCHED_PIECES = 512
 
 
 cdef struct Counted:
@@ -32,17 +34,17 @@ cdef class PieceCounts:
     """For one thread at a time. Methods that return bint give False if memory ran out."""
 
     cdef Engine engine
+    cdef Policy policy
     cdef Counted* slots
     cdef size_t bits
     cdef size_t used
     cdef Buffer arena
     cdef size_t arena_size
-    cdef Buffer text
-    cdef SplitMemory split_memory
     cdef readonly uint64_t unmatched  # bytes that the pattern dropped
 
-    def __cinit__(self, Engine engine not None):
+    def __cinit__(self, Engine engine not None, allowed_special=NO_SPECIALS):
         self.engine = engine
+        self.policy = engine.specials.lenient(allowed_special)
         self.check(self.grow())
 
     def __dealloc__(self):
@@ -54,8 +56,6 @@ cdef class PieceCounts:
     cdef void free_all(self) noexcept nogil:
         unmap_memory(self.slots, sizeof(Counted) << self.bits)
         release(&self.arena)
-        release(&self.text)
-        release_split_memory(&self.split_memory)
         self.slots = NULL
         self.bits = self.used = self.arena_size = 0
 
@@ -136,67 +136,73 @@ cdef class PieceCounts:
             return False
         return self.add(self.home(key), key, text, length, count)
 
-    cdef Fault add_split(self, const uint8_t* text, size_t size) noexcept nogil:
-        cdef const SplitFunctions* splitter = self.engine.request.splitter
-        cdef uint32_t ends[SPLIT_PIECES]
-        cdef uint32_t starts[SPLIT_PIECES]
-        cdef size_t places[SPLIT_PIECES]
-        cdef Key keys[SPLIT_PIECES]
-        cdef size_t i, count, at = 0
-        cdef SplitCursor cursor = start_split(text, 0, size, &self.split_memory, NULL)
-        while at < size and not cursor.fault.kind:
-            count = splitter.split(splitter.data, &cursor, ends)
-            if not self.make_room(count):
-                return Fault(NO_MEMORY, 0, 0)
-            for i in range(count):
-                starts[i], at = at, ends[i] & MAX_STAGED
-                keys[i] = counting_key(text + starts[i], at - starts[i])
-                places[i] = self.home(keys[i])
-                prefetch(&self.slots[places[i]])
-            for i in range(count):
-                if ends_gap(ends[i]):
-                    self.unmatched += (ends[i] & MAX_STAGED) - starts[i]
-                elif not self.add(places[i], keys[i], text + starts[i], ends[i] - starts[i], 1):
-                    return Fault(NO_MEMORY, 0, 0)
-        return cursor.fault
+    cdef bint add_pieces(self, const Batch* batch, size_t first, size_t count) noexcept nogil:
+        cdef size_t places[PREFETCHED_PIECES]
+        cdef Key keys[PREFETCHED_PIECES]
+        cdef size_t i, piece
+        if not self.make_room(count):
+            return False
+        for i in range(count):
+            keys[i] = counting_key(piece_text(batch, first + i), piece_length(batch, first + i))
+            places[i] = self.home(keys[i])
+            prefetch(&self.slots[places[i]])
+        for i in range(count):
+            piece = first + i
+            if batch.roles[piece] != PRESET:
+                if not self.add(places[i], keys[i], piece_text(batch, piece), piece_length(batch, piece), 1):
+                    return False
+        return True
 
-    cdef Fault add_text(self, const Text* text) noexcept nogil:
-        cdef const Request* request = &self.engine.request
-        cdef size_t start = 0, end
-        cdef Py_ssize_t size
-        cdef Text segment
-        cdef Fault fault = Fault(0, 0, 0)
-        while start < text.length and not fault.kind:
-            end = next_division(request, text, min(start + COUNT_UNITS, text.length), text.length)
-            segment = slice_text(text, start, end)
-            if segment.length > MAX_STAGED:
-                return Fault(TOO_LONG, 0, 0)
-            if not reserve(&self.text, TEXT_START + most_bytes(&segment) + PADDING):
-                return Fault(NO_MEMORY, 0, 0)
-            memset(self.text.data, 0, TEXT_START)
-            size = copy_text(request.kernel, &segment, self.text.data + TEXT_START)
-            if size < 0 or <size_t>size > MAX_STAGED:
-                return Fault(INVALID_UTF8 if size < 0 else TOO_LONG, 0, 0)
-            fault, start = self.add_split(self.text.data + TEXT_START, size), end
-        return fault
+    cdef bint add_batch(self, const Worker* worker) noexcept nogil:
+        cdef const Batch* batch = &worker.batch
+        cdef size_t i, first = 0
+        for i in range(worker.preset_count):
+            if not count_of(&worker.presets[i].value):
+                self.unmatched += piece_length(batch, worker.presets[i].piece)
+        while first < batch.count:
+            if not self.add_pieces(batch, first, min(batch.count - first, <size_t>PREFETCHED_PIECES)):
+                return False
+            first += PREFETCHED_PIECES
+        return True
 
-    def add_texts(self, tuple texts not None):
-        """Returns -1, or the index of the first text that is not UTF-8."""
-        cdef size_t index, count = len(texts)
-        cdef Block block = new_block(count * sizeof(Text))
-        cdef Text* held = <Text*>block.buffer.data
-        cdef Fault fault = Fault(0, 0, 0)
-        for index in range(count):
-            text_of_object(texts[index], &held[index], -1)
-        index = 0
+    def add_sections(self, list parts not None):
+        """Each part is a document's number, its str or bytes, and a start and an end at which it can be divided."""
+        cdef tuple held = tuple([tuple(part) for part in parts])
+        cdef Block block = new_block(len(held) * sizeof(Section))
+        cdef Section* sections = <Section*>block.buffer.data
+        cdef Request request = self.engine.request_for(self.policy)
+        cdef Text text
+        cdef size_t i, document, start, end, count = len(held)
+        for i in range(count):
+            document, source, start, end = held[i]
+            text_of_object(source, &text, document)
+            if not start <= end <= text.length:
+                raise ValueError(f"Document {document} has no range from {start} to {end}.")
+            sections[i] = Section(slice_text(&text, start, end), document, start, end == text.length, 0, 0)
+        request.wanted = PIECE_COUNTS
+        request.counts = <PyObject*>self
+        cdef Worker* worker = self.engine.take_worker()
+        self.check(worker != NULL)
+        i = 0
         with nogil:
-            while index < count and fault.kind == 0:
-                fault = self.add_text(&held[index])
-                index += 1
-        if fault.kind in (TOO_LONG, TOO_MANY_STEPS):
-            self.engine.raise_fault(fault, NULL, True)
-        self.check(fault.kind != NO_MEMORY)
-        return <Py_ssize_t>index - 1 if fault.kind else -1
+            while i < count and count_section(worker, &request, &sections[i]):
+                i += 1
+        cdef Fault fault = worker.batch.fault
+        self.engine.return_worker(worker)
+        if i < count:
+            self.check(fault.kind != NO_MEMORY)
+            self.engine.raise_fault(fault, &sections[i], False)
+
+    def items(self):
+        """Returns each piece's bytes with its count, in no particular order."""
+        cdef size_t i, length
+        cdef const uint8_t* text
+        cdef list pieces = []
+        for i in range(<size_t>1 << self.bits if self.used else 0):
+            if self.slots[i].count:
+                text = self.piece_of(&self.slots[i], &length)
+                pieces.append((text[:length], self.slots[i].count))
+        return pieces
 
     def absorb(self, PieceCounts other not None):
         """Moves the other's counts into this one."""
@@ -228,3 +234,21 @@ cdef class PieceCounts:
         if repeated:
             qsort(self.slots, repeated, sizeof(Counted), by_count)
         return count
+
+
+cdef bint count_batch(const Worker* worker) noexcept nogil:
+    return (<PieceCounts>worker.request.counts).add_batch(worker)
+
+
+cdef bint count_section(Worker* worker, const Request* request, const Section* whole) noexcept nogil:
+    """Goes through it in parts that fit the processor's cache."""
+    cdef const Text* text = &whole.text
+    cdef size_t start = 0, end
+    cdef Section part
+    while start < text.length:
+        end = next_division(request, text, min(start + COUNT_UNITS, text.length), text.length)
+        part = Section(slice_text(text, start, end), whole.document, whole.start + start, False, 0, 0)
+        if not encode_sections(worker, request, &part, 1):
+            return False
+        start = end
+    return True

@@ -35,7 +35,7 @@ def test_a_killed_worker_a_bad_record_and_an_address(tmp_path):
     mixed_corpus(tmp_path / "data", 6000)
     tokenize(tmp_path / "data", tmp_path / "local", **OPTIONS)
     printed = run_with_ray(f"""
-import glob, subprocess, sys, threading, time
+import fnmatch, glob, subprocess, sys, threading, time
 import psutil  # Ray brings it
 from fastbpe.corpus import mix, tokenize
 
@@ -43,7 +43,8 @@ def kill_a_worker_in_the_middle_of_a_shard():
     while True:
         for worker in psutil.Process().children(recursive=True):
             try:
-                if glob.glob("killed/shard*") and any(file.path.endswith(".ids.tmp") for file in worker.open_files()):
+                paths = [file.path for file in worker.open_files()]
+                if glob.glob("killed/shard*") and fnmatch.filter(paths, "*.ids.*.tmp"):
                     worker.kill()
                     return print("killed", worker.pid)
             except psutil.Error:

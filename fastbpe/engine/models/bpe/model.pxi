@@ -163,14 +163,14 @@ cdef void bpe_encode(const void* data, Batch* batch, const Miss* misses, size_t 
         merge_in_tiles(tables, batch, work, count)
 
 
-cdef size_t bpe_token_length(const void* data, uint32_t token, const uint8_t* text, size_t available) noexcept nogil:
-    cdef const Tables* tables = <const Tables*>data
+cdef inline size_t covered_bytes(
+    const Tables* tables, uint32_t token, const uint8_t* text, size_t available
+) noexcept nogil:
+    """How much of the text the token covers, or 0 if the model dropped the first byte."""
     cdef Py_ssize_t row = row_of(tables, token)
     cdef size_t length = 0, matched = 0, at = 0
     cdef const uint8_t* token_text = row_text(tables, row, &length) if row >= 0 else NULL
-    if unlikely(length == 0):  # an added token, which follows the bytes that are dropped here
-        return not is_dropped(tables, text[0])
-    if not tables.drops_bytes:
+    if not tables.drops_bytes or not length:
         return min(length, available)
     # A token that is a whole piece may hold a byte that is otherwise dropped.
     if is_dropped(tables, text[0]) and text[0] != token_text[0]:
@@ -179,6 +179,24 @@ cdef size_t bpe_token_length(const void* data, uint32_t token, const uint8_t* te
         matched += text[at] == token_text[matched]
         at += 1
     return at
+
+
+cdef bint bpe_find_ranges(
+    const void* data, Batch* batch, size_t piece, const uint32_t* ids, size_t count, uint32_t* ranges
+) noexcept nogil:
+    cdef const Tables* tables = <const Tables*>data
+    cdef const uint8_t* text = piece_text(batch, piece)
+    cdef size_t i, size, at = 0, length = piece_length(batch, piece)
+    for i in range(count):
+        # Most pieces are one token, whose length then needs no trip to memory.
+        size = length - at if i + 1 == count and not tables.drops_bytes else 0
+        while not size and at < length:
+            size = covered_bytes(tables, ids[i], text + at, length - at)
+            at += size == 0
+        ranges[2 * i] = min(at, length - 1)
+        at += size
+        ranges[2 * i + 1] = at
+    return True
 
 
 cdef bint bpe_may_cut(const void* data, const uint8_t* piece, size_t length) noexcept nogil:
@@ -194,6 +212,6 @@ cdef size_t bpe_find_cuts(const void* data, const uint8_t* text, size_t at, size
 
 cdef Model bpe_model(const Tables* tables) noexcept:
     return Model(
-        tables, bpe_encode, bpe_token_length, bpe_may_cut, bpe_find_cuts, tables.header.unreachable != 0,
+        tables, bpe_encode, bpe_find_ranges, bpe_may_cut, bpe_find_cuts, tables.header.unreachable != 0,
         0 if tables.drops_bytes else max(tables.header.longest_token, <uint32_t>1), tables.slots, tables.slot_mask,
     )

@@ -1,17 +1,22 @@
-"""What a folder's class and settings add to the Spec that was read from its tokenizer's file."""
+"""What a class and its settings add to a Spec of any format: its template, its decoding and its prefix space."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
 
-from fastbpe._formats import added_tokens
 from fastbpe._formats.fields import field, unsupported
 from fastbpe._formats.folder import class_templates
 from fastbpe._formats.folder.classes import TokenizerClass
 from fastbpe._formats.folder.settings import MODEL, Settings
-from fastbpe._spec import MarkSpaces, PrefixSpace, Spec, patterns
+from fastbpe._spec import Spec, patterns
+from fastbpe._spec.models import Bpe
+from fastbpe._spec.steps import MarkSpaces, PrefixSpace, UnicodeForm
 
 _MISTRAL_TYPES = ("mistral", "ministral", "mixtral", "pixtral", "voxtral")
+_USUAL_STEPS = (
+    UnicodeForm("NFC"), UnicodeForm("NFKC"), MarkSpaces(), PrefixSpace(), PrefixSpace(first_only=True),
+    PrefixSpace(doubles=True),
+)  # fmt: skip
 
 
 def may_be_mistral(settings: Settings) -> bool:
@@ -28,9 +33,9 @@ def with_class(
     file_has_template: bool = False,
 ) -> Spec:
     """Returns the Spec with the template and the decoding of its class. It must have its added tokens and roles."""
-    ids = {**vocab, **{token.text: token.id for token in added_tokens.tokens_of(spec)}}
+    ids = {**vocab, **{token.text: token.id for token in spec.added_tokens}}
     template = class_templates.template_for(spec, tokenizer_class, settings, ids, file_has_one=file_has_template)
-    if tokenizer_class.end_of_word and spec.model:
+    if tokenizer_class.end_of_word and not isinstance(spec.model, Bpe):
         spec = spec._replace(decoding=spec.decoding._replace(end_of_word=tokenizer_class.end_of_word))
     return spec._replace(template=template)
 
@@ -39,6 +44,19 @@ def with_roles_and_class(spec: Spec, settings: Settings, vocab: Mapping[str, int
     """Applies the settings to a Spec from a format that has no template, roles or sides of its own."""
     tokenizer_class = settings.tokenizer_class()
     return with_class(settings.with_roles(spec, vocab, tokenizer_class), tokenizer_class, settings, vocab)
+
+
+def _has_only_usual_steps(spec: Spec) -> bool:
+    """With any other step or model, a class may put its prefix space somewhere else than we would."""
+    steps = spec.normalization.steps + spec.normalization.late_steps
+    splits = () if isinstance(spec.pattern, str) else spec.pattern
+    prefixes = [step for step in spec.normalization.late_steps if isinstance(step, PrefixSpace)]
+    return (
+        isinstance(spec.model, Bpe)
+        and all(step in _USUAL_STEPS for step in steps)
+        and len(prefixes) < 2
+        and not any(split.by_byte or split.named != "Digits" for split in splits)
+    )
 
 
 def with_prefix_space(spec: Spec, tokenizer_class: TokenizerClass, settings: Settings) -> Spec:
@@ -51,7 +69,7 @@ def with_prefix_space(spec: Spec, tokenizer_class: TokenizerClass, settings: Set
         wanted = True  # the file's Metaspace step contradicts `legacy`
     elif rule == "ignored" or wanted is None or wanted == (own is not None):
         return spec
-    if rule == "refused" or spec.source:
+    if rule == "refused" or not _has_only_usual_steps(spec):
         unsupported("the setting add_prefix_space or legacy, where it contradicts this pre-tokenizer,")
     marks_spaces = normalization.find(MarkSpaces) is not None
     if rule == "byte_level" and not marks_spaces:

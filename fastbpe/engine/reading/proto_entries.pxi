@@ -1,9 +1,10 @@
-# The loops over all the pieces of a SentencePiece model. Python reads whatever is not written in the usual way.
+# The loops over all the entries of a SentencePiece model, which its format calls pieces.
+# Python reads whatever is not written in the usual way.
 
-def usual_pieces(
+def usual_entries(
     bytes data not None, size_t at, list texts not None, bytearray scores not None, bytearray kinds not None
 ):
-    """Appends the pieces from `at` on that have a short text, a score and perhaps a type. Returns where it stopped."""
+    """Appends the entries from `at` on that have a short text, a score and perhaps a type. Returns where it stopped."""
     cdef const uint8_t* p
     cdef size_t size = len(data), length, start = len(texts), most = max(<size_t>MAX_ROWS + 1, start) - start, count = 0
     cdef Block found = new_block(0), found_kinds = new_block(0)
@@ -50,7 +51,7 @@ cdef int by_priority(const void* a, const void* b) noexcept nogil:
     return (first > second) - (first < second)
 
 
-def pack_pieces(list texts not None, bytes scores not None, bytes uses not None, dict others not None):
+def pack_entries(list texts not None, bytes scores not None, bytes uses not None, dict others not None):
     """For BPE, returns what `compile_vocabulary` takes: the text, lengths, ids, merges and uses.
 
     A mark becomes a space. `others` has the bytes of the pieces that are not their text, or None to leave one out.
