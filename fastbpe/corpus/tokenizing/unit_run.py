@@ -24,7 +24,7 @@ from fastbpe.corpus.jobs.runners import Stage, Stopped, Worker
 from fastbpe.corpus.jobs.workspace import Workspace
 from fastbpe.corpus.tokenizing import ordering
 from fastbpe.corpus.tokenizing.plan import Plan, Unit
-from fastbpe.corpus.tokenizing.rows import Encoded, Task, encode_task
+from fastbpe.corpus.tokenizing.tasks import Encoded, Task, encode_task
 
 THREADS_PER_READER = 2  # about what one thread that decompresses can feed
 _RECORD_COST = 64  # in bytes, so that a task of tiny records is bounded too
