@@ -22,10 +22,10 @@ from fastbpe._documents.documents import parse_block
 from fastbpe._documents.options import InputFile, ReadOptions
 from fastbpe._documents.records import read_blocks
 from fastbpe._util import lazy
-from fastbpe.corpus.shards.layouts import Layout
+from fastbpe.corpus.shards.layouts.plain import Npy
 from fastbpe.corpus.shards.writer import ShardWriter
 from fastbpe.corpus.tokenizing.plan import Plan
-from fastbpe.corpus.tokenizing.rows import encode_texts
+from fastbpe.corpus.tokenizing.text_rows import TextRows
 
 ROUNDS = 5
 STAGES = {
@@ -49,16 +49,15 @@ def one_round(path: Path) -> dict[str, float]:
         return result
 
     encoding = fastbpe.from_file(FILES / "o200k_base.tiktoken", pattern="o200k_base")  # with an empty piece cache
-    plan = Plan(encoding, ReadOptions(), Layout("npy", "uint32"), None, None)
+    plan = Plan(ReadOptions(), TextRows(encoding, None, None), Npy("uint32"))
     writer = ShardWriter(plan.layout, str(path.parent), "shard")
     for ending in (".gz", ".zst", ""):
         blocks = read_blocks(InputFile(f"{path}{ending}", "jsonl", None), plan.reading)
         while block := timed(ending, next, blocks, None):
             if not ending:
                 texts = timed("parse", parse_block, block, "jsonl", plan.reading, as_utf8=True)
-                batch = timed("encode", encode_texts, plan, [texts], 1)
-                timed("write", writer.add_documents, batch.offsets)
-                timed("write", writer.add_ids, batch.ids)
+                rows = timed("encode", plan.rows.make, [texts], plan.layout, 1)
+                timed("write", writer.add, rows)
     timed("seal", writer.seal)
     writer.discard()
     return seconds

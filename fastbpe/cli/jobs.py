@@ -28,10 +28,14 @@ def add_output(parser: argparse.ArgumentParser) -> None:
     )
 
 
+# The names in corpus/shards/layouts, which is not imported here because it needs NumPy.
+FORMATS = ("npy", "bin", "megatron", "llmc", "datatrove")
+
+
 def add_writing(parser: argparse.ArgumentParser, format: str | None) -> argparse._ArgumentGroup:
     writing = parser.add_argument_group("writing")
-    formats, usual = ("npy", "bin", "megatron", "llmc", "datatrove"), format or "that of the sources"
-    writing.add_argument("--format", choices=formats, default=format, help=f"default: {usual}")
+    usual = format or "that of the sources"
+    writing.add_argument("--format", choices=FORMATS, default=format, help=f"default: {usual}")
     writing.add_argument(
         "--shard-size", type=token_count, default="100M", metavar="TOKENS", help="at most (default: 100M)"
     )

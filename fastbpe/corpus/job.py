@@ -12,9 +12,10 @@ from fastbpe._documents.sources import Path, find_sources
 from fastbpe._encoding.inputs import one_by_one
 from fastbpe._loading.lookup import EncodingOrName, as_encoding
 from fastbpe.corpus.jobs.driver import Driver, Sharing, open_workspace
-from fastbpe.corpus.shards.layouts import Layout, check_shard_size
+from fastbpe.corpus.shards.layouts import SHARD_SIZE, check_shard_size, narrowest_layout
 from fastbpe.corpus.tokenizing.markers import choose_markers
-from fastbpe.corpus.tokenizing.plan import SHARD_SIZE, Plan
+from fastbpe.corpus.tokenizing.plan import Plan
+from fastbpe.corpus.tokenizing.text_rows import TextRows
 from fastbpe.corpus.tokenizing.unit_run import tokenizing
 
 if TYPE_CHECKING:
@@ -113,15 +114,10 @@ def tokenize(
     encoding.count("", allowed_special=allowed_special)  # checks that argument
     if allowed_special != "all" and (unknown := sorted(set(allowed_special) - encoding.special_tokens_set)):
         raise ValueError(f"{unknown[0]!r} is not a special token of {encoding.name!r}. Correct `allowed_special`.")
-    plan = Plan(
-        encoding,
-        reading,
-        Layout.narrowest(format, encoding.n_vocab, str(encoding.name)),
-        *choose_markers(encoding, format, bos, eos),
-        frozenset(encoding.special_tokens_set if allowed_special == "all" else allowed_special),
-        shard_size,
-        bool(single),
-    )
+    layout = narrowest_layout(format, encoding.n_vocab, str(encoding.name))
+    allowed = frozenset(encoding.special_tokens_set if allowed_special == "all" else allowed_special)
+    rows = TextRows(encoding, *choose_markers(encoding, layout, bos, eos), allowed)
+    plan = Plan(reading, rows, layout, shard_size, bool(single))
     workspace = open_workspace(stores.absolute(stores.locate(output)), plan)
     sources = _find(inputs, plan.reading, exclude, workspace.folder)
     units = plan.units(sources)
@@ -130,7 +126,8 @@ def tokenize(
     driver = Driver(workspace, plan.describe(sources), units, sharing, lambda: tokenizing(units[0].is_stream))
     with sharing:
         finished, shards, skipped, ranks_left = driver.run()
-    documents, tokens = sum(shard["documents"] for shard in shards), sum(shard["tokens"] for shard in shards)
+    documents = sum(shard["documents"] for shard in shards)
+    tokens = sum(shard["tokens"] for shard in shards)
     dtype = plan.layout.dtype_name
     return Summary(finished, documents, tokens, len(shards), skipped, dtype, len(units), driver.bytes_read, ranks_left)
 

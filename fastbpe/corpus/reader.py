@@ -21,6 +21,7 @@ from fastbpe._util import storage
 from fastbpe._util.arguments import positive
 from fastbpe.batch import TokenBatch
 from fastbpe.corpus.shards import manifest
+from fastbpe.corpus.shards.layouts.base import IDS, INDEX
 from fastbpe.corpus.shards.origins import OriginReader
 from fastbpe.corpus.shards.stored_shards import StoredShard, damaged, shards_of
 
@@ -30,7 +31,7 @@ _PICKLE_VERSION = 1
 
 
 def _mapped(path: str, dtype: npt.DTypeLike, offset: int, count: int) -> npt.NDArray[Any]:
-    """What `np.memmap` returns, but holding no file descriptor."""
+    """Returns an `np.memmap` that holds no file descriptor."""
     with open(path, "rb", buffering=0) as file:
         mapping = _core.MappedFile(storage.system_handle(file), os.fstat(file.fileno()).st_size)
     array = np.frombuffer(memoryview(mapping), dtype, count, offset).view(np.memmap)
@@ -78,7 +79,7 @@ def _mapped_ids(shards: _Shards, number: int) -> npt.NDArray[Any]:
     shard = shards[number]
     if not shard.entry["tokens"]:
         return np.empty(0, shard.layout.dtype)  # an empty file cannot be mapped
-    return _mapped(shard.path(0), shard.layout.dtype, len(shard.layout.ids_header(0)), shard.entry["tokens"])
+    return _mapped(shard.path(IDS), shard.layout.dtype, shard.layout.position(IDS, 0), shard.entry["tokens"])
 
 
 def _plain_ids(shards: _Shards, number: int) -> npt.NDArray[Any]:
@@ -89,7 +90,7 @@ def _plain_ids(shards: _Shards, number: int) -> npt.NDArray[Any]:
 class _MappedShard:
     def __init__(self, shards: _Shards, number: int) -> None:
         shard = shards[number]
-        self.ids, self._index_path = _mapped_ids(shards, number), shard.path(1)
+        self.ids, self._index_path = _mapped_ids(shards, number), shard.path(INDEX)
         position, self._scale = shard.layout.boundaries(shard.entry["documents"])
         self._between = np.asarray(_mapped(self._index_path, "<i8", position, max(shard.entry["documents"] - 1, 0)))
 
@@ -133,7 +134,7 @@ class Corpus(Sequence[npt.NDArray[Any]]):
         self._first_tokens = list(itertools.accumulate((shard["tokens"] for shard in shards), initial=0))
         self._mapped = functools.lru_cache(_OPEN_SHARDS)(functools.partial(_MappedShard, self._shards))
         self._ids = functools.cache(functools.partial(_plain_ids, self._shards))
-        self._header_bytes = len(layout.ids_header(0))
+        self._header_bytes = layout.position(IDS, 0)
         self._origins = OriginReader(self.folder, self.manifest)
 
     def __repr__(self) -> str:
@@ -215,7 +216,7 @@ class Corpus(Sequence[npt.NDArray[Any]]):
             return self._ids(number)[start : start + most]
         # Reading is several times faster than mapping a file for one window.
         shard = self._shards[number]
-        with open(shard.path(0), "rb", buffering=0) as file:
+        with open(shard.path(IDS), "rb", buffering=0) as file:
             file.seek(self._header_bytes + start * self.dtype.itemsize)
             size = min(most, shard.entry["tokens"] - start) * self.dtype.itemsize
             if len(data := file.read(size)) < size:
@@ -229,7 +230,9 @@ class Corpus(Sequence[npt.NDArray[Any]]):
         while done < count:
             part = self._part(number, start, count - done)
             ids[done : done + len(part)] = part
-            number, start, done = number + 1, 0, done + len(part)
+            done += len(part)
+            number += 1
+            start = 0
         return ids
 
     def _document_at(self, position: int) -> int:

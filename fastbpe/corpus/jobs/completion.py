@@ -8,10 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from fastbpe.corpus.jobs.description import Description
+from fastbpe.corpus.jobs.units import Unit
 from fastbpe.corpus.jobs.workspace import COMPLETING, Checkpoint, Workspace
-from fastbpe.corpus.shards import layouts, manifest, origins
+from fastbpe.corpus.shards import manifest, origins
+from fastbpe.corpus.shards.layouts.base import INDEX
 from fastbpe.corpus.shards.writer import ShardWriter, StagedFile, read_offsets
-from fastbpe.corpus.tokenizing.plan import Unit
 
 _BYTES_AT_ONCE = 1 << 22
 Work = list[tuple[Unit, list[Checkpoint]]]
@@ -27,20 +29,25 @@ def _require_checksums(workspace: Workspace, shard: manifest.Shard) -> None:
             raise ValueError(f"{path} has the wrong checksum. Delete it, and run the same command again.")
 
 
+def _append(writer: ShardWriter, workspace: Workspace, shard: manifest.Shard) -> None:
+    _require_checksums(workspace, shard)
+    layout = workspace.shard_layout
+    files = manifest.files_by_role(layout, shard)
+    with workspace.store.open(workspace.path(files[INDEX]["name"])) as file:
+        for offsets in read_offsets(file, shard["documents"]):
+            writer.add_documents(offsets)
+    for column, dtype in layout.columns.items():
+        with workspace.store.open(workspace.path(files[column]["name"])) as file:
+            file.seek(layout.position(column, 0))
+            while data := file.read(_BYTES_AT_ONCE):
+                writer.add_values(column, np.frombuffer(data, dtype))
+
+
 def _join(workspace: Workspace, shards: list[manifest.Shard]) -> manifest.Shard:
-    layout = workspace.plan.layout
-    writer = ShardWriter(layout, workspace.scratch, manifest.SINGLE_STEM)
+    writer = ShardWriter(workspace.plan.layout, workspace.scratch, manifest.SINGLE_STEM)
     try:
         for shard in shards:
-            _require_checksums(workspace, shard)
-            ids_path, offsets_path = (workspace.path(file["name"]) for file in shard["files"])
-            with workspace.store.open(offsets_path) as file:
-                for offsets in read_offsets(file, shard["documents"]):
-                    writer.add_documents(offsets)
-            with workspace.store.open(ids_path) as file:
-                file.seek(layouts.NPY_HEADER_BYTES)
-                while data := file.read(_BYTES_AT_ONCE):
-                    writer.add_ids(np.frombuffer(data, layout.dtype))
+            _append(writer, workspace, shard)
         joined = writer.seal()
         writer.publish(workspace.folder)
         return joined
@@ -79,9 +86,9 @@ def _shard_origins(workspace: Workspace, unit: Unit, number: int, point: Checkpo
             yield from origins.decode(part, path)
 
 
-def _origins(workspace: Workspace, description: dict[str, Any], work: Work) -> Iterator[origins.Origins]:
+def _origins(workspace: Workspace, description: Description, work: Work) -> Iterator[origins.Origins]:
     """A unit numbers its own files, and may number its own lines."""
-    numbers = {source["path"]: number for number, source in enumerate(description["inputs"])}
+    numbers = {source["path"]: number for number, source in enumerate(description.inputs)}
     lines_before = 0
     for unit, checkpoints in work:
         if not unit.starts_mid_text:
@@ -93,7 +100,7 @@ def _origins(workspace: Workspace, description: dict[str, Any], work: Work) -> I
         lines_before += checkpoints[-1].record
 
 
-def _list_origins(workspace: Workspace, description: dict[str, Any], work: Work) -> manifest.File:
+def _list_origins(workspace: Workspace, description: Description, work: Work) -> manifest.File:
     with StagedFile(workspace.scratch, manifest.ORIGINS) as whole:
         origins.write(_origins(workspace, description, work), whole.append)
         return _publish(workspace, whole, manifest.ORIGINS)
@@ -105,7 +112,7 @@ def _nothing_read(workspace: Workspace, work: Work) -> ValueError:
     return ValueError("The inputs hold no documents: they are empty or blank.")
 
 
-def complete(workspace: Workspace, description: dict[str, Any], work: Work, additions: Any) -> None:
+def complete(workspace: Workspace, description: Description, work: Work, additions: Any) -> None:
     shards = [checkpoint.shard for _, checkpoints in work for checkpoint in checkpoints if checkpoint.shard]
     skipped = sum(checkpoint.skipped for _, checkpoints in work for checkpoint in checkpoints)
     if not shards:
@@ -118,13 +125,13 @@ def complete(workspace: Workspace, description: dict[str, Any], work: Work, addi
             shards = [_join(workspace, shards)]
         content = manifest.Manifest(
             fastbpe_corpus=manifest.VERSION,
-            tokenizer=description["tokenizer"],
-            options=description["options"],
+            tokenizer=description.tokenizer,
+            options=description.options,
             documents=sum(shard["documents"] for shard in shards),
             tokens=sum(shard["tokens"] for shard in shards),
             skipped=skipped,
             skipped_list=_list_skipped(workspace, work) if skipped else None,
-            inputs=description["inputs"],
+            inputs=description.inputs,
             shards=shards,
             origins=_list_origins(workspace, description, work),
         )

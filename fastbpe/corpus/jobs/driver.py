@@ -14,12 +14,13 @@ from fastbpe._util import cpus, lazy
 from fastbpe._util.arguments import positive
 from fastbpe._util.progress import Progress
 from fastbpe.corpus.jobs import runners
-from fastbpe.corpus.jobs.completion import complete
+from fastbpe.corpus.jobs.completion import Work, complete
+from fastbpe.corpus.jobs.description import Description
 from fastbpe.corpus.jobs.local_workspace import LocalWorkspace
 from fastbpe.corpus.jobs.store_workspace import StoreWorkspace, Superseded
-from fastbpe.corpus.jobs.workspace import Checkpoint, Output, Workspace
+from fastbpe.corpus.jobs.units import Unit
+from fastbpe.corpus.jobs.workspace import Checkpoint, Output, Session, Workspace
 from fastbpe.corpus.shards import manifest
-from fastbpe.corpus.tokenizing.plan import Unit, difference
 
 _MAX_THREADS = 256
 
@@ -34,7 +35,9 @@ class Sharing:
             )
         if ray and world_size > 1:
             raise ValueError("Ray and ranks are two ways to distribute the work. Choose one.")
-        self.rank, self.world_size, self.progress = rank, world_size, progress
+        self.rank = rank
+        self.world_size = world_size
+        self.progress = progress
         self.is_alone = not ray and world_size == 1
         threads = 1 if ray else cpus.default_threads()
         self._threads = min(threads if num_threads is None else positive("num_threads", num_threads), _MAX_THREADS)
@@ -54,11 +57,12 @@ class Sharing:
         if self._ray and not self._connection:
             self._connection = contextlib.ExitStack()
             self._connection.enter_context(runners.connected_to_ray(None if self._ray is True else self._ray))
-        (runners.run_on_ray if self._ray else runners.run_on_threads)(workspace, stage, tasks, self._threads, progress)
+        run = runners.run_on_ray if self._ray else runners.run_on_threads
+        run(workspace, stage, tasks, self._threads, progress)
 
 
 class Outcome(NamedTuple):
-    """Of the whole job if it is finished, and otherwise of this rank."""
+    """It covers the whole job if that is finished, and otherwise this rank."""
 
     finished: bool
     shards: list[manifest.Shard]
@@ -67,7 +71,8 @@ class Outcome(NamedTuple):
 
 
 def open_workspace(output: str, plan: Output) -> Workspace:
-    workspace = (StoreWorkspace if stores.is_remote(output) else LocalWorkspace)(output, plan)
+    kind = StoreWorkspace if stores.is_remote(output) else LocalWorkspace
+    workspace = kind(output, plan)
     workspace.refuse_other_files()
     return workspace
 
@@ -76,20 +81,34 @@ def _is_done(checkpoints: list[Checkpoint]) -> bool:
     return bool(checkpoints) and checkpoints[-1].last
 
 
+def _consumed(work: Work) -> int:
+    return sum(checkpoints[-1].consumed for _, checkpoints in work if checkpoints)
+
+
+def _outcome_of(work: Work) -> Outcome:
+    done = [checkpoint for _, checkpoints in work for checkpoint in checkpoints]
+    shards = [checkpoint.shard for checkpoint in done if checkpoint.shard]
+    return Outcome(False, shards, sum(checkpoint.skipped for checkpoint in done))
+
+
 class Driver:
     """`prepare` does whatever must come before the units, and says how to run those. `additions` go in the manifest."""
 
     def __init__(
         self,
         workspace: Workspace,
-        description: dict[str, Any],
+        description: Description,
         units: list[Unit],
         sharing: Sharing,
         prepare: Callable[[], runners.Stage],
         additions: Callable[[], dict[str, Any]] = dict,
     ) -> None:
-        self._workspace, self._description, self._units, self._sharing = workspace, description, units, sharing
-        self._prepare, self._additions = prepare, additions
+        self._workspace = workspace
+        self._description = description
+        self._units = units
+        self._sharing = sharing
+        self._prepare = prepare
+        self._additions = additions
         self._is_stream = units[0].is_stream
         self.bytes_read = 0
 
@@ -124,46 +143,59 @@ class Driver:
                 raise
         return self._found_finished()
 
+    def _join(self) -> Session | None:
+        """Returns None if the job is finished."""
+        if self._workspace.is_finished():
+            return None
+        with self._workspace.gate():
+            if self._workspace.is_finished():
+                return None
+            return self._workspace.join(self._description, self._sharing.rank, self._sharing.world_size)
+
     def _run(self) -> Outcome:
-        workspace, rank, world_size = self._workspace, self._sharing.rank, self._sharing.world_size
-        if workspace.is_finished():
+        session = self._join()
+        if session is None:
             return self._found_finished()
-        with contextlib.ExitStack() as held:
-            with workspace.gate():
-                may_complete = not workspace.is_finished() and workspace.join(self._description, rank, world_size, held)
-            if not may_complete:
-                return self._found_finished()
-            own = self._work(self._units[rank::world_size])
-            with workspace.gate():
-                last = may_complete()
-                left = workspace.units_left(self._units)
-                if last and not left:
-                    # Only the rank that ends the job reads every unit's checkpoints. A shard may have gone since.
-                    work = workspace.progress_of(self._units)
-                    left = [unit for unit, checkpoints in work if not _is_done(checkpoints)]
-                if (left or not last) and not workspace.is_finished():
-                    held.close()  # behind the gate, or the next rank would find this one still there
+        world_size = self._sharing.world_size
+        with contextlib.closing(session):
+            own = self._work(self._units[self._sharing.rank :: world_size])
+            with self._workspace.gate():
+                left = self._complete_if_last(session)
+                if left is not None and not self._workspace.is_finished():
+                    session.close()  # behind the gate, or the next rank would find this one still there
                     return own._replace(ranks_left=tuple(sorted({unit.number % world_size for unit in left})))
-                if last and not left:
-                    complete(workspace, self._description, work, self._additions())
         return self._finished()
+
+    def _complete_if_last(self, session: Session) -> list[Unit] | None:
+        """Returns None if it completed the job, and otherwise the units that are not done."""
+        is_last = session.may_complete()
+        left = self._workspace.units_left(self._units)
+        if left or not is_last:
+            return left
+        # Only the rank that ends the job reads every unit's checkpoints. A shard may have gone since.
+        work = self._workspace.progress_of(self._units)
+        left = [unit for unit, checkpoints in work if not _is_done(checkpoints)]
+        if left:
+            return left
+        complete(self._workspace, self._description, work, self._additions())
+        return None
 
     def _work(self, units: list[Unit]) -> Outcome:
         workspace = self._workspace
         work = [(unit, []) for unit in units] if self._is_stream else workspace.progress_of(units)
-        earlier = sum(checkpoints[-1].consumed for _, checkpoints in work if checkpoints)
-        if left := [unit for unit, checkpoints in work if not _is_done(checkpoints)]:
+        left = [unit for unit, checkpoints in work if not _is_done(checkpoints)]
+        if left:
+            earlier = _consumed(work)
             total = None if self._is_stream else sum(unit.size for unit in units)
-            tokens = sum(point.shard["tokens"] for _, checkpoints in work for point in checkpoints if point.shard)
+            tokens = sum(shard["tokens"] for shard in _outcome_of(work).shards)
             stage = self._prepare()
             with Progress(stage.title, total, shown=self._sharing.progress) as progress:
                 progress.advance(earlier, tokens, earlier=True)
                 self._sharing.run(workspace, stage, left, progress)
             work = workspace.progress_of(units)
-            self.bytes_read = max(sum(checkpoints[-1].consumed for _, checkpoints in work if checkpoints) - earlier, 0)
+            self.bytes_read = max(_consumed(work) - earlier, 0)
         workspace.mark_done(units)
-        done = [checkpoint for _, checkpoints in work for checkpoint in checkpoints]
-        return Outcome(False, [point.shard for point in done if point.shard], sum(point.skipped for point in done))
+        return _outcome_of(work)
 
     def _found_finished(self) -> Outcome:
         outcome = self._finished()
@@ -177,7 +209,7 @@ class Driver:
     def _finished(self) -> Outcome:
         folder = self._workspace.folder
         stored = manifest.load(folder)
-        reason = difference(dict(stored), self._description, strict=bool(stored["skipped"]))
+        reason = self._description.difference_from(Description.of_manifest(stored), strict=bool(stored["skipped"]))
         if not reason or stores.is_remote(folder):
             self._workspace.clear()  # also if the last run was killed just before this
         if reason:

@@ -9,12 +9,10 @@ from concurrent.futures import Future, ThreadPoolExecutor
 
 import numpy as np
 
-from fastbpe.batch import TokenBatch
+from fastbpe.corpus.jobs.units import Unit
 from fastbpe.corpus.jobs.workspace import Checkpoint, Workspace
 from fastbpe.corpus.shards import origins
-from fastbpe.corpus.shards.layouts import Layout
-from fastbpe.corpus.shards.writer import ShardWriter, StagedFile
-from fastbpe.corpus.tokenizing.plan import Unit
+from fastbpe.corpus.shards.writer import Rows, ShardWriter, StagedFile
 
 THREADS_PER_FINISHER = 4  # about as many as one thread can take checksums for
 
@@ -23,10 +21,11 @@ class _Shard:
     """A shard under way, with the origins of its documents and the list of the records that were skipped among them."""
 
     def __init__(self, workspace: Workspace, unit: Unit, number: int) -> None:
-        plan, self._stem = workspace.plan, unit.stem(number)
-        layout = Layout("npy", plan.layout.dtype_name) if plan.single else plan.layout
-        self.writer = ShardWriter(layout, workspace.scratch, self._stem)
-        self._workspace, self._unit, self._number = workspace, unit, number
+        self._workspace = workspace
+        self._unit = unit
+        self._number = number
+        self._stem = unit.stem(number)
+        self.writer = ShardWriter(workspace.shard_layout, workspace.scratch, self._stem)
         self._list: StagedFile | None = None
         self._origins: StagedFile | None = None
         self._places: list[origins.Origins] = []  # not yet written
@@ -74,10 +73,12 @@ class _Shard:
 
 
 class Shards:
-    """A context manager. `number` is that of the first shard to write."""
+    """The shards of one unit, as a context manager. `number` is that of the first shard to write."""
 
     def __init__(self, workspace: Workspace, unit: Unit, number: int, threads: int) -> None:
-        self._workspace, self._unit, self._number = workspace, unit, number
+        self._workspace = workspace
+        self._unit = unit
+        self._number = number
         self._shard = _Shard(workspace, unit, number)
         # A stream's shards are compared with an earlier run's in order, so that a difference stops it at once.
         self._at_once = 1 if unit.is_stream else max(threads // THREADS_PER_FINISHER, 1)
@@ -91,18 +92,19 @@ class Shards:
         self._shard.discard()
         self._finishers.shutdown()
 
-    def add(self, batch: TokenBatch, places: origins.Origins, on_full: Callable[[int], None]) -> None:
+    def add(self, rows: Rows, places: origins.Origins, on_full: Callable[[int], None]) -> None:
         """`on_full` gets the index of a document that does not fit, and must call `close`."""
-        ids, offsets, done = batch.ids, batch.offsets, 0
-        while done < len(batch):
+        done = 0
+        while done < rows.documents:
             writer = self._shard.writer
             room = self._workspace.plan.shard_size - writer.tokens
+            fitting = int(rows.offsets.searchsorted(rows.offsets[done] + room, "right")) - 1
             # A document is never divided, so one that is larger than a shard gets a shard to itself.
-            end = max(int(offsets.searchsorted(offsets[done] + room, "right")) - 1, done + (not writer.documents))
-            writer.add_documents(offsets[done : end + 1])
-            writer.add_ids(ids[offsets[done] : offsets[end]])
+            end = max(fitting, done if writer.documents else done + 1)
+            writer.add(rows.between(done, end))
             self._shard.add_origins(places[done:end])
-            if (done := end) < len(batch):
+            done = end
+            if done < rows.documents:
                 on_full(done)
 
     def skip(self, entry: dict[str, object]) -> None:

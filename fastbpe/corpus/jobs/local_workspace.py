@@ -7,19 +7,43 @@ stages its files under names of its own, and any two that write the same file wr
 from __future__ import annotations
 
 import contextlib
-import json
 import os
 import random
 import shutil
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Iterator
 
 from fastbpe._util import storage
-from fastbpe.corpus.jobs.workspace import JOB, WORK_VERSION, Workspace
+from fastbpe.corpus.jobs.description import Description
+from fastbpe.corpus.jobs.units import Unit
+from fastbpe.corpus.jobs.workspace import JOB, Session, StoredJob, Workspace
 from fastbpe.corpus.shards import manifest
-from fastbpe.corpus.tokenizing.plan import Unit
 
 _WORLD_SIZE = "world-size"  # of the ranks that are running
+
+
+class _LocalSession(Session):
+    """Every running rank holds the lock of its own file."""
+
+    def __init__(self, scratch: str, rank: int) -> None:
+        self._scratch = scratch
+        self._rank = rank
+        self._name = f"rank-{rank}.lock"
+        self.file = open(os.path.join(scratch, self._name), "ab")  # noqa: SIM115
+
+    def is_alone(self) -> bool:
+        """Tries the other ranks in a random order, so that it soon meets a running one however many have finished."""
+        others = [name for name in os.listdir(self._scratch) if name.startswith("rank-") and name != self._name]
+        for name in random.Random(self._rank).sample(others, len(others)):
+            with open(os.path.join(self._scratch, name), "ab") as file:
+                if not storage.try_lock(file):
+                    return False
+        return True
+
+    def may_complete(self) -> bool:
+        return self.is_alone()
+
+    def close(self) -> None:
+        self.file.close()
 
 
 class LocalWorkspace(Workspace):
@@ -49,43 +73,41 @@ class LocalWorkspace(Workspace):
                     yield
                     return
 
-    def join(
-        self, description: dict[str, Any], rank: int, world_size: int, held: contextlib.ExitStack
-    ) -> Callable[[], bool]:
-        # Every running rank holds the lock of its own file.
-        own = held.enter_context(open(self.path(f"rank-{rank}.lock"), "ab"))  # noqa: SIM115
-        alone, size_path, size = self._is_alone(rank), self.path(_WORLD_SIZE), str(world_size).encode()
-        if not storage.try_lock(own) or not (alone or storage.read_if_present(size_path) == size):
+    def join(self, description: Description, rank: int, world_size: int) -> Session:
+        session = _LocalSession(self.scratch, rank)
+        try:
+            self._enter(session, description, world_size)
+        except BaseException:
+            session.close()
+            raise
+        return session
+
+    def _enter(self, session: _LocalSession, description: Description, world_size: int) -> None:
+        alone = session.is_alone()
+        size = str(world_size).encode()
+        fits_in = alone or storage.read_if_present(self.path(_WORLD_SIZE)) == size
+        if not storage.try_lock(session.file) or not fits_in:
             raise ValueError(f"Another job is writing to {self.folder}. Wait for it, or use another folder.")
-        self._adopt({"version": WORK_VERSION, **description}, alone)
+        self._adopt(description, alone)
         if world_size == 1:  # with ranks, these may belong to one on a machine that our locks do not reach
             self.store.remove([self.path(name) for name in os.listdir(self.scratch) if name.endswith(".tmp")])
         if alone:
-            storage.write_atomically(size_path, size, durable=False)
-        return lambda: self._is_alone(rank)
+            storage.write_atomically(self.path(_WORLD_SIZE), size, durable=False)
 
-    def _is_alone(self, rank: int) -> bool:
-        """In a random order, so that it soon meets a running rank however many have finished."""
-        others = [name for name in os.listdir(self.scratch) if name.startswith("rank-") and name != f"rank-{rank}.lock"]
-        for name in random.Random(rank).sample(others, len(others)):
-            with open(self.path(name), "ab") as file:
-                if not storage.try_lock(file):
-                    return False
-        return True
-
-    def _adopt(self, description: dict[str, Any], alone: bool) -> None:
+    def _adopt(self, description: Description, alone: bool) -> None:
         names = os.listdir(self.scratch)
         if JOB in names:
+            old = self._parse_job(self.store.read(self.path(JOB)))
             strict = not alone or any(name.endswith(".skipped") for name in names)
-            old, reason = self._compare(self.store.read(self.path(JOB)), description, names * alone, strict=strict)
-            if not reason:
+            reason = self._obstacle(old, description, names if alone else [], strict=strict)
+            if old and not reason:
                 self._refuse_other_files(self._may_be_ours)
-                if old != description:
-                    self._forget(self._changed_units(old, description))
+                if old.description != description:
+                    self._forget(self._changed_units(old.description, description))
                     self._save(description)
                 return
-            # A job that finished no shard, as after a mistyped --field, leaves nothing to lose.
-            if not alone or self._has_shards():
+            # A job that finished no shard, as after a mistyped `field`, leaves nothing to lose.
+            if reason and (not alone or self._has_shards()):
                 raise self.refusal(reason)
         try:
             self._refuse_other_files(lambda name: False)
@@ -102,8 +124,8 @@ class LocalWorkspace(Workspace):
             self.store.remove([os.path.join(folder, name) for name in os.listdir(folder) if name.startswith(starts)])
         storage.sync(self.folder)
 
-    def _save(self, description: dict[str, Any]) -> None:
-        self.store.write(self.path(JOB), json.dumps(description).encode())
+    def _save(self, description: Description) -> None:
+        self.store.write(self.path(JOB), StoredJob(description, []).to_bytes())
         storage.sync(self.scratch)
 
     def write_manifest(self, content: manifest.Manifest, data: bytes) -> None:

@@ -44,7 +44,7 @@ class Worker(NamedTuple):
 
 
 class Stage(NamedTuple):
-    """How to run tasks that do not depend on each other. It must pickle."""
+    """How to run tasks that do not depend on each other. Ray pickles it for its workers."""
 
     title: str
     run: Callable[[Workspace, Any, Worker], None]
@@ -99,7 +99,8 @@ def _ray_task(workspace: Workspace, stage: Stage, task: Any, threads: int) -> tu
                 raise OSError(
                     f"A Ray worker cannot see {path}. Every node needs the inputs and the output at the same paths."
                 )
-        run_on_threads(workspace, stage, [task], threads, progress := Progress("", None, shown=False))
+        progress = Progress("", None, shown=False)
+        run_on_threads(workspace, stage, [task], threads, progress)
         return progress.totals
     except (ValueError, OSError, ImportError, MemoryError) as error:
         return error
@@ -127,7 +128,8 @@ def run_on_ray(workspace: Workspace, stage: Stage, tasks: Sequence[Any], threads
     try:
         most = max(node["Resources"].get("CPU", 0) for node in ray.nodes())
         threads = max(min(threads, int(most)), 1)  # a task that fits on no node would wait for ever
-        remote, shared = ray.remote(num_cpus=threads)(_ray_task), [ray.put(workspace), ray.put(stage)]
+        remote = ray.remote(num_cpus=threads)(_ray_task)
+        shared = [ray.put(workspace), ray.put(stage)]
         pending = [remote.remote(*shared, task, threads) for task in tasks]
         while pending:
             progress.advance(0)

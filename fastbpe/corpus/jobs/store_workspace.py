@@ -8,16 +8,16 @@ of the unit's checkpoints, so those of an earlier job are never trusted.
 from __future__ import annotations
 
 import contextlib
-import json
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 from fastbpe._documents import stores
 from fastbpe._documents.stores.objects import ObjectStore
-from fastbpe.corpus.jobs.workspace import JOB, WORK_VERSION, Workspace
+from fastbpe.corpus.jobs.description import Description
+from fastbpe.corpus.jobs.units import Unit
+from fastbpe.corpus.jobs.workspace import JOB, Session, StoredJob, Workspace
 from fastbpe.corpus.shards import manifest
-from fastbpe.corpus.tokenizing.plan import Unit
 
 _ATTEMPTS = 20  # to replace job.json; each that fails means that another job has succeeded
 
@@ -44,10 +44,7 @@ class StoreWorkspace(Workspace):
     def write_once(self, path: str, data: bytes) -> None:
         self.store.write_if(path, data, None)
 
-    def join(
-        self, description: dict[str, Any], rank: int, world_size: int, held: contextlib.ExitStack
-    ) -> Callable[[], bool]:
-        description = {"version": WORK_VERSION, **description}
+    def join(self, description: Description, rank: int, world_size: int) -> Session:
         for _ in range(_ATTEMPTS):
             if self._adopt(description):
                 break
@@ -60,20 +57,21 @@ class StoreWorkspace(Workspace):
                     f"An earlier job may still be writing to {self.folder}. Wait for it, or if it was killed, delete "
                     f"{self.path(name)}. Then run this command again."
                 )
-        return lambda: True  # two ranks that both complete the job write the same bytes
+        return Session()  # two ranks that both complete the job write the same bytes
 
-    def _adopt(self, description: dict[str, Any]) -> bool:
-        """True once job.json describes this job. Otherwise it tries to make it so."""
+    def _adopt(self, description: Description) -> bool:
+        """Returns True once job.json describes this job. Otherwise it tries to make it so."""
         try:
             stored, version = self.store.read_version(self.path(JOB))
         except FileNotFoundError:
             stored, version = b"", None
-        keys = [_new_key() for _ in range(len(self.plan.units_of(description)) + 1)]
+        old = None
         reason = None
         if version:
+            old = self._parse_job(stored)
             # It may still be running, and may be about to skip a record.
-            strict = b'"on_error": "skip"' in stored  # inside a JSON string, the quotes would be escaped
-            old, reason = self._compare(stored, description, self.store.names(self.scratch), strict=strict)
+            strict = old is not None and old.description.skips_records
+            reason = self._obstacle(old, description, self.store.names(self.scratch), strict=strict)
         try:
             if version and reason and self._has_shards():
                 raise self.refusal(reason)
@@ -84,21 +82,31 @@ class StoreWorkspace(Workspace):
             if not version and self.store.size(self.path(JOB)) is not None:
                 return False  # another rank has started meanwhile
             raise
-        if version and not reason:
-            if (old_keys := old.pop("keys")) and old == description:
-                self._keys, self._version = old_keys, version
-                return True
-            changed = {unit.number for unit in self._changed_units(old, description)}
-            for number in set(range(min(len(keys), len(old_keys)) - 1)) - changed:
-                keys[number] = old_keys[number]
-            keys[-1] = keys[-1] if old["inputs"] != description["inputs"] else old_keys[-1]
-        content = json.dumps({**description, "keys": keys}).encode()
+        if version and old and not reason and old.keys and old.description == description:
+            self._keys = old.keys
+            self._version = version
+            return True
+        content = StoredJob(description, self._keys_after(None if reason else old, description)).to_bytes()
         if self.store.write_if(self.path(JOB), content, version) and not version:
             self._require_conditional_writes()
         return False
 
+    def _keys_after(self, old: StoredJob | None, description: Description) -> list[str]:
+        """Returns the old job's keys for whatever stays the same, and new ones for the rest."""
+        keys = [_new_key() for _ in range(len(self.plan.units_of(description)) + 1)]
+        if old is None or not old.keys:
+            return keys
+        changed = {unit.number for unit in self._changed_units(old.description, description)}
+        for number in range(min(len(keys), len(old.keys)) - 1):
+            if number not in changed:
+                keys[number] = old.keys[number]
+        if old.description.inputs == description.inputs:
+            keys[-1] = old.keys[-1]
+        return keys
+
     def _require_conditional_writes(self) -> None:
-        self.store.write(probe := self.path("probe"), b"")
+        probe = self.path("probe")
+        self.store.write(probe, b"")
         if self.store.write_if(probe, b"", None) and not self.is_finished():
             self.clear()
             raise ValueError(

@@ -12,12 +12,14 @@ import json
 import os
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 from fastbpe._documents import stores
+from fastbpe.corpus.jobs.description import Description
+from fastbpe.corpus.jobs.units import Unit
 from fastbpe.corpus.shards import manifest
-from fastbpe.corpus.shards.layouts import Layout
-from fastbpe.corpus.tokenizing.plan import Unit, difference
+from fastbpe.corpus.shards.layouts.base import Layout
+from fastbpe.corpus.shards.layouts.plain import Npy
 
 WORK_VERSION = 2  # covers the division into units, and the checkpoints
 JOB = "job.json"
@@ -47,15 +49,39 @@ class Output(Protocol):
     shard_size: int
     single: bool
 
-    def units_of(self, description: dict[str, Any]) -> list[Unit]: ...
+    def units_of(self, description: Description) -> list[Unit]: ...
+
+
+class StoredJob(NamedTuple):
+    """The content of job.json."""
+
+    description: Description
+    keys: list[str]  # only in an object store
+
+    def to_bytes(self) -> bytes:
+        return json.dumps({"version": WORK_VERSION, **self.description.to_json(), "keys": self.keys}).encode()
+
+
+class Session:
+    """One process's part in a job, from when it joins until it is closed."""
+
+    def may_complete(self) -> bool:
+        """Whether this process may write the files that end the job. It is asked behind the gate."""
+        return True
+
+    def close(self) -> None:
+        """Leaves the job. It may be called again."""
 
 
 class Workspace(abc.ABC):
     def __init__(self, folder: str, plan: Output) -> None:
-        self.folder, self.plan, self.store = folder, plan, stores.of(folder)
+        self.folder = folder
+        self.plan = plan
+        self.store = stores.of(folder)
         self.scratch = stores.join(folder, manifest.WORK)
         # A single file is joined from shards at the end, and nobody else needs those.
         self.shard_folder = self.scratch if plan.single else folder
+        self.shard_layout = Npy(plan.layout.dtype_name) if plan.single else plan.layout
 
     def path(self, name: str) -> str:
         return stores.join(self.scratch, name)
@@ -71,10 +97,8 @@ class Workspace(abc.ABC):
     # What differs between a file system and a store
 
     @abc.abstractmethod
-    def join(
-        self, description: dict[str, Any], rank: int, world_size: int, held: contextlib.ExitStack
-    ) -> Callable[[], bool]:
-        """Starts or resumes the job, behind the gate. The result tells whether this process may complete it."""
+    def join(self, description: Description, rank: int, world_size: int) -> Session:
+        """Starts or resumes the job. It is called behind the gate."""
 
     @abc.abstractmethod
     def write_manifest(self, content: manifest.Manifest, data: bytes) -> None: ...
@@ -87,14 +111,14 @@ class Workspace(abc.ABC):
         self.clear()
 
     def gate(self) -> AbstractContextManager[None]:
-        """Held while a process joins or leaves."""
+        """Returns what is held while a process joins or leaves."""
         return contextlib.nullcontext()
 
     def working_on(self, task: str) -> AbstractContextManager[None]:
         return contextlib.nullcontext()
 
     def publishing(self, unit: Unit | None) -> AbstractContextManager[None]:
-        """Held while a unit's files are published, or with None, those that end the job."""
+        """Returns what is held while a unit's files are published, or with None, those that end the job."""
         return contextlib.nullcontext()
 
     def write_once(self, path: str, data: bytes) -> None:
@@ -106,13 +130,13 @@ class Workspace(abc.ABC):
         return f"{unit.prefix}{shard:05}.{ending}" if isinstance(shard, int) else f"{unit.prefix}{shard}.{ending}"
 
     def job_name(self, name: str) -> str:
-        """For a file of state that belongs to no single unit."""
+        """Returns the name for a file of state that belongs to no single unit."""
         return name
 
     # Progress
 
     def checkpoints(self, unit: Unit) -> list[Checkpoint]:
-        """Those that can be built on: up to the first whose files are not all there."""
+        """Returns those that can be built on, which end before the first whose files are not all there."""
         checkpoints: list[Checkpoint] = []
         while not (checkpoints and checkpoints[-1].last):
             endings = "json", "skipped", "origins"
@@ -140,7 +164,8 @@ class Workspace(abc.ABC):
 
     def require_same(self, unit: Unit, number: int, content: bytes) -> None:
         """A stream has nothing else by which to tell that it is the one that an earlier run read."""
-        self.write_once(path := self.path(self.state_name(unit, number, "content")), content)
+        path = self.path(self.state_name(unit, number, "content"))
+        self.write_once(path, content)
         if self.store.read(path) != content:
             raise ValueError(
                 f"{self.folder} contains a job that read other texts: its {unit.stem(number)} differs. Give the same "
@@ -152,7 +177,7 @@ class Workspace(abc.ABC):
         stores.each(self.folder, lambda path: self.store.write(path, b""), paths)
 
     def units_left(self, units: list[Unit]) -> list[Unit]:
-        """From one listing, so that a rank holds the gate only briefly, however large the job is."""
+        """Makes only one listing, so that a rank holds the gate only briefly, however large the job is."""
         names = set(self.store.names(self.scratch))
         return [unit for unit in units if self.state_name(unit, "all", "done") not in names]
 
@@ -163,8 +188,9 @@ class Workspace(abc.ABC):
     # Whether a job may go on in this folder
 
     def refuse_other_files(self) -> None:
-        """Before anything is written. The tests go in the order that another rank could change their results."""
-        if (names := self.store.names(self.folder)) and manifest.WORK not in names:
+        """It runs before anything is written. The tests go in the order that another rank could change them."""
+        names = self.store.names(self.folder)
+        if names and manifest.WORK not in names:
             has_job = self.store.names(self.scratch) or self.is_finished()
             self._refuse_other_files(lambda name: bool(has_job))
 
@@ -184,20 +210,32 @@ class Workspace(abc.ABC):
         names = self.store.names(self.folder) + self.store.names(self.scratch)
         return any(name.startswith("shard-") for name in filter(manifest.OUR_FILES.fullmatch, names))
 
-    def _compare(
-        self, stored: bytes, description: dict[str, Any], names: list[str], *, strict: bool
-    ) -> tuple[dict[str, Any], str | None]:
-        """The stored job, and what keeps this one from going on with it. `names` may list faults."""
+    def _damaged(self) -> ValueError:
+        return ValueError(f"{self.path(JOB)} is damaged. Start again in an empty folder.")
+
+    def _parse_job(self, data: bytes) -> StoredJob | None:
+        """Returns None for a job of another version."""
+        try:
+            content = json.loads(data)
+            if content["version"] != WORK_VERSION:
+                return None
+            return StoredJob(Description.from_json(content), list(content["keys"]))
+        except (ValueError, LookupError, TypeError):
+            raise self._damaged() from None
+
+    def _obstacle(
+        self, old: StoredJob | None, description: Description, names: list[str], *, strict: bool
+    ) -> str | None:
+        """Returns what keeps this job from going on with the stored one. `names` may list faults."""
+        if old is None:
+            return "another release of fastbpe, which must finish it"
         faulty = [os.fsdecode(self.store.read(self.path(name))) for name in names if name.endswith(".fault")]
         try:
-            old = json.loads(stored)
-            if old["version"] != WORK_VERSION:
-                return old, "another release of fastbpe, which must finish it"
-            return old, difference(old, description, strict=strict, mendable=faulty)
+            return description.difference_from(old.description, strict=strict, mendable=faulty)
         except (ValueError, LookupError, TypeError):
-            raise ValueError(f"{self.path(JOB)} is damaged. Start again in an empty folder.") from None
+            raise self._damaged() from None
 
-    def _changed_units(self, old: dict[str, Any], new: dict[str, Any]) -> list[Unit]:
-        """Of the old job. A file that was fixed changes its own units, and by its size perhaps those after it."""
+    def _changed_units(self, old: Description, new: Description) -> list[Unit]:
+        """Returns units of the old job. A file that was fixed changes its own, and by its size perhaps later ones."""
         before, now = self.plan.units_of(old), self.plan.units_of(new)
         return [unit for unit in before if [unit] != now[unit.number : unit.number + 1]]

@@ -13,6 +13,7 @@ from typing import NamedTuple
 from fastbpe._documents import stores
 from fastbpe._documents.sources import Path
 from fastbpe._util.arguments import positive
+from fastbpe.corpus.jobs.description import Description
 from fastbpe.corpus.jobs.driver import Driver, Outcome, Sharing, open_workspace
 from fastbpe.corpus.jobs.workspace import is_harmless
 from fastbpe.corpus.mixing.selection import target_tokens
@@ -20,8 +21,8 @@ from fastbpe.corpus.mixing.sources import open_sources, with_common_markers
 from fastbpe.corpus.mixing.stages import MixPlan, Recipe, Stages
 from fastbpe.corpus.mixing.survey import CannotHoldOut
 from fastbpe.corpus.shards import manifest
-from fastbpe.corpus.shards.layouts import Layout, check_shard_size
-from fastbpe.corpus.tokenizing.plan import SHARD_SIZE
+from fastbpe.corpus.shards.layouts import SHARD_SIZE, check_shard_size, narrowest_layout
+from fastbpe.corpus.shards.layouts.base import Layout
 
 _MOST_TOKENS = 6 * 10**13
 _PARTS = ("train", "validation")  # only the first can turn out to be impossible
@@ -59,7 +60,8 @@ def _checked_weights(weights: Iterable[float] | None, count: int) -> list[float]
     given = [weights] if isinstance(weights, (str, Mapping, numbers.Real)) else list(weights)
     if not all(isinstance(weight, numbers.Real) for weight in given):
         raise TypeError(f"weights must be a list of numbers, not {weights!r}.")
-    if len(checked := [float(weight) for weight in given]) != count:  # type: ignore[arg-type]
+    checked = [float(weight) for weight in given]  # type: ignore[arg-type]
+    if len(checked) != count:
         raise ValueError(f"The number of weights is {len(checked)}, and of folders {count}. Give one for each folder.")
     if not all(0 <= weight < math.inf for weight in checked) or not any(checked):
         raise ValueError(f"The weights must be finite, 0 or more, and not all 0, but they are {checked}.")
@@ -76,7 +78,8 @@ class _Part:
             totals = [round(total * (1 - recipe.holdout)) for total in totals]
         tokens = sum(target_tokens(totals, recipe.weights, recipe.tokens))
         self._plan = MixPlan(*shape, round(sum(totals) * recipe.holdout) if self._held_out else tokens)
-        self._part, self._units = part, self._plan.units_of({})
+        self._part = part
+        self._units = self._plan.units()
         self.workspace = open_workspace(stores.join(folder, part) if part else folder, self._plan)
 
     def run(self, sharing: Sharing) -> MixSummary:
@@ -86,8 +89,8 @@ class _Part:
             "shard_size": plan.shard_size, "single": plan.single, "seed": recipe.seed, "weights": recipe.weights,
             "tokens": recipe.tokens, "holdout": recipe.holdout, "part": self._part,
         }  # fmt: skip
-        tokenizer, inputs = recipe.sources[0].content["tokenizer"], [source.describe() for source in recipe.sources]
-        description = {"tokenizer": tokenizer, "options": options, "inputs": inputs}
+        inputs = [source.describe() for source in recipe.sources]
+        description = Description("mix", recipe.sources[0].content["tokenizer"], options, inputs)
         stages = Stages(recipe, self._held_out, self.workspace, sharing, len(self._units))
         driver = Driver(self.workspace, description, self._units, sharing, stages.prepare, stages.additions)
         return self._summary(driver.run())
@@ -141,20 +144,24 @@ def mix(
         [1.0, 2.0]
     """
     sharing = Sharing(num_threads, ray, rank, world_size, progress)
-    if not 0 <= (holdout := 0.0 if holdout is None else holdout) < 1:
+    holdout = 0.0 if holdout is None else holdout
+    if not 0 <= holdout < 1:
         raise ValueError(
             f"holdout is a share of the documents, such as 0.01, so it must be 0 or more and below 1, not {holdout}."
         )
-    if tokens is not None and (tokens := positive("tokens", tokens)) > _MOST_TOKENS:
+    tokens = None if tokens is None else positive("tokens", tokens)
+    if tokens is not None and tokens > _MOST_TOKENS:
         raise ValueError(f"tokens is over the limit of {_MOST_TOKENS:,}. Give a smaller number.")
     folder = stores.absolute(stores.locate(output))
     sources = open_sources(folders, folder)
     if format is None:
         formats = {source.content["options"]["format"] for source in sources}
         format = formats.pop() if len(formats) == 1 else "npy"
-    shard_size, tokenizer = check_shard_size(format, shard_size), sources[0].content["tokenizer"]
-    shape = Layout.narrowest(format, tokenizer["n_vocab"], tokenizer["name"]), shard_size, bool(single)
-    markers, sources = with_common_markers(sources, format, holdout)
+    shard_size = check_shard_size(format, shard_size)
+    tokenizer = sources[0].content["tokenizer"]
+    layout = narrowest_layout(format, tokenizer["n_vocab"], tokenizer["name"])
+    shape = layout, shard_size, bool(single)
+    markers, sources = with_common_markers(sources, layout, holdout)
     shares = _checked_weights(weights, len(sources))
     recipe = Recipe(sources, markers, shares, tokens, operator.index(seed), float(holdout))
     with sharing:

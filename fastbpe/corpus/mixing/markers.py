@@ -10,6 +10,7 @@ import numpy.typing as npt
 
 from fastbpe.corpus.mixing.chance import Numbers
 from fastbpe.corpus.shards import manifest
+from fastbpe.corpus.shards.layouts.base import Layout
 
 VARIOUS = -1  # every document has a marker, but they are not all the same id
 
@@ -60,12 +61,12 @@ class MarkerChange(NamedTuple):
         return ids, offsets
 
 
-def _moved(found: Sequence[Markers], format: str) -> list[Markers]:
+def _moved(found: Sequence[Markers], layout: Layout) -> list[Markers]:
     """Puts a lone separator on one side, if some sources have it before their documents and others after."""
     if any(one.bos == one.eos is not None for one in found):
         return list(found)
     on_both_sides = ({one.bos for one in found} & {one.eos for one in found}) - {None, VARIOUS}
-    goes_first = format == "llmc" and not any(all(one.are_present) for one in found)
+    goes_first = layout.separator_goes_first and not any(all(one.are_present) for one in found)
     moved = []
     for one in found:
         if goes_first and one.eos in on_both_sides:
@@ -94,9 +95,9 @@ def _added(kept: int | None, moved: int | None, common: int | None) -> int | Non
     return common if moved is None else moved
 
 
-def reconcile(found: Sequence[Markers], format: str) -> tuple[Markers, list[MarkerChange]]:
+def reconcile(found: Sequence[Markers], layout: Layout) -> tuple[Markers, list[MarkerChange]]:
     """Returns the markers of the mix, and the change that gives them to each source."""
-    moved = _moved(found, format)
+    moved = _moved(found, layout)
     common = Markers(_common("bos", [one.bos for one in moved]), _common("eos", [one.eos for one in moved]))
     changes = []
     for before, after in zip(found, moved, strict=True):

@@ -12,11 +12,11 @@ from typing import NamedTuple
 from fastbpe._documents import stores
 from fastbpe.corpus.jobs.filling import Shards
 from fastbpe.corpus.jobs.runners import Worker
+from fastbpe.corpus.jobs.units import Unit
 from fastbpe.corpus.jobs.workspace import Workspace
 from fastbpe.corpus.mixing import runs
 from fastbpe.corpus.mixing.runs import Documents, KeyRange
-from fastbpe.corpus.shards.writer import StagedFile
-from fastbpe.corpus.tokenizing.plan import Unit
+from fastbpe.corpus.shards.writer import Rows, StagedFile
 
 # The most runs that one task reads from. It then reads about 256 KB at a time from a disk, and 1 MB from a store.
 LOCAL_FAN_IN = 256
@@ -104,7 +104,7 @@ def write_unit(levels: Levels, units: int, workspace: Workspace, unit: Unit, wor
             skipped = min(max(earlier - done, 0), len(documents.rows))
             done += skipped
             for batch, rows in documents.between(skipped, len(documents.rows)).batches():
-                shards.add(batch, rows[:, runs.ORIGIN], on_full)
+                shards.add(Rows.of(batch), rows[:, runs.ORIGIN], on_full)
                 done, consumed = done + len(rows), consumed + batch.ids.nbytes
                 worker.advance(batch.ids.nbytes, len(batch.ids))
 

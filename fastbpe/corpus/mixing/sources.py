@@ -13,6 +13,7 @@ from fastbpe._documents import stores
 from fastbpe._documents.sources import Path
 from fastbpe.corpus.mixing.markers import MarkerChange, Markers, reconcile
 from fastbpe.corpus.shards import manifest
+from fastbpe.corpus.shards.layouts.base import Layout
 
 
 class Source(NamedTuple):
@@ -58,9 +59,9 @@ def _require_one_tokenizer(sources: list[Source]) -> None:
 
 def _matches(location: str) -> list[str]:
     """No shell expands a glob on Windows."""
-    return ([] if stores.is_remote(location) or os.path.lexists(location) else sorted(glob.glob(location))) or [
-        location
-    ]
+    if stores.is_remote(location) or os.path.lexists(location):
+        return [location]
+    return sorted(glob.glob(location)) or [location]
 
 
 def open_sources(folders: Path | Iterable[Path], output: str) -> list[Source]:
@@ -71,7 +72,7 @@ def open_sources(folders: Path | Iterable[Path], output: str) -> list[Source]:
     names = [folders] if isinstance(folders, (str, bytes, os.PathLike)) else folders
     for folder in (stores.absolute(match) for name in names for match in _matches(stores.locate(name))):
         if identity(folder) in sources:
-            raise ValueError(f"{folder} is given twice. To repeat a corpus, give --weights and --tokens.")
+            raise ValueError(f"{folder} is given twice. To repeat a corpus, give `weights` and `tokens`.")
         if identity(folder) == identity(output):
             raise ValueError(f"{folder} is both a source and the output. Choose another folder for the output.")
         content = manifest.load(folder)
@@ -81,11 +82,12 @@ def open_sources(folders: Path | Iterable[Path], output: str) -> list[Source]:
         files += len(manifest.origin_files(content))
     if not sources:
         raise ValueError("There is nothing to mix. Give at least one folder that `fastbpe tokenize` wrote.")
-    _require_one_tokenizer(found := list(sources.values()))
+    found = list(sources.values())
+    _require_one_tokenizer(found)
     return found
 
 
-def with_common_markers(sources: list[Source], format: str, holdout: float) -> tuple[Markers, list[Source]]:
+def with_common_markers(sources: list[Source], layout: Layout, holdout: float) -> tuple[Markers, list[Source]]:
     """Returns the markers of the mix, and the sources with the change that each needs."""
     for source in sources:
         if source.has_uneven_markers and (holdout or len(sources) > 1):
@@ -93,5 +95,5 @@ def with_common_markers(sources: list[Source], format: str, holdout: float) -> t
                 f"The documents of {source.folder} do not all have the same BOS and EOS, so it cannot be combined "
                 "with others or give a hold-out. Use the corpora that it was mixed from."
             )
-    common, changes = reconcile([source.markers for source in sources], format)
+    common, changes = reconcile([source.markers for source in sources], layout)
     return common, [source._replace(change=change) for source, change in zip(sources, changes, strict=True)]

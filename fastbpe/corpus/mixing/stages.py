@@ -13,15 +13,16 @@ from typing import Any
 
 from fastbpe._documents import stores
 from fastbpe._util.progress import Progress
+from fastbpe.corpus.jobs.description import Description
 from fastbpe.corpus.jobs.driver import Sharing
 from fastbpe.corpus.jobs.runners import Stage, Worker
+from fastbpe.corpus.jobs.units import Unit
 from fastbpe.corpus.jobs.workspace import Workspace
 from fastbpe.corpus.mixing import runs, selection, sorting, survey
 from fastbpe.corpus.mixing.markers import Markers
 from fastbpe.corpus.mixing.sources import Source
 from fastbpe.corpus.shards import manifest
-from fastbpe.corpus.shards.layouts import Layout
-from fastbpe.corpus.tokenizing.plan import Unit
+from fastbpe.corpus.shards.layouts.base import Layout
 
 VERSION = 1  # of the manifest's "mix", and of what a seed means
 _BATCHES_AT_ONCE = 4  # this bounds the memory, and is enough to keep a disk busy
@@ -37,7 +38,10 @@ class MixPlan:
     single: bool
     tokens: int  # about how many it will write
 
-    def units_of(self, description: dict[str, Any]) -> list[Unit]:
+    def units_of(self, description: Description) -> list[Unit]:
+        return self.units()
+
+    def units(self) -> list[Unit]:
         count = max(-(-self.tokens // max(self.shard_size * _UNIT_SHARDS, _LEAST_UNIT_TOKENS)), 1)
         if count > _MOST_UNITS:
             raise ValueError("This mix would be over the limit of 2 million shards. Give a larger `shard_size`.")
@@ -89,7 +93,7 @@ def _scatter(
 
 
 class Stages:
-    """For one part of a mix."""
+    """Runs the stages for one part of a mix."""
 
     def __init__(self, recipe: Recipe, held_out: bool, workspace: Workspace, sharing: Sharing, units: int) -> None:
         self._recipe, self._held_out, self._units = recipe, held_out, units
@@ -177,7 +181,8 @@ class Stages:
     def prepare(self) -> Stage:
         """Makes the last level of runs, and says how to write the shards from it."""
         recipe, workspace = self._recipe, self._workspace
-        found = self._survey(groups := survey.groups_of(recipe.sources))
+        groups = survey.groups_of(recipe.sources)
+        found = self._survey(groups)
         width = workspace.plan.layout.dtype.itemsize
         batches = selection.batches_of(recipe.sources, groups, found, self._passes(found), width)
         levels = sorting.Levels.of(len(batches), workspace.folder)

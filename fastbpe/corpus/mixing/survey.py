@@ -19,6 +19,7 @@ from fastbpe.corpus.mixing import chance
 from fastbpe.corpus.mixing.markers import MarkerChange
 from fastbpe.corpus.mixing.sources import Source
 from fastbpe.corpus.shards import manifest, origins
+from fastbpe.corpus.shards.layouts.base import IDS
 from fastbpe.corpus.shards.stored_shards import StoredShard, in_parts, shards_of
 
 # What one task holds in memory. `chance.sample` works on one batch, so this is part of what a seed means.
@@ -96,14 +97,14 @@ def _require_checksum(folder: str, file: manifest.File, found: str) -> None:
 def _documents(shard: StoredShard, worker: Worker) -> Iterator[tuple[Any, chance.Numbers]]:
     """Some ids at a time, with their offsets. A shard that has the wrong checksum raises at the end."""
     buffer = np.empty(_TOKENS_AT_ONCE, shard.layout.dtype)
-    with stores.of(shard.folder).open(shard.path(0)) as file:
-        digest = hashlib.sha256(file.read(len(shard.layout.ids_header(0))))
+    with stores.of(shard.folder).open(shard.path(IDS)) as file:
+        digest = hashlib.sha256(file.read(shard.layout.position(IDS, 0)))
         for offsets in shard.all_offsets():
             for start, end in in_parts(offsets, len(buffer)):
                 count = offsets[end] - offsets[start]
                 ids = buffer[:count] if count <= len(buffer) else np.empty(count, buffer.dtype)
                 if file.readinto(ids.data) < ids.nbytes:  # type: ignore[attr-defined]
-                    raise cut_short(shard.path(0))
+                    raise cut_short(shard.path(IDS))
                 digest.update(ids.data)
                 worker.advance(ids.nbytes)
                 yield ids, offsets[start : end + 1] - offsets[start]

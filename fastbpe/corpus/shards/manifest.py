@@ -12,7 +12,8 @@ from fastbpe._documents import stores
 from fastbpe._formats import limits
 from fastbpe._spec import stored
 from fastbpe.core import Encoding, spec_of
-from fastbpe.corpus.shards.layouts import FORMATS, Layout
+from fastbpe.corpus.shards.layouts import LAYOUTS
+from fastbpe.corpus.shards.layouts.base import Layout
 
 VERSION = 1
 NAME = "manifest.json"
@@ -20,10 +21,8 @@ SKIPPED = "skipped.jsonl"
 ORIGINS = "manifest.origins"
 WORK = ".unfinished"
 SINGLE_STEM = "tokens"
-OUR_FILES = re.compile(
-    rf"(shard-\d+-\d+|{SINGLE_STEM})\.(ids\.npy|offsets\.npy|bin|idx|ds|ds\.index|ds\.metadata)"
-    rf"|{re.escape(SKIPPED)}|{re.escape(ORIGINS)}"
-)
+_ENDINGS = "|".join(re.escape(ending) for layout in LAYOUTS.values() for ending in layout.endings.values())
+OUR_FILES = re.compile(rf"(shard-\d+-\d+|{SINGLE_STEM})({_ENDINGS})|{re.escape(SKIPPED)}|{re.escape(ORIGINS)}")
 _MIXED_SOURCE = {"path": str, "documents": int, "tokens": int, "passes": float}
 
 
@@ -36,11 +35,11 @@ class File(TypedDict):
 class Shard(TypedDict):
     documents: int
     tokens: int
-    files: list[File]  # the ids, then the index
+    files: list[File]  # in the order of the layout's roles
 
 
 class _Additions(TypedDict, total=False):
-    origins: File  # earlier releases wrote none
+    origins: File  # a stored corpus may have none
     mix: dict[str, Any]  # only in a corpus that `mix` made
 
 
@@ -61,7 +60,9 @@ def fingerprint(encoding: Encoding) -> str:
 
 
 def describe_file(file: BinaryIO, name: str, on_read: Callable[[int], None] = lambda size: None) -> File:
-    digest, size, buffer = hashlib.sha256(), 0, memoryview(bytearray(1 << 20))
+    digest = hashlib.sha256()
+    buffer = memoryview(bytearray(1 << 20))
+    size = 0
     file.seek(0)
     while count := file.readinto(buffer):  # type: ignore[attr-defined]
         digest.update(buffer[:count])
@@ -71,7 +72,12 @@ def describe_file(file: BinaryIO, name: str, on_read: Callable[[int], None] = la
 
 
 def layout_of(manifest: Manifest) -> Layout:
-    return Layout(manifest["options"]["format"], manifest["options"]["dtype"], manifest["tokenizer"]["name"])
+    options = manifest["options"]
+    return LAYOUTS[options["format"]](options["dtype"], manifest["tokenizer"]["name"])
+
+
+def files_by_role(layout: Layout, shard: Shard) -> dict[str, File]:
+    return dict(zip(layout.endings, shard["files"], strict=True))
 
 
 def files_of(manifest: Manifest) -> list[File]:
@@ -80,7 +86,7 @@ def files_of(manifest: Manifest) -> list[File]:
 
 
 def origin_files(manifest: Manifest) -> list[str | None]:
-    """The files that the origins number. None stands for the documents whose origins were not recorded."""
+    """Returns the files that the origins number. None stands for the documents whose origins were not recorded."""
     if "mix" in manifest:
         return list(manifest["mix"]["origin_files"])
     return [None, *(source["path"] for source in manifest["inputs"])]
@@ -96,30 +102,39 @@ def size_faults(folder: str, files: list[File]) -> list[str]:
     return list(filter(None, stores.each(folder, lambda file: size_fault(folder, file), files)))
 
 
-def _adds_up(manifest: Manifest) -> bool:
-    layout, shards = layout_of(manifest), manifest["shards"]
-    names = [file["name"] for file in files_of(manifest)]
-    counts = [manifest["skipped"], *(count for shard in shards for count in (shard["documents"], shard["tokens"]))]
+def _has_right_sizes(layout: Layout, shard: Shard) -> bool:
+    sizes = {role: file["bytes"] for role, file in files_by_role(layout, shard).items()}
+    return sizes == layout.file_sizes(shard["documents"], shard["tokens"])
+
+
+def _has_right_types(manifest: Manifest) -> bool:
+    counts = [manifest["skipped"]]
+    for shard in manifest["shards"]:
+        counts += [shard["documents"], shard["tokens"]]
+    mixed = manifest["mix"]["sources"] if "mix" in manifest else []
     return (
-        layout.dtype_name in FORMATS[layout.format][1]
-        and all(type(count) is int and count >= 0 for count in counts)
-        and manifest["documents"] == sum(shard["documents"] for shard in shards)
-        and manifest["tokens"] == sum(shard["tokens"] for shard in shards)
-        and all(
-            [file["bytes"] for file in shard["files"]] == layout.file_sizes(shard["documents"], shard["tokens"])
-            for shard in shards
-        )
-        and all(map(OUR_FILES.fullmatch, names))
-        and len(set(names)) == len(names)
+        all(type(count) is int and count >= 0 for count in counts)
         and all(isinstance(file["sha256"], str) and type(file["bytes"]) is int for file in files_of(manifest))
         and all(isinstance(manifest["tokenizer"][key], str) for key in ("name", "fingerprint"))
         and all(isinstance(source["path"], str) for source in manifest["inputs"])
         and all(isinstance(path, (str, type(None))) for path in origin_files(manifest))
         and type(manifest["tokenizer"]["n_vocab"]) is int
-        and all(
-            {name: type(value) for name, value in source.items()} == _MIXED_SOURCE
-            for source in (manifest["mix"]["sources"] if "mix" in manifest else [])
-        )
+        and all({name: type(value) for name, value in source.items()} == _MIXED_SOURCE for source in mixed)
+    )
+
+
+def _adds_up(manifest: Manifest) -> bool:
+    layout = layout_of(manifest)
+    shards = manifest["shards"]
+    names = [file["name"] for file in files_of(manifest)]
+    return (
+        _has_right_types(manifest)
+        and layout.dtype_name in layout.dtypes
+        and manifest["documents"] == sum(shard["documents"] for shard in shards)
+        and manifest["tokens"] == sum(shard["tokens"] for shard in shards)
+        and all(_has_right_sizes(layout, shard) for shard in shards)
+        and all(map(OUR_FILES.fullmatch, names))
+        and len(set(names)) == len(names)
     )
 
 

@@ -4,32 +4,63 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 import numpy.typing as npt
 
 from fastbpe import _core
 from fastbpe._documents import stores
-from fastbpe.corpus.shards import layouts, manifest
-from fastbpe.corpus.shards.layouts import Layout
+from fastbpe.batch import TokenBatch
+from fastbpe.corpus.shards import manifest
+from fastbpe.corpus.shards.layouts.base import (
+    IDS,
+    INDEX,
+    NPY_HEADER_BYTES,
+    OFFSETS_AT_ONCE,
+    Layout,
+    Written,
+    npy_header,
+)
 
-_OFFSETS_AT_ONCE = 1 << 18
 _WRITEBACK_BYTES = 8 << 20
 
 
+class Rows(NamedTuple):
+    """Documents as a shard takes them. Document i has the values from `offsets[i]` to `offsets[i + 1]` of a column."""
+
+    offsets: npt.NDArray[np.int64]
+    columns: dict[str, npt.NDArray[Any]]  # by role, as in the layout
+
+    @classmethod
+    def of(cls, batch: TokenBatch) -> Rows:
+        return cls(batch.offsets, {IDS: batch.ids})
+
+    @property
+    def documents(self) -> int:
+        return len(self.offsets) - 1
+
+    @property
+    def tokens(self) -> int:
+        return self.offsets.item(-1) - self.offsets.item(0)
+
+    def between(self, start: int, end: int) -> Rows:
+        return Rows(self.offsets[start : end + 1], self.columns)
+
+
 def read_offsets(file: BinaryIO, documents: int) -> Iterator[npt.NDArray[np.int64]]:
-    """From an .offsets.npy, a run of documents at a time. Each run starts with the last offset of the one before."""
-    for start in range(0, documents, _OFFSETS_AT_ONCE):
-        file.seek(layouts.NPY_HEADER_BYTES + 8 * start)
-        yield np.frombuffer(file.read(8 * (min(_OFFSETS_AT_ONCE, documents - start) + 1)), "<i8")
+    """Reads an .offsets.npy in runs. Each run starts with the last offset of the one before."""
+    for start in range(0, documents, OFFSETS_AT_ONCE):
+        file.seek(NPY_HEADER_BYTES + 8 * start)
+        yield np.frombuffer(file.read(8 * (min(OFFSETS_AT_ONCE, documents - start) + 1)), "<i8")
 
 
 class StagedFile:
     """A file that is written on the local disk, and then published in one step."""
 
     def __init__(self, scratch: str, name: str) -> None:
-        self._store, self._is_local = stores.of(scratch), not stores.is_remote(scratch)
+        self._store = stores.of(scratch)
+        self._is_local = not stores.is_remote(scratch)
         self.file = self._store.stage(scratch, name)
         self.size = self._written_back = 0
 
@@ -68,67 +99,67 @@ class ShardWriter:
     """Writes a shard's files in `scratch`, and holds nothing in memory."""
 
     def __init__(self, layout: Layout, scratch: str, stem: str) -> None:
-        self.documents = self.tokens = 0
-        self._layout, self._scratch, self._stem = layout, scratch, stem
-        self._staged: dict[str, StagedFile] = {}
+        self.documents = 0
+        self.tokens = 0
+        self._layout = layout
+        self._scratch = scratch
+        self._stem = stem
+        self._staged: list[StagedFile] = []
+        self._by_role: dict[str, StagedFile] = {}
 
-    def _stage(self, part: str, header: bytes) -> StagedFile:
-        staged = self._staged[part] = StagedFile(self._scratch, f"{self._stem}.{part}")
+    def _stage(self, role: str, header: bytes) -> None:
+        staged = StagedFile(self._scratch, f"{self._stem}.{role}")
+        self._staged.append(staged)
+        self._by_role[role] = staged
         staged.append(header)
-        return staged
 
     def add_documents(self, offsets: npt.NDArray[np.int64]) -> None:
-        """Adds the documents that `offsets` bounds. Their ids follow in `add_ids`."""
+        """Adds the documents that `offsets` bounds. Their values follow in `add_values`."""
         if not self._staged:
-            self._stage("ids", self._layout.ids_header(0))
-            self._stage("offsets", bytes(layouts.NPY_HEADER_BYTES + 8))
-        self._staged["offsets"].append((offsets[1:] + (self.tokens - offsets[0])).astype("<i8", copy=False).data)
+            for column in self._layout.columns:
+                self._stage(column, self._layout.header(column, 0))
+            self._stage(INDEX, bytes(NPY_HEADER_BYTES + 8))
+        ends = offsets[1:] + (self.tokens - offsets[0])
+        self._by_role[INDEX].append(ends.astype("<i8", copy=False).data)
         self.documents += len(offsets) - 1
         self.tokens += offsets.item(-1) - offsets.item(0)
-        if self._layout.format == "llmc" and self.tokens > layouts.LLMC_MAX_TOKENS:
-            raise ValueError("An llmc file holds fewer than 2**31 tokens. Leave out `single`, or use another format.")
+        if self.tokens > self._layout.most_tokens:
+            raise ValueError(
+                f"A file of {self._layout.format} holds at most {self._layout.most_tokens:,} tokens. Leave out "
+                "`single`, or use another format."
+            )
 
-    def add_ids(self, ids: npt.NDArray[Any]) -> None:
-        self._staged["ids"].append(ids.astype(self._layout.dtype, copy=False).data)
+    def add_values(self, column: str, values: npt.NDArray[Any]) -> None:
+        self._by_role[column].append(values.astype(self._layout.columns[column], copy=False).data)
 
-    def _megatron_index(self) -> StagedFile:
-        index, file = self._stage("index", self._layout.index_header(self.documents)), self._staged["offsets"].file
-        for offsets in read_offsets(file, self.documents):
-            lengths = np.diff(offsets)
-            if lengths.max() > layouts.MEGATRON_MOST_DOCUMENT_TOKENS:
-                raise ValueError("A Megatron document holds fewer than 2**31 tokens. Use another format.")
-            index.append(lengths.astype("<i4").data)
-        for offsets in read_offsets(file, self.documents):
-            index.append((offsets[:-1] * self._layout.dtype.itemsize).astype("<i8").data)
-        for start in range(0, self.documents + 1, _OFFSETS_AT_ONCE):
-            index.append(np.arange(start, min(start + _OFFSETS_AT_ONCE, self.documents + 1), dtype="<i8").data)
-        return index
+    def add(self, rows: Rows) -> None:
+        self.add_documents(rows.offsets)
+        for column in self._layout.columns:
+            self.add_values(column, rows.columns[column][rows.offsets[0] : rows.offsets[-1]])
 
-    def _datatrove_files(self) -> list[StagedFile]:
-        index = self._stage("index", b"")
-        for offsets in read_offsets(self._staged["offsets"].file, self.documents):
-            index.append(offsets[1:].data)
-        return [index, self._stage("metadata", self._layout.metadata(self.tokens))]
+    def _named_files(self) -> list[tuple[StagedFile, str]]:
+        return [(self._by_role[role], self._stem + ending) for role, ending in self._layout.endings.items()]
 
     def seal(self) -> manifest.Shard:
-        """Completes the files, for `publish`."""
-        parts = [self._staged["ids"], self._staged["offsets"]]
-        headers = self._layout.ids_header(self.tokens), layouts.npy_header(np.dtype("<i8"), self.documents + 1)
-        for staged, header in zip(parts, headers, strict=True):
-            staged.file.seek(0)
-            staged.file.write(header)
-        if self._layout.format == "megatron":
-            parts[1] = self._megatron_index()
-        elif self._layout.format == "datatrove":
-            parts[1:] = self._datatrove_files()
-        self._sealed = list(zip(parts, self._layout.file_names(self._stem), strict=True))
-        files = [staged.seal(name) for staged, name in self._sealed]
+        """Completes the files for `publish`, and returns the shard's entry in the manifest."""
+        headers = {column: self._layout.header(column, self.tokens) for column in self._layout.columns}
+        headers[INDEX] = npy_header(np.dtype("<i8"), self.documents + 1)
+        for role, header in headers.items():
+            self._by_role[role].file.seek(0)
+            self._by_role[role].file.write(header)
+        offsets = self._by_role[INDEX].file
+        written = Written(self.documents, self.tokens, lambda: read_offsets(offsets, self.documents))
+        for role, content in self._layout.other_files(written).items():
+            self._stage(role, b"")
+            for part in content:
+                self._by_role[role].append(part)
+        files = [staged.seal(name) for staged, name in self._named_files()]
         return manifest.Shard(documents=self.documents, tokens=self.tokens, files=files)
 
     def publish(self, folder: str) -> None:
-        stores.of(folder).publish([(staged.file, name) for staged, name in self._sealed], folder)
+        stores.of(folder).publish([(staged.file, name) for staged, name in self._named_files()], folder)
 
     def discard(self) -> None:
         """Frees the disk of whatever was not published."""
-        for staged in self._staged.values():
+        for staged in self._staged:
             staged.discard()

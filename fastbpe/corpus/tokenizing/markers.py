@@ -5,10 +5,11 @@ from __future__ import annotations
 import operator
 
 from fastbpe.core import Encoding, engine_of, spec_of
+from fastbpe.corpus.shards.layouts.base import Layout
 
 
 def _marker(encoding: Encoding, name: str, token: int | str | None) -> int | None:
-    """The id that `bos` or `eos` asks for: None or "none", an id, a token's text, "eot", or "model" for its own."""
+    """Returns the id that `bos` or `eos` asks for. That is None or "none", an id, a token's text, "eot" or "model"."""
     if token is None or (isinstance(token, str) and token.lower() == "none"):
         return None
     if isinstance(token, str) and token.isascii() and token.isdecimal():
@@ -33,8 +34,8 @@ def _marker(encoding: Encoding, name: str, token: int | str | None) -> int | Non
     return found
 
 
-def _default_bos(encoding: Encoding, format: str) -> int | str | None:
-    """Returns the token that the model puts before every text. llm.c needs one there in any case."""
+def _default_bos(encoding: Encoding, layout: Layout) -> int | str | None:
+    """Returns the token that the model puts before every text."""
     before = spec_of(encoding).template.before
     if len(before) > 1:
         raise ValueError(
@@ -43,21 +44,20 @@ def _default_bos(encoding: Encoding, format: str) -> int | str | None:
         )
     if before:
         return before[0]
-    return "eot" if format == "llmc" else None
+    return "eot" if layout.separator_goes_first else None
 
 
-def _default_eos(encoding: Encoding, format: str) -> int | str | None:
-    """Megatron and nanotron find the ends of documents by the model's EOS."""
-    if format == "llmc":
+def _default_eos(encoding: Encoding, layout: Layout) -> int | str | None:
+    if layout.separator_goes_first:
         return None
-    return "model" if format in ("megatron", "datatrove") and encoding.eos_token_id is not None else "eot"
+    return "model" if layout.wants_model_eos and encoding.eos_token_id is not None else "eot"
 
 
 def choose_markers(
-    encoding: Encoding, format: str, bos: int | str | None, eos: int | str | None
+    encoding: Encoding, layout: Layout, bos: int | str | None, eos: int | str | None
 ) -> tuple[int | None, int | None]:
     """Returns the ids of the BOS and the EOS that a job writes."""
     return (
-        _marker(encoding, "bos", _default_bos(encoding, format) if bos == "default" else bos),
-        _marker(encoding, "eos", _default_eos(encoding, format) if eos == "default" else eos),
+        _marker(encoding, "bos", _default_bos(encoding, layout) if bos == "default" else bos),
+        _marker(encoding, "eos", _default_eos(encoding, layout) if eos == "default" else eos),
     )

@@ -18,11 +18,11 @@ from typing import IO, Generic, TypeAlias, TypeVar
 T = TypeVar("T")
 Results: TypeAlias = "Generator[tuple[T, int], None, None]"  # each with its size in bytes
 KEPT_BYTES = 4 << 20
-_MOST_SMALL = 16  # lanes for small files, each of which mostly waits for a request
+_MOST_SMALL = 16  # producers for small files, each of which mostly waits for a request
 _SMALL_BYTES = 4 << 20  # in all of those together
 
 
-class _Lane(Generic[T]):
+class _Producer(Generic[T]):
     def __init__(self, size: int, folder: str | None) -> None:
         self.size, self._folder = size, folder
         self._changed = threading.Condition()
@@ -98,26 +98,26 @@ def in_order(
 
     `ended` is set when no more results are wanted, and the generators must then stop soon.
     """
-    lanes: collections.deque[_Lane[T]] = collections.deque()
+    producers: collections.deque[_Producer[T]] = collections.deque()
     queue = iter(work)
     with ThreadPoolExecutor(parallel + _MOST_SMALL) as pool:
         try:
             while True:
-                while _has_room(lanes, parallel) and (item := next(queue, None)):
-                    lanes.append(_Lane(item[1], folder))
-                    pool.submit(lanes[-1].fill, item[0])
-                if not lanes:
+                while _has_room(producers, parallel) and (item := next(queue, None)):
+                    producers.append(_Producer(item[1], folder))
+                    pool.submit(producers[-1].fill, item[0])
+                if not producers:
                     return
-                for place, lane in enumerate(lanes):
-                    lane.set_spilling(0 < place < parallel)
-                yield from lanes[0].take()
-                lanes.popleft().close()
+                for place, producer in enumerate(producers):
+                    producer.set_spilling(0 < place < parallel)
+                yield from producers[0].take()
+                producers.popleft().close()
         finally:
             ended.set()
-            for lane in lanes:
-                lane.close()
+            for producer in producers:
+                producer.close()
 
 
-def _has_room(lanes: collections.deque[_Lane[T]], parallel: int) -> bool:
-    waiting = [lane.size for lane in lanes][parallel:]
+def _has_room(producers: collections.deque[_Producer[T]], parallel: int) -> bool:
+    waiting = [producer.size for producer in producers][parallel:]
     return len(waiting) < _MOST_SMALL and sum(waiting) < _SMALL_BYTES

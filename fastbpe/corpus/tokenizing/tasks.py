@@ -1,4 +1,4 @@
-"""One task of a job: from blocks of records to ids. Nearly all of it runs without the GIL."""
+"""One task of a job: from blocks of records to rows. Nearly all of it runs without the GIL."""
 
 from __future__ import annotations
 
@@ -7,20 +7,19 @@ from typing import NamedTuple
 import numpy as np
 import numpy.typing as npt
 
-from fastbpe._documents.documents import Texts, as_documents, parse_block
+from fastbpe._documents.documents import Texts, parse_block
 from fastbpe._documents.options import Problem, RecordBlock
 from fastbpe._documents.packed import Packed
-from fastbpe._encoding.outputs import encode_to_batch
-from fastbpe.batch import TokenBatch
-from fastbpe.core import engine_of
+from fastbpe.corpus.jobs.units import Unit
 from fastbpe.corpus.shards.origins import Origins
-from fastbpe.corpus.tokenizing.plan import Plan, Unit
+from fastbpe.corpus.shards.writer import Rows
+from fastbpe.corpus.tokenizing.plan import Plan
 
 Task = list[tuple[int, RecordBlock]]  # each block with its source's place in the unit
 
 
 class Encoded(NamedTuple):
-    batch: TokenBatch
+    rows: Rows
     origins: Origins  # the files are numbered from 1 within the unit, and the lines as in `Unit.starts_mid_text`
     records: list[tuple[int, npt.NDArray[np.int64]]]  # for each block, its source and its documents' records
     problems: list[tuple[int, Problem]]
@@ -28,7 +27,7 @@ class Encoded(NamedTuple):
     records_read: int  # of the last block's source, so far
 
     def place(self, document: int) -> tuple[int, int]:
-        """The source and the record that a document came from."""
+        """Returns the source and the record that a document came from."""
         for source, records in self.records:
             if document < len(records):
                 return source, records.item(document)
@@ -36,20 +35,13 @@ class Encoded(NamedTuple):
         raise IndexError(document)
 
 
-def encode_texts(plan: Plan, parsed: list[Texts], threads: int) -> TokenBatch:
-    engine, most, dtype = engine_of(plan.encoding), plan.encoding.max_token_value, plan.layout.dtype_name
-    documents = as_documents(parsed)
-    return encode_to_batch(engine, most, documents, dtype, plan.bos, plan.eos, plan.allowed_special, threads, None)
-
-
 def _without_failures(plan: Plan, block: RecordBlock, texts: Texts) -> Texts:
-    """A vocabulary may lack a byte, and a user's pattern may fail on a text."""
-    kept, records, problems = [], [], list(texts.problems)
+    kept = []
+    records = []
+    problems = list(texts.problems)
     for text, record in zip((text for part in texts.parts for text in part), texts.records.tolist(), strict=True):
-        try:
-            plan.encoding.count(text, allowed_special=plan.allowed_special)
-        except ValueError as error:
-            problems.append(block.problem(record, str(error)))
+        if cause := plan.rows.failure(text):
+            problems.append(block.problem(record, cause))
         else:
             kept.append(text)
             records.append(record)
@@ -67,12 +59,14 @@ def encode_task(plan: Plan, unit: Unit, task: Task, threads: int) -> Encoded:
     """The task must have a block."""
     parsed = [parse_block(block, unit.sources[source].kind, plan.reading, as_utf8=True) for source, block in task]
     try:
-        batch = encode_texts(plan, parsed, threads)
+        rows = plan.rows.make(parsed, plan.layout, threads)
     except ValueError:
         parsed = [_without_failures(plan, block, texts) for (_, block), texts in zip(task, parsed, strict=True)]
-        batch = encode_texts(plan, parsed, threads)
+        rows = plan.rows.make(parsed, plan.layout, threads)
     places = [_origins(source, block, texts) for (source, block), texts in zip(task, parsed, strict=True)]
-    encoded = Encoded(batch, np.concatenate(places), [], [], sum(block.consumed for _, block in task), task[-1][1].end)
+    consumed = sum(block.consumed for _, block in task)
+    _, last_block = task[-1]
+    encoded = Encoded(rows, np.concatenate(places), [], [], consumed, last_block.end)
     for (source, _), texts in zip(task, parsed, strict=True):
         encoded.records.append((source, texts.records))
         encoded.problems.extend((source, problem) for problem in texts.problems)

@@ -21,14 +21,15 @@ from fastbpe._documents.stores.base import changed
 from fastbpe._util.messages import Lines
 from fastbpe.corpus.jobs.filling import Shards
 from fastbpe.corpus.jobs.runners import Stage, Stopped, Worker
+from fastbpe.corpus.jobs.units import Unit
 from fastbpe.corpus.jobs.workspace import Workspace
 from fastbpe.corpus.tokenizing import ordering
-from fastbpe.corpus.tokenizing.plan import Plan, Unit
+from fastbpe.corpus.tokenizing.plan import Plan
 from fastbpe.corpus.tokenizing.tasks import Encoded, Task, encode_task
 
 THREADS_PER_READER = 2  # about what one thread that decompresses can feed
 _RECORD_COST = 64  # in bytes, so that a task of tiny records is bounded too
-_LANE_BLOCKS = 8  # the part of a Parquet file that one reader takes
+_SHARE_BLOCKS = 8  # the part of a Parquet file that one reader takes
 
 
 class _Share(NamedTuple):
@@ -61,19 +62,20 @@ def _is_slow_to_read(source: InputFile) -> bool:
 
 
 def _shares(unit: Unit, first: int, parallel: int) -> Iterator[_Share]:
-    """These affect only the speed."""
-    lane_bytes, size = _LANE_BLOCKS * BLOCK_BYTES, 0
+    """Divides the sources from `first` on among readers. This affects only the speed."""
+    share_bytes = _SHARE_BLOCKS * BLOCK_BYTES
+    size = 0
     numbers: list[int] = []
     for number, source in enumerate(unit.sources[first:], first):
         start, end = unit.span or (0, source.size or 0)
-        parts = (end - start) // lane_bytes if source.kind == "parquet" and parallel > 1 else 1
+        parts = (end - start) // share_bytes if source.kind == "parquet" and parallel > 1 else 1
         # Local files share one reader if they are small, or need no work to read.
         if numbers and (parts > 1 or source.etag is not None or (size >= BLOCK_BYTES and _is_slow_to_read(source))):
             yield _Share(numbers, None, size)
             numbers, size = [], 0
         if parts > 1:
             bounds = (start + (end - start) * part // parts for part in range(parts + 1))
-            yield from (_Share([number], span, lane_bytes) for span in itertools.pairwise(bounds))
+            yield from (_Share([number], span, share_bytes) for span in itertools.pairwise(bounds))
         else:
             numbers.append(number)
             size += end - start
@@ -91,8 +93,11 @@ def _run(workspace: Workspace, unit: Unit, worker: Worker) -> None:
 
 class _UnitRun:
     def __init__(self, workspace: Workspace, unit: Unit, worker: Worker) -> None:
-        self._workspace, self._plan, self._unit = workspace, cast(Plan, workspace.plan), unit
-        self._progress, self._stop = worker.progress, worker.stop
+        self._workspace = workspace
+        self._plan = cast(Plan, workspace.plan)
+        self._unit = unit
+        self._progress = worker.progress
+        self._stop = worker.stop
         self._ended = threading.Event()
         self._start = (0, 0)  # the first source and record that no finished shard has
         self._consumed = 0
@@ -100,10 +105,13 @@ class _UnitRun:
     def run(self, pool: Executor, threads: int) -> None:
         workspace, unit = self._workspace, self._unit
         with workspace.working_on(f"unit-{unit.number}"):
-            if checkpoints := [] if unit.is_stream else workspace.checkpoints(unit):
-                if checkpoints[-1].last:
+            checkpoints = [] if unit.is_stream else workspace.checkpoints(unit)
+            if checkpoints:
+                latest = checkpoints[-1]
+                if latest.last:
                     return
-                self._start, self._consumed = (checkpoints[-1].source, checkpoints[-1].record), checkpoints[-1].consumed
+                self._start = (latest.source, latest.record)
+                self._consumed = latest.consumed
             records_read = self._start[1]
             with (
                 Shards(workspace, unit, len(checkpoints), threads) as self._shards,
@@ -131,7 +139,8 @@ class _UnitRun:
         task: Task = []
         size = 0
         for number in share.numbers:
-            _require_unchanged(source := self._unit.sources[number])
+            source = self._unit.sources[number]
+            _require_unchanged(source)
             for block in read_blocks(source, self._plan.reading, share.span):
                 if self._stop.is_set() or self._ended.is_set():
                     raise Stopped
@@ -149,10 +158,12 @@ class _UnitRun:
             yield task, size
 
     def _encoded(self, share: _Share, pool: Executor, threads: int) -> ordering.Results[Encoded]:
-        """In order. What is under way is bounded in bytes, so huge records go one at a time, on all the threads."""
+        """Yields the results in order. The bytes under way are bounded, so a huge record gets all the threads."""
         waiting: collections.deque[tuple[Future[Encoded], int]] = collections.deque()
-        most, under_way = (threads + threads // 4 + 1.5) * BLOCK_BYTES, 0
-        tasks, failure = self._tasks(share), None
+        most = (threads + threads // 4 + 1.5) * BLOCK_BYTES
+        under_way = 0
+        tasks = self._tasks(share)
+        failure = None
         while True:
             try:
                 task, size = next(tasks)
@@ -184,11 +195,11 @@ class _UnitRun:
                 self._skip(*problems.popleft())
             self._shards.close(place, self._consumed)
 
-        self._shards.add(encoded.batch, encoded.origins, on_full)
+        self._shards.add(encoded.rows, encoded.origins, on_full)
         for source, problem in problems:
             self._skip(source, problem)
         self._consumed += encoded.consumed
-        self._progress.advance(encoded.consumed, len(encoded.batch.ids))
+        self._progress.advance(encoded.consumed, encoded.rows.tokens)
 
     def _skip(self, number: int, problem: Problem) -> None:
         source = self._unit.sources[number]

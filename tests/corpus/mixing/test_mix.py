@@ -21,7 +21,7 @@ from support import COMMAND, run_command
 import fastbpe
 from fastbpe.corpus import mix, tokenize, tokenize_texts, verify
 from fastbpe.corpus.mixing import chance, selection, sorting, survey
-from fastbpe.corpus.shards.layouts import FORMATS
+from fastbpe.corpus.shards.layouts import LAYOUTS
 
 pytestmark = pytest.mark.usefixtures("here")
 RECIPE = {"weights": [1, 2], "tokens": 300_000, "holdout": 0.05, "seed": 3, "shard_size": 20_000}
@@ -74,7 +74,7 @@ def test_every_document_appears_as_often_as_it_should(seed, monkeypatch):
             name,
             rng.randint(30, 400),
             shard_size=rng.choice([2000, 10**6]),
-            format=rng.choice([*FORMATS]),
+            format=rng.choice([*LAYOUTS]),
             bos=None,
             eos="eot",
         )
@@ -82,7 +82,7 @@ def test_every_document_appears_as_often_as_it_should(seed, monkeypatch):
     ]
     weights = rng.choice([None, [rng.choice([0.5, 1, 3]), *(rng.choice([0, 0.5, 1]) for _ in names[1:])]])
     tokens, holdout = rng.choice([None, 5000, 60_000]), rng.choice([None, 0.1])
-    shape = {"format": rng.choice([*FORMATS]), "single": rng.random() < 0.3, "shard_size": rng.choice([3000, 10**8])}
+    shape = {"format": rng.choice([*LAYOUTS]), "single": rng.random() < 0.3, "shard_size": rng.choice([3000, 10**8])}
     summary = mix(names, "out", weights=weights, tokens=tokens, holdout=holdout, seed=seed, **shape)
 
     folder = Path("out/train" if holdout else "out")

@@ -12,10 +12,11 @@ from corpus_files import TEXTS, documents, expected, jsonl, read_back, read_shar
 from support import BYTES, custom, ours, run_command, theirs
 
 import fastbpe
+from fastbpe.cli import jobs
 from fastbpe.corpus import tokenize, verify
 from fastbpe.corpus.shards import layouts, manifest, writer
 
-FORMATS = list(layouts.FORMATS)
+FORMATS = list(layouts.LAYOUTS)
 
 
 @pytest.fixture
@@ -28,7 +29,8 @@ def source(tmp_path):
 @pytest.mark.parametrize("name", ["gpt2", "o200k_base"])
 @pytest.mark.parametrize("format", FORMATS)
 def test_each_format(tmp_path, source, monkeypatch, format, name, single):
-    monkeypatch.setattr(writer, "_OFFSETS_AT_ONCE", 7)
+    monkeypatch.setattr(writer, "OFFSETS_AT_ONCE", 7)
+    monkeypatch.setattr(layouts.megatron, "OFFSETS_AT_ONCE", 7)
     texts = [*TEXTS, "longer than a shard " * 2000, *documents(300), "lone \udc80"]
     source.write_bytes(jsonl(texts))
     summary = tokenize(source, tmp_path / "out", ours(name), format=format, shard_size=5000, single=single)
@@ -77,7 +79,7 @@ def test_limits_of_the_formats(tmp_path, source, monkeypatch):
         tokenize(source, tmp_path / "out", custom(specials={"<|endoftext|>": 2**31}), format="megatron")
     with pytest.raises(ValueError, match="at most 2,147,483,647 tokens"):
         tokenize(source, tmp_path / "out", format="llmc", shard_size=2**31)
-    monkeypatch.setattr(layouts, "LLMC_MAX_TOKENS", 20)
+    monkeypatch.setattr(layouts.Llmc, "most_tokens", 20)
     with pytest.raises(ValueError, match="Leave out `single`"):
         tokenize(source, tmp_path / "out", format="llmc", single=True, shard_size=20)
 
@@ -205,3 +207,7 @@ def test_the_fingerprint_follows_the_ids_and_not_the_name():
 @pytest.mark.parametrize(("model", "start"), [("smollm2", "19807f61df828f7f"), ("mistral_v1", "64f262722e7e0870")])
 def test_fingerprints_stay_as_version_1_stored_them(model, start):
     assert manifest.fingerprint(fastbpe.from_file(resources.model_file(model))).startswith(start)
+
+
+def test_the_commands_offer_every_layout():
+    assert list(jobs.FORMATS) == FORMATS

@@ -18,7 +18,7 @@ from support import COMMAND, run_command
 import fastbpe
 from fastbpe.corpus import mix, reader, tokenize, tokenize_texts
 from fastbpe.corpus.shards import origins
-from fastbpe.corpus.shards.layouts import FORMATS
+from fastbpe.corpus.shards.layouts import LAYOUTS
 
 
 @pytest.fixture(autouse=True)
@@ -91,7 +91,7 @@ def test_a_stored_mix_still_opens():
     assert sorted(numbers) == list(range(20)) and mix(corpus.folder, "again").documents == 20
 
 
-@pytest.mark.parametrize("format", FORMATS)
+@pytest.mark.parametrize("format", LAYOUTS)
 def test_windows(format, monkeypatch):
     monkeypatch.setattr(reader, "_OPEN_SHARDS", 20)
     texts = [*TEXTS, *documents(60, longest=300)]
