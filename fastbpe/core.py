@@ -427,7 +427,8 @@ class Encoding(_core.EncodingBase):
             pieces = outputs.as_in_text(pieces, _core.EncodingBase.decode_bytes(self, tokens))
         offsets, characters = [], 0
         for piece in pieces:
-            offsets.append(characters - (b"\x80" <= piece < b"\xc0"))
+            continues_character = b"\x80" <= piece < b"\xc0"
+            offsets.append(characters - 1 if continues_character else characters)
             characters += len(piece.translate(None, _CONTINUATION_BYTES))
         return b"".join(pieces).decode(), offsets
 
@@ -533,7 +534,8 @@ class Encoding(_core.EncodingBase):
         try:
             return _core.EncodingBase.encode_ordinary(self, text.decode())
         except UnicodeDecodeError as error:
-            valid, invalid = text[: error.start].decode(), text[error.start :]
+            valid = text[: error.start].decode()
+            invalid = text[error.start :]
         unstable.require_plain(self._bpe_engine, self.name, "Encoding invalid UTF-8")
         stable, rest = unstable.split_off_unstable(
             self._bpe_engine, _core.EncodingBase.encode_ordinary(self, valid), valid
@@ -559,7 +561,7 @@ class Encoding(_core.EncodingBase):
         return pickled.to_state(self._to_spec())
 
     def __setstate__(self, value: str | dict[str, Any]) -> None:
-        """Also takes tiktoken's two forms: a registered name, or the constructor's arguments."""
+        """It also takes tiktoken's two forms: a registered name, or the constructor's arguments."""
         if isinstance(value, str):
             value = _state_for_name(value)
         if "fastbpe_format" in value:

@@ -72,7 +72,8 @@ def load_tiktoken_bpe(tiktoken_bpe_file: str, expected_hash: str | None = None) 
 
 
 def dump_tiktoken_bpe(bpe_ranks: dict[bytes, int], tiktoken_bpe_file: str) -> None:
-    path, data = os.fspath(tiktoken_bpe_file), rank_file.serialize(bpe_ranks)
+    path = os.fspath(tiktoken_bpe_file)
+    data = rank_file.serialize(bpe_ranks)
     if "://" in path:
         blobfile.write_bytes(path, data)
     else:

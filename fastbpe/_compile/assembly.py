@@ -53,7 +53,10 @@ class Matched(NamedTuple):
 
 
 def _first_is_by_trace(spec: Spec) -> bool:
-    """To tokenizers, text is first if it came from the first character. Usually that is just the first segment."""
+    """Tells whether a first-only prefix needs traces.
+
+    To tokenizers, text is first if it came from the first character.
+    """
     steps = spec.normalization.steps
     may_drop_first = not all(isinstance(step, (UnicodeForm, PrefixSpace, MarkSpaces)) for step in steps)
     may_split_first = any(step != MarkSpaces() for step in steps) and any(
@@ -71,7 +74,8 @@ def matched_tokens(
         for step in normalization.steps
         if normalization.prefixes_tokens or not isinstance(step, (PrefixSpace, SentencePieceRules))
     ]
-    normalize, marks_spaces = normalizer_for(steps), normalization.find(MarkSpaces) is not None
+    normalize = normalizer_for(steps)
+    marks_spaces = normalization.find(MarkSpaces) is not None
     matched = []
     for token in tokens:
         late = token.normalized and two_searches
@@ -103,7 +107,8 @@ def _special_tokens(spec: Spec, tokens: list[Matched]) -> _core.SpecialTokens:
 
 
 def _splitter(spec: Spec, vocabulary: _core.Vocabulary, store: bool) -> _core.Splitter:
-    pattern, marks_spaces = spec.pattern, spec.normalization.find(MarkSpaces) is not None
+    pattern = spec.pattern
+    marks_spaces = spec.normalization.find(MarkSpaces) is not None
     if isinstance(pattern, str):
         if pattern in NATIVE:
             return _core.BuiltInSplitter(NATIVE[pattern])

@@ -92,7 +92,8 @@ def compile_decoder(
     decoding: Decoding, names: Mapping[int, str], special: Collection[int]
 ) -> tuple[_core.Vocabulary, Rules]:
     """Returns each token's text in the middle of a sequence, and the rules for the ends."""
-    ids, steps = sorted(names), decoding.steps
+    ids = sorted(names)
+    steps = decoding.steps
     forms = list(map(names.__getitem__, ids))
     usual = _decoded(forms, steps)
     rules = rules_of(decoding, ToBytes("ByteFallback") in steps)

@@ -17,7 +17,7 @@ _HANGUL_VOWELS_AND_TRAILS = {*range(0x1161, 0x1176), *range(0x11A8, 0x11C3)}
 
 
 def _affected(python_unicode: bool) -> list[str]:
-    """The characters that have a decomposition or a combining class."""
+    """Returns the characters that have a decomposition or a combining class."""
     if python_unicode:
         characters = map(chr, [*range(0xAC00), *range(0xD7A4, 0x30000)])  # Hangul syllables need no table
         return [c for c in characters if unicodedata.combining(c) or unicodedata.decomposition(c)]
@@ -31,12 +31,15 @@ def step_for(form: Literal["NFC", "NFKC", "NFD", "NFKD"], python_unicode: bool) 
     combining: dict[int, int] = {}
     decompositions: dict[int, list[int]] = {}
     compositions: dict[int, list[int]] = {}
-    changing, seconds = set(), set(_HANGUL_VOWELS_AND_TRAILS)
+    changing = set()
+    seconds = set(_HANGUL_VOWELS_AND_TRAILS)
     for character in _affected(python_unicode):
-        point, parts = ord(character), unicodedata.decomposition(character).split()
+        point = ord(character)
+        parts = unicodedata.decomposition(character).split()
         if value := unicodedata.combining(character):
             combining[point] = value
-        if (decomposed := unicodedata.normalize("NFKD" if "K" in form else "NFD", character)) != character:
+        decomposed = unicodedata.normalize("NFKD" if "K" in form else "NFD", character)
+        if decomposed != character:
             decompositions[point] = list(map(ord, decomposed))
         if unicodedata.normalize(form, character) != character:
             changing.add(point)
@@ -45,7 +48,9 @@ def step_for(form: Literal["NFC", "NFKC", "NFD", "NFKD"], python_unicode: bool) 
             seconds.add(int(parts[1], 16))
     if form.endswith("D"):
         syllables = {point: list(map(ord, unicodedata.normalize(form, chr(point)))) for point in range(0xAC00, 0xD7A4)}
-        compositions, seconds, decompositions = {}, set(), decompositions | syllables
+        compositions = {}
+        seconds = set()
+        decompositions = decompositions | syllables
         changing |= syllables.keys()
     dependent = seconds | combining.keys()
     start_dependent = {point for point, parts in decompositions.items() if parts[0] in dependent}

@@ -108,5 +108,6 @@ def normalizer_for(
 ) -> _core.Normalizer:
     """`by_trace` is as in prefix.pxi, and `aligns_exactly` as in step.pxi. With `store`, the table cache is used."""
     marks_early = MarkSpaces() in steps
-    early, late = _engine_steps(steps, False, False, store), _engine_steps(late_steps, marks_early, by_trace, store)
+    early = _engine_steps(steps, False, False, store)
+    late = _engine_steps(late_steps, marks_early, by_trace, store)
     return _core.Normalizer(early, late, marks_early, aligns_exactly)

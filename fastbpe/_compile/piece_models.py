@@ -13,7 +13,7 @@ MAX_ID = 2 * _core.TOKENS_LIMIT  # the engine has tables by id
 
 
 def _keys(ids: Mapping[str, int], by_byte: bool, marks_spaces: bool) -> dict[bytes, int]:
-    """The tokens that some text matches, by the bytes that the engine sees there."""
+    """Returns the tokens that some text matches, by the bytes that the engine sees there."""
     if by_byte:
         shown = byte_level.BYTE_OF_CHARACTER.keys()
         keys = {byte_level.to_bytes(text): token for text, token in ids.items() if text and shown >= set(text)}
@@ -24,7 +24,7 @@ def _keys(ids: Mapping[str, int], by_byte: bool, marks_spaces: bool) -> dict[byt
 
 
 def _between(ids: Mapping[str, int], prefix: str, suffix: str) -> dict[str, int]:
-    """The tokens that have both, without them."""
+    """Returns the tokens that have both, without them."""
     return {
         text[len(prefix) : len(text) - len(suffix)]: token
         for text, token in ids.items()
@@ -38,7 +38,9 @@ def compile_model(
     """`guards` has the index of each special token that is in `names`."""
     if max(names) >= MAX_ID:
         raise ValueError(f"the id {max(names):,} is over the limit for this kind of model, which is {MAX_ID:,}.")
-    unused, limit, by_byte = set(getattr(model, "unused", ())), max(names) + 1, model.by_byte
+    unused = set(getattr(model, "unused", ()))
+    limit = max(names) + 1
+    by_byte = model.by_byte
     ids = {text: token for token, text in names.items() if token not in unused}
     if isinstance(model, WordPiece):
         starting, continuing = (_keys(one, by_byte, marks_spaces) for one in (ids, _between(ids, model.prefix, "")))

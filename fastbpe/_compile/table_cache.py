@@ -99,7 +99,7 @@ def vocabulary_for(tokens: TokenSource) -> _core.Vocabulary:
 
 
 def tokens_of(vocabulary: _core.Vocabulary) -> PackedTokens:
-    """The reverse of compiling. Merges that can never happen are gone."""
+    """Reverses compiling. Merges that can never happen are gone."""
     if not vocabulary.listed:
         return PackedTokens(*vocabulary.packed())
     merge_list = MergeList(vocabulary.merges(), vocabulary.uses(), vocabulary.by_character, vocabulary.whole_pieces)

@@ -33,9 +33,10 @@ _ARROW_FILE = b"ARROW1"
 
 
 def _names(schema: Any, field: str) -> list[str]:
-    """The name at each level of a field that may be nested, by the same rule as in JSON."""
+    """Returns the name at each level of a field that may be nested, by the same rule as in JSON."""
     names: list[str] = []
-    level, rest = {one.name: one.type for one in reversed(list(schema))}, field
+    level = {one.name: one.type for one in reversed(list(schema))}
+    rest = field
     while rest not in level:
         outer, dot, rest = rest.partition(".")
         if not dot or outer not in level or not pyarrow.types.is_struct(level[outer]):
@@ -74,7 +75,8 @@ def _row_sizes(column: Any) -> Any:
         return sizes[np.asarray(column.indices.fill_null(0))]
     if not len(column):
         return np.zeros(0, np.int64)
-    name, layout = str(column.type), column.buffers()[1]
+    name = str(column.type)
+    layout = column.buffers()[1]
     if name.endswith("_view"):  # each view has 16 bytes, and starts with the length
         return np.frombuffer(layout, "u4", 4 * len(column), 16 * column.offset)[::4]
     width = 8 if name.startswith("large_") else 4
@@ -161,10 +163,12 @@ def parquet_blocks(file: BinaryIO, reading: ReadOptions, span: tuple[int, int] |
             yield _block([cause], 0)
         return
     index = [table.schema.column(index).path for index in range(len(table.schema))].index(field)
-    end, last = 0, file.seek(0, 2) - 1
+    end = 0
+    last = file.seek(0, 2) - 1
     for number in range(table.num_row_groups):
         group = table.metadata.row_group(number)
-        row, end = end, end + group.num_rows
+        row = end
+        end = end + group.num_rows
         # Whatever a damaged file says, exactly one span must take the group.
         position = max(min(group.column(index).data_page_offset, last), 0)
         if row != end and (not span or span[0] <= position < span[1]):
@@ -187,7 +191,10 @@ class _WatchedFile:
 
 
 def _arrow_tables(file: BinaryIO) -> Iterator[tuple[Any, Iterator[Any]]]:
-    """Each one's schema and batches. `datasets` writes Arrow's stream format, and Feather is its file format."""
+    """Yields each table's schema and batches.
+
+    `datasets` writes Arrow's stream format, and Feather is its file format.
+    """
     if _head(file).startswith(_ARROW_FILE):
         if not file.seekable():
             raise Unreadable("Arrow's file format cannot be read from a pipe. Save it to a file.")

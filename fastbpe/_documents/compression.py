@@ -36,7 +36,8 @@ def _gunzip(file: Stored, size: int) -> Iterator[bytes]:
     stored = iter(lambda: file.read(1 + size // 4), b"")
     data = b""
     while data or (data := next(stored, b"")):
-        if not (data := data.lstrip(b"\0")):  # padding
+        data = data.lstrip(b"\0")
+        if not data:  # padding
             continue
         if not _GZIP.startswith(data[:2]):
             raise _damaged("other data follows it")
@@ -46,7 +47,8 @@ def _gunzip(file: Stored, size: int) -> Iterator[bytes]:
         member = zlib.decompressobj(31)
         while not member.eof:
             try:
-                chunk, data = member.decompress(data, size), member.unconsumed_tail
+                chunk = member.decompress(data, size)
+                data = member.unconsumed_tail
             except zlib.error as error:
                 raise _damaged(error) from None
             if chunk:
@@ -74,14 +76,16 @@ def _streams(file: Stored, size: int, new: Callable[[], Any], fault: type[Except
     stored = iter(lambda: file.read(1 + size // 4), b"")
     data = b""
     while data or (data := next(stored, b"")):
-        if not (data := data.lstrip(b"\0")):  # padding
+        data = data.lstrip(b"\0")
+        if not data:  # padding
             continue
         stream = new()
         while not stream.eof:
             if stream.needs_input and not (data or (data := next(stored, b""))):
                 raise Unreadable(CUT_SHORT)
             try:
-                chunk, data = stream.decompress(data, size), b""
+                chunk = stream.decompress(data, size)
+                data = b""
             except fault as error:
                 raise _damaged(error) from None
             if chunk:
@@ -111,5 +115,5 @@ def decompressor_for(head: bytes) -> Callable[[Stored, int], Iterator[bytes]] | 
 
 
 def is_cut_in_magic(head: bytes) -> bool:
-    """Whether a file that is named as compressed ends before its format can be told."""
+    """Tells whether a file that is named as compressed ends before its format can be told."""
     return len(head) < 4 or (len(head) < 10 and head.startswith((b"\xfd7zX", b"BZh")))

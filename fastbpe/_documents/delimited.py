@@ -43,7 +43,8 @@ def _head(lines: Iterator[str]) -> tuple[list[str], list[str]]:
     size = filled = 0
     for line in lines:
         size += len(line)
-        filled += not line.isspace()
+        if not line.isspace():
+            filled += 1
         if size > _HEAD_BYTES or filled > _HEAD_LINES:
             return head, [line]
         head.append(line)
@@ -166,13 +167,16 @@ def read_rows(
         table = _open_table(chunks, kind, reading)
         while table:
             line = table.lines_read + 1
-            if (record := table.next_record()) is not None:
+            record = table.next_record()
+            if record is not None:
                 records.append(record)
                 starts.append(line)
             size += table.size
             if size > BLOCK_BYTES // 2:
                 yield records, starts
-                records, starts, size = [], [], 0
+                records = []
+                starts = []
+                size = 0
     except StopIteration:
         pass
     except Unreadable as cause:

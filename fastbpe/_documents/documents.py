@@ -73,10 +73,12 @@ def _json_field(value: dict[str, Any], field: str, skip_empty: bool) -> str:
             found = field.removesuffix(outer + dot + rest)
             raise Unreadable(missing_field(field, [found + name for name in value]))
         value = value[outer]
-    if type(text := value[rest]) is str:
+    text = value[rest]
+    if type(text) is str:
         return text
     if text is None:
-        if isinstance(null := null_record(f"the field {field!r} is null, not a string", skip_empty), Unreadable):
+        null = null_record(f"the field {field!r} is null, not a string", skip_empty)
+        if isinstance(null, Unreadable):
             raise null
         return ""
     hint = f' For a field inside it, give `field="{field}.NAME"`.' if type(text) is dict else ""
@@ -84,12 +86,13 @@ def _json_field(value: dict[str, Any], field: str, skip_empty: bool) -> str:
 
 
 def parse_json(record: bytes, field: str, skip_empty: bool = False) -> str | None:
-    """The ground truth for the native scanner. None for a blank line."""
+    """Parses a record in Python, as the ground truth for the native scanner. It returns None for a blank line."""
     if record[:1] == b"[":  # it may be a whole corpus, so it is not parsed
         raise Unreadable(f"the record is an array. It must be an object with a field {field!r}.")
     if not record.removeprefix(b"\xef\xbb\xbf").strip():
         return None
-    if type(value := _load_json(record)) is not dict:
+    value = _load_json(record)
+    if type(value) is not dict:
         kind = _JSON_TYPES.get(type(value), "a number")
         raise Unreadable(f"the record is {kind}. It must be an object with a field {field!r}.")
     return _json_field(value, field, skip_empty)
@@ -134,23 +137,30 @@ def parse_block(block: RecordBlock, kind: str, reading: ReadOptions, *, as_utf8:
     packed = block.records
     if not isinstance(packed, Packed):
         packed = Packed.of([b"\xff" if isinstance(record, Unreadable) else record for record in packed])  # not UTF-8
-    field, limit = reading.field.encode(errors="surrogatepass"), min(reading.max_record_bytes, 2**62)
+    field = reading.field.encode(errors="surrogatepass")
+    limit = min(reading.max_record_bytes, 2**62)
     data, offsets, numbers, left = _core.extract_texts(
         packed.data, packed.offsets, _form(kind, reading), field, limit, reading.skip_empty, as_utf8
     )
-    usual, records = Packed(memoryview(data), as_array(offsets, "i8")), as_array(numbers, "i8")
-    parts, added, problems, done = [], [], [], 0
+    usual = Packed(memoryview(data), as_array(offsets, "i8"))
+    records = as_array(numbers, "i8")
+    parts = []
+    added = []
+    problems = []
+    done = 0
     for index in left:
         text = _parse_in_python(block, index, kind, reading)
         if isinstance(text, Problem):
             problems.append(text)
         elif text is not None and (text or not reading.skip_empty):
-            start, done = done, int(records.searchsorted(index))
+            start = done
+            done = int(records.searchsorted(index))
             text = replace_surrogates(text) if as_utf8 else text
             parts += [usual[start:done], Packed.of([text.encode(errors="surrogatepass")])]
             added.append(index)
     if added:
-        usual, records = usual[done:], np.sort(np.append(records, added))
+        usual = usual[done:]
+        records = np.sort(np.append(records, added))
     return Texts([*parts, usual], records + block.first, problems)
 
 

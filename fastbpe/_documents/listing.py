@@ -35,19 +35,20 @@ def _by_name(path: str) -> list[bytes]:
 
 
 def _fixed_part(name: str) -> str:
-    """Up to the first part that has a wildcard."""
+    """Returns the glob up to its first part that has a wildcard."""
     return "/".join(itertools.takewhile(_is_plain, name.split("/")))
 
 
 def _wildcard_took_leftovers(pattern: str, path: str) -> bool:
-    """Whether a glob has matched a name such as `_temporary`, without spelling it."""
+    """Tells whether a glob has matched a name such as `_temporary`, without spelling it."""
     spelled = _with_slashes(pattern).split("/")
     return any(is_left_by_a_program(part) and part not in spelled for part in _with_slashes(path).split("/"))
 
 
 def _walk(folder: str, avoided: tuple[str, ...]) -> Iterator[str]:
     """`avoided` holds the folders above, so that a link cannot lead round in a circle."""
-    if (real := os.path.realpath(folder)) in avoided:
+    real = os.path.realpath(folder)
+    if real in avoided:
         return
     with os.scandir(folder) as listing:
         entries = sorted(listing, key=lambda entry: os.fsencode(entry.name))
@@ -79,7 +80,7 @@ def _local(name: str, output: str | None) -> Iterator[Found]:
 
 
 def _matched_depths(pattern: list[str], parts: list[str]) -> set[int]:
-    """The numbers of leading parts that the pattern matches, by the rules of `glob.glob`."""
+    """Returns the numbers of leading parts that the pattern matches, by the rules of `glob.glob`."""
     depths = {0}
     for wanted in pattern:
         if wanted == "**":
@@ -143,11 +144,12 @@ def _is_output(found: Found, output: str) -> bool:
 
 
 def is_excluded(path: str, location: str, pattern: str) -> bool:
-    """Whether an `exclude` pattern matches a file that `location` led to.
+    """Tells whether an `exclude` pattern matches a file that `location` led to.
 
     A pattern with no slash is for names. The folders above the input do not count, or they would exclude everything.
     """
-    path, location = _with_slashes(path), _with_slashes(location)
+    path = _with_slashes(path)
+    location = _with_slashes(location)
     root = location if path.startswith(location) else _fixed_part(location)
     below = path[len(root) :].strip("/") or os.path.basename(path)
     pattern = _with_slashes(os.path.expanduser(pattern)).rstrip("/").removeprefix("./")

@@ -28,7 +28,7 @@ _ERROR_TEXT = re.compile(
 
 
 def in_stored_bytes(head: bytes, name: str, reading: ReadOptions) -> str | None:
-    """From the first HEAD_BYTES of a file that no decompressor has recognized."""
+    """Looks for a mistake in the first HEAD_BYTES of a file that no decompressor has recognized."""
     for kind, magic in _OTHER_COMPRESSION.items():
         if re.match(magic, head):
             return f"this file is compressed with {kind}. Unpack it, or compress it with gzip or zstd."
@@ -60,7 +60,7 @@ def _is_jsonl(start: bytes, name: str, field: str) -> bool:
 
 
 def in_plain_text(start: bytes, name: str, reading: ReadOptions, is_compressed: bool) -> str | None:
-    """From the start of the text, which holds the whole first line if that looks like JSON."""
+    """Looks for a mistake in the start of the text, which holds the whole first line if that looks like JSON."""
     name = name.lower()
     if start[:512].count(0) > max(len(start[:512]) // 8, 1):
         return "it is binary, a tar file, or UTF-16 without a byte-order mark. For UTF-16, give `text_encoding`."

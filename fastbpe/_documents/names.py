@@ -46,7 +46,7 @@ def is_hidden(name: str) -> bool:
 
 
 def is_description(path: str) -> bool:
-    """Whether the file is about the data, as a README, a license or a list of checksums is."""
+    """Tells whether the file is about the data, as a README, a license or a list of checksums is."""
     name = os.path.basename(path)
     is_data = kind_by_name(name) not in (None, "text") and not name.startswith("dataset_info")
     return not is_data and _DESCRIPTION.fullmatch(name) is not None

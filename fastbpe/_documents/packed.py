@@ -14,7 +14,8 @@ class Packed(Sequence[bytes]):
     """Item i is `data[offsets[i]:offsets[i + 1]]`."""
 
     def __init__(self, data: Any, offsets: npt.NDArray[np.int64]) -> None:
-        self.data, self.offsets = data, offsets
+        self.data = data
+        self.offsets = offsets
 
     @classmethod
     def of(cls, items: Sequence[bytes]) -> Packed:

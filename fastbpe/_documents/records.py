@@ -35,14 +35,17 @@ Divide = Callable[[bytes, int, int], int]  # a place between the two where a tex
 
 
 def _lines(chunks: Iterator[bytes], limit: int, too_long: Unreadable) -> Iterator[tuple[Records, None]]:
-    """Each with its line break."""
+    """Yields the lines in blocks, each with its line break."""
     pending: list[bytes] = []
     size = 0
     for chunk in chunks:
         tail = chunk
-        if len(ends := as_array(_core.line_ends(chunk), "i8")):
+        ends = as_array(_core.line_ends(chunk), "i8")
+        if len(ends):
             first = [] if size > limit else [b"".join([*pending, chunk[: ends[0]]])]
-            pending, size, tail = [], 0, chunk[ends[-1] :]
+            pending = []
+            size = 0
+            tail = chunk[ends[-1] :]
             yield first, None
             yield Packed(chunk, ends), None
         if size <= limit:
@@ -78,7 +81,10 @@ def _divided(
             if stop > 0 and (at := divide(chunk, stop // 2, stop)) < stop:
                 record = b"".join([*pending, chunk[:at]])
                 yield [record], [line]
-                pending, size, line, chunk = [], 0, line + record.count(b"\n"), chunk[at:]
+                pending = []
+                size = 0
+                line = line + record.count(b"\n")
+                chunk = chunk[at:]
             pending.append(chunk)
             size += len(chunk)
             if size > limit:
@@ -93,7 +99,8 @@ class _Separator:
 
     def __init__(self, text: str) -> None:
         data = os.fsencode(text).replace(b"\r\n", b"\n")
-        self._leads, self._trails = data.startswith(b"\n"), data.endswith(b"\n")
+        self._leads = data.startswith(b"\n")
+        self._trails = data.endswith(b"\n")
         self.longest = 2 * len(data)
         self.search = re.compile(re.escape(data[:1]) + self._either_break(data[1:])).search
         # A separator that is a line of its own needs no break before it at the start, nor after it at the end.
@@ -119,10 +126,13 @@ class _Separator:
 def _separated(
     chunks: Iterator[bytes], limit: int, too_long: Unreadable, separator: _Separator
 ) -> Iterator[tuple[Records, list[int]]]:
-    pending, line, refused = bytearray(), 1, False
+    pending = bytearray()
+    line = 1
+    refused = False
     try:
         for chunk in chunks:
-            start, searched = 0, max(len(pending) - separator.longest, 0)
+            start = 0
+            searched = max(len(pending) - separator.longest, 0)
             pending += chunk
             records: list[bytes | Unreadable] = []
             lines = []
@@ -132,7 +142,8 @@ def _separated(
                     records.append(too_long if match.start() - start > limit else text)
                     lines.append(line + dropped)
                 line += pending.count(b"\n", start, match.end())
-                start, refused = match.end(), False
+                start = match.end()
+                refused = False
             if not refused and len(pending) - start > limit + separator.longest:
                 records.append(too_long)
                 lines.append(line)
@@ -170,7 +181,8 @@ def _checked(stream: Stream, reading: ReadOptions) -> Iterator[bytes]:
 def _text_blocks(
     stream: Stream, kind: str, reading: ReadOptions, from_start: bool, divide: Divide | None
 ) -> Iterator[RecordBlock]:
-    limit, too_long = reading.max_record_bytes, Unreadable(reading.too_long(kind))
+    limit = reading.max_record_bytes
+    too_long = Unreadable(reading.too_long(kind))
     count = 0
     unit = "line"
     groups: Iterator[tuple[Records, list[int] | None]]
@@ -248,7 +260,9 @@ def _file_blocks(
 def read_blocks(
     source: InputFile, reading: ReadOptions, span: tuple[int, int] | None = None, divide: Divide | None = None
 ) -> Iterator[RecordBlock]:
-    """With `span`, only the lines or row groups that begin in that range of bytes.
+    """Yields the records in blocks.
+
+    With `span`, it reads only the lines or row groups that begin in that range of bytes.
 
     With `divide`, a file that is one document comes in parts.
     """
@@ -263,7 +277,7 @@ def read_blocks(
 
 
 def lines_before(source: InputFile, position: int) -> int:
-    """How many lines begin before a position, which is not 0."""
+    """Returns how many lines begin before a position, which is not 0."""
     with _open(source) as file:
         sizes = (min(BLOCK_BYTES, position - 1 - at) for at in range(0, position - 1, BLOCK_BYTES))
         return 1 + sum(file.read(size).count(b"\n") for size in sizes)

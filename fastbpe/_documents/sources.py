@@ -24,7 +24,7 @@ _OPTION_FORMATS = {
 
 
 def _source(found: Found, kind: str) -> tuple[object, InputFile]:
-    """With a key that is the same for every link to the file."""
+    """Describes a file, with a key that is the same for every link to it."""
     path, _, entry = found
     if entry:
         return path, InputFile(path, kind, entry.size, etag=entry.etag, revision=entry.revision)

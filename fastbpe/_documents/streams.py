@@ -18,7 +18,9 @@ class Stream:
     """Reads from the start of a file, which may be a pipe."""
 
     def __init__(self, file: BinaryIO, name: str, reading: ReadOptions) -> None:
-        self._file, self.name, self._reading = file, name, reading
+        self._file = file
+        self.name = name
+        self._reading = reading
         self._head = self._unread = file.read(mistakes.HEAD_BYTES)
         self._left = sys.maxsize
         self._consumed = 0
@@ -27,7 +29,8 @@ class Stream:
         self.is_compressed = self._decompress is not None
 
     def take_consumed(self) -> int:
-        consumed, self._consumed = self._consumed, 0
+        consumed = self._consumed
+        self._consumed = 0
         return consumed
 
     def _codec(self, start: bytes) -> tuple[bytes, str]:
@@ -40,11 +43,13 @@ class Stream:
         mark, codec = self._codec(self._head)
         if self._decompress or codec != "utf-8" or (is_json and json_arrays.may_be_an_array(self._head[len(mark) :])):
             if start:
-                self._decompress, self._left = None, 0
+                self._decompress = None
+                self._left = 0
             return
         first = self._next_line(start, end) if start else 0
         self._left = self._next_line(end, sys.maxsize) - first if first < end else 0
-        self._unread, self._inside = b"", bool(start)
+        self._unread = b""
+        self._inside = bool(start)
         self._file.seek(first)
 
     def _next_line(self, position: int, stop: int) -> int:
@@ -54,9 +59,10 @@ class Stream:
         return self._file.tell()
 
     def read(self, size: int) -> bytes:
-        """The bytes as they are stored."""
+        """Returns the bytes as they are stored."""
         size = min(size, self._left)
-        data, self._unread = self._unread[:size], self._unread[size:]
+        data = self._unread[:size]
+        self._unread = self._unread[size:]
         data += self._file.read(size - len(data))
         self._left -= len(data)
         self._consumed += len(data)

@@ -66,7 +66,10 @@ def _rows(lines: list[str], first: int, delimiter: str, reading: ReadOptions) ->
 
 
 def _is_title(row: Row, header: Row, is_set_apart: bool) -> bool:
-    """Whether a row above the header cannot be a row of the table. `is_set_apart` says that a blank row follows."""
+    """Tells whether a row above the header cannot be a row of the table.
+
+    `is_set_apart` says that a blank row follows.
+    """
     names = row.names
     if len(names) < len(header.names) or (row.is_spaced and not header.is_spaced):
         return True
@@ -113,6 +116,7 @@ def find_header(lines: list[str], kind: str, reading: ReadOptions) -> Row:
     if not _has_only_a_title_above(rows, set(delimiters) - {header.delimiter}):
         hint = f"If line {header.end} is the header, delete the lines above it."
         raise Unreadable(f"{_missing(tables, reading.field)} {hint}")
-    if len(columns := header.columns(reading.field)) > 1:
+    columns = header.columns(reading.field)
+    if len(columns) > 1:
         raise Unreadable(f"{len(columns)} columns are named {reading.field!r}. Rename all but one.")
     return header

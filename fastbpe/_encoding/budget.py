@@ -25,7 +25,9 @@ class Budget:
             raise TypeError(f"The text must be str, not {type(text).__name__}.")
         if operator.index(max_tokens) < 0:
             raise ValueError(f"max_tokens must be 0 or more, not {max_tokens}.")
-        self._engine, self._text, self._allowed = engine, text, allowed_special
+        self._engine = engine
+        self._text = text
+        self._allowed = allowed_special
         self._max_tokens = operator.index(max_tokens)
         self._characters_per_token = 5.0  # a guess, which each window corrects
         self._margin = 2 * engine.longest_token + 64
@@ -34,7 +36,10 @@ class Budget:
         return _core.count_tokens(self._engine, self._text[start:end], self._allowed, tokens) <= tokens
 
     def _spans(self, start: int, end: int, continues: bool = False) -> memoryview:
-        """Each token's start and end, counted from `start`. If the text `continues`, it gains no prefix space."""
+        """Returns each token's start and end, counted from `start`.
+
+        If the text `continues`, it gains no prefix space.
+        """
         _, block = _core.encode_with_spans(self._engine, self._text[start:end], self._allowed, continues)
         spans = memoryview(block).cast("q")
         self._characters_per_token = (end - start + 5) / (len(spans) // 2 + 1)
@@ -48,8 +53,9 @@ class Budget:
         return max(size + size // 4, int(min(tokens, len(self._text)) * 1.1 * self._characters_per_token)) + 16
 
     def _first_tokens(self, start: int, tokens: int) -> memoryview:
-        """The spans of the text from `start`: all of them, or a window with more than `tokens`."""
-        length, size = len(self._text), 0
+        """Returns the spans of the text from `start`: all of them, or a window with more than `tokens`."""
+        length = len(self._text)
+        size = 0
         while True:
             size = self._wider(size, tokens)
             wanted = min(start + size, length)
@@ -66,7 +72,8 @@ class Budget:
         size = 0
         while True:
             size = self._wider(size, tokens)
-            wanted, exact = end - size, None
+            wanted = end - size
+            exact = None
             for reach in (64, NEAR, FAR):
                 if exact is None:
                     exact = first if wanted - reach <= first else self._division(wanted - reach, wanted)
@@ -77,7 +84,7 @@ class Budget:
                 return start, spans
 
     def prefix_end(self, start: int) -> int:
-        """The last boundary between tokens, and between characters, up to which the text fits."""
+        """Returns the last boundary between tokens, and between characters, up to which the text fits."""
         tokens = self._max_tokens
         spans = self._first_tokens(start, tokens)
         if len(spans) <= 2 * tokens:
@@ -90,7 +97,7 @@ class Budget:
         return start
 
     def suffix_start(self, first: int, end: int, tokens: int) -> int:
-        """The first such boundary from which `text[first:end]` fits."""
+        """Returns the first such boundary from which `text[first:end]` fits."""
         offset, spans = self._last_tokens(first, end, tokens)
         if len(spans) <= 2 * tokens:
             return first
@@ -139,6 +146,8 @@ class Budget:
         while done < len(self._text):
             end = self.prefix_end(start) if start < done else done
             if end <= done:  # with no overlap, or one that leaves no room for the next character
-                start, end = done, self._chunk_end(done)
+                start = done
+                end = self._chunk_end(done)
             yield self._text[start:end]
-            start, done = self.suffix_start(start, end, overlap) if overlap else end, end
+            start = self.suffix_start(start, end, overlap) if overlap else end
+            done = end

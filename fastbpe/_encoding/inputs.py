@@ -29,12 +29,12 @@ def thread_count(num_threads: int | None) -> int | None:
 
 
 def replace_surrogates(text: str) -> str:
-    """The text as the engine reads it: a pair is one character, and a lone one is U+FFFD."""
+    """Returns the text as the engine reads it: a pair is one character, and a lone one is U+FFFD."""
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
 def _as_arrow(texts: Any) -> Any:
-    """The texts as a ChunkedArray, if they are stored in Arrow already; pandas may keep them so."""
+    """Returns the texts as a ChunkedArray, if they are stored in Arrow already; pandas may keep them so."""
     arrow = sys.modules.get("pyarrow")
     if arrow is None or isinstance(texts, (list, tuple)):
         return None
@@ -84,7 +84,8 @@ def one_by_one(texts: Iterable[str | bytes]) -> Iterator[str | bytes]:
 
 def from_texts(texts: Iterable[str | bytes]) -> _core.Documents:
     _require_many(texts)
-    if (column := _as_arrow(texts)) is not None:
+    column = _as_arrow(texts)
+    if column is not None:
         return _core.BufferDocuments(_arrow_chunks(column))
     # An array gives plain strings far faster this way than by iteration.
     return _core.ObjectDocuments(tuple(texts.tolist() if hasattr(texts, "tolist") else texts))
@@ -119,7 +120,7 @@ def thread_ceiling(num_threads: float | None) -> int:
 
 
 def map_documents(function: Callable[[Any], T], documents: Iterable[Any], num_threads: int) -> list[T]:
-    """In one thread: these calls build Python objects, which threads cannot do side by side."""
+    """Runs in one thread, because these calls build Python objects, which threads cannot do side by side."""
     thread_ceiling(num_threads)
     results: list[T] = []
     for index, document in enumerate(documents):

@@ -99,5 +99,6 @@ def as_in_text(pieces: list[bytes], text: bytes) -> list[bytes]:
     end = len(text)
     for index in reversed(range(len(pieces))):
         start = max(end - len(pieces[index]), 0) if index else 0
-        pieces[index], end = text[start:end], start
+        pieces[index] = text[start:end]
+        end = start
     return pieces

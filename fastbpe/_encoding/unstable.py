@@ -20,7 +20,7 @@ def require_plain(engine: Engine, name: str, call: str) -> None:
 
 
 def split_off_unstable(engine: Engine, tokens: list[int], last_segment: str) -> tuple[list[int], bytes]:
-    """The tokens that more text cannot change, and the bytes of the rest.
+    """Returns the tokens that more text cannot change, and the bytes of the rest.
 
     The rest is the last piece. If that starts with a blank token, the blank tokens before it go too.
     """
@@ -47,7 +47,7 @@ def _starting_with(sorted_tokens: list[bytes], prefix: bytes) -> Iterator[bytes]
 
 
 def _covering(engine: Engine, encode: Callable[[str], list[int]], data: bytes, size: int) -> tuple[int, ...]:
-    """The fewest leading tokens of `data` that hold its first `size` bytes."""
+    """Returns the fewest leading tokens of `data` that hold its first `size` bytes."""
     try:
         tokens = encode(data.decode())
     except UnicodeDecodeError:
@@ -62,7 +62,7 @@ def _covering(engine: Engine, encode: Callable[[str], list[int]], data: bytes, s
 def completions(
     engine: Engine, encode: Callable[[str], list[int]], tokens: list[bytes], rest: bytes
 ) -> list[list[int]]:
-    """The token sequences that `rest` can turn into as text is added. `tokens` is the vocabulary, sorted."""
+    """Returns the token sequences that `rest` can turn into as text is added. `tokens` is the vocabulary, sorted."""
     vocabulary = engine.vocabulary
     found = {tuple(encode_piece(engine, token)) for token in _starting_with(tokens, rest)}
     # A token may start inside the rest and run past its end.

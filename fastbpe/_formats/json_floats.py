@@ -26,11 +26,12 @@ def parse(text: str) -> float:
 
 
 def to_write(value: float) -> float:
-    """A number whose usual text is read as `value`."""
+    """Returns a number whose usual text is read as `value`."""
     below = above = value
     for _ in range(4):
         for candidate in (below, above):
             if parse(repr(candidate)) == value:
                 return candidate
-        below, above = math.nextafter(below, -math.inf), math.nextafter(above, math.inf)
+        below = math.nextafter(below, -math.inf)
+        above = math.nextafter(above, math.inf)
     raise ValueError(f"tokenizers would not read the score {value!r} back exactly")

@@ -24,7 +24,8 @@ def _too_large() -> OverLimit:
 
 def check_size(file: BinaryIO) -> int:
     position = file.tell()
-    if (size := file.seek(0, os.SEEK_END)) > MAX_FILE_BYTES:
+    size = file.seek(0, os.SEEK_END)
+    if size > MAX_FILE_BYTES:
         raise _too_large()
     file.seek(position)
     return size

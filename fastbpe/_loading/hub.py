@@ -31,7 +31,7 @@ def _failure(repository: str, name: str, cause: BaseException) -> OSError:
 
 
 def fetch(repository: str, name: str, revision: str | None, *, needed: bool) -> str | None:
-    """The file's path in the Hub's cache, or None if the repository has no such file.
+    """Returns the file's path in the Hub's cache, or None if the repository has no such file.
 
     huggingface_hub retries, and falls back to its cache. In offline mode, a file that was never looked for
     counts as absent, unless it is `needed`.

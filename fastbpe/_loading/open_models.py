@@ -143,7 +143,8 @@ def main_file(repo_or_folder: str, revision: str | None = None) -> str:
 def _in_folder(folder: str) -> str:
     for name in _FOLDER_FILE_NAMES:
         with contextlib.suppress(FileNotFoundError):  # any other error says nothing about the file
-            os.lstat(path := os.path.join(folder, name))
+            path = os.path.join(folder, name)
+            os.lstat(path)
             return path
     raise _no_tokenizer(folder)
 
@@ -151,7 +152,10 @@ def _in_folder(folder: str) -> str:
 def _on_hub(repository: str, revision: str | None) -> str:
     for name in _FOLDER_FILE_NAMES:
         if path := hub.fetch(repository, name, revision, needed=True):
-            for other in (*settings.FILE_NAMES, "merges.txt") if name == "vocab.json" else settings.FILE_NAMES:
+            others = list(settings.FILE_NAMES)
+            if name == "vocab.json":
+                others.append("merges.txt")
+            for other in others:
                 hub.fetch(repository, other, revision, needed=other in (settings.TOKENIZER, "merges.txt"))
             if name == "tokenizer.json" and class_rules.may_be_mistral(settings.Settings(os.path.dirname(path))):
                 hub.fetch(repository, "tekken.json", revision, needed=False)

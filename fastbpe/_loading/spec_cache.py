@@ -21,7 +21,8 @@ from fastbpe._util import storage
 
 class _CompiledTokens:
     def __init__(self, digest: bytes, vocabulary: _core.Vocabulary) -> None:
-        self.digest, self._vocabulary = digest, vocabulary
+        self.digest = digest
+        self._vocabulary = vocabulary
 
     def packed(self) -> PackedTokens:
         return table_cache.tokens_of(self._vocabulary)
@@ -58,9 +59,11 @@ def key_for(path: str, whole_folder: bool) -> bytes | None:
 
 
 def read(key: bytes) -> Spec | None:
-    if (data := table_cache.read_entry(table_cache.SPEC, key)) is None:
+    data = table_cache.read_entry(table_cache.SPEC, key)
+    if data is None:
         return None
-    digest, spec = data[:32], version_2.deserialize(data[32:])
+    digest = data[:32]
+    spec = version_2.deserialize(data[32:])
     if not isinstance(spec.model, Bpe):
         return spec
     vocabulary = table_cache.find_vocabulary(digest)

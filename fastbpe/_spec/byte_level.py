@@ -23,7 +23,7 @@ def to_bytes(token: str) -> bytes:
 
 
 def to_bytes_or_utf8(token: str) -> bytes:
-    """As the ByteLevel decoder reads a token."""
+    """Reads a token as the ByteLevel decoder does."""
     try:
         return to_bytes(token)
     except KeyError:

@@ -45,7 +45,10 @@ class PackedTokens:
     """Tokens in order of id: their joined text, and their lengths and ids as little-endian uint32."""
 
     def __init__(self, text: bytes, lengths: bytes, ids: bytes, merge_list: MergeList | None = None) -> None:
-        self.text, self.lengths, self.ids, self.merge_list = text, lengths, ids, merge_list
+        self.text = text
+        self.lengths = lengths
+        self.ids = ids
+        self.merge_list = merge_list
 
     @classmethod
     def from_tokens(cls, tokens: Mapping[int, bytes], merge_list: MergeList | None) -> "PackedTokens":

@@ -34,7 +34,8 @@ def _llama_style(digits: str, letter: str = r"\p{L}") -> str:
 
 
 def _o200k_style(contraction: str, digits: str, only: str = "", tail: str = "/") -> str:
-    upper, lower = r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}" + only + "]", r"[\p{Ll}\p{Lm}\p{Lo}\p{M}" + only + "]"
+    upper = r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}" + only + "]"
+    lower = r"[\p{Ll}\p{Lm}\p{Lo}\p{M}" + only + "]"
     words = f"{_PREFIX}{upper}*{lower}+{contraction}|{_PREFIX}{upper}+{lower}*{contraction}"
     return rf"{words}|{digits}| ?[^\s\p{{L}}\p{{N}}]+[\r\n{tail}]*|{_SPACES}"
 
@@ -98,7 +99,7 @@ BY_NAME: dict[str, str | tuple[Split, ...]] = {
 
 
 def resolve(pattern: str) -> str | tuple[Split, ...]:
-    """A regex, or the name of a built-in one."""
+    """Returns the regex that a built-in name stands for, or else the regex itself."""
     if not isinstance(pattern, str):
         raise TypeError(f"pattern must be str, not {type(pattern).__name__}.")
     # As a regex, a misspelt name would match nothing, and all text would be dropped.

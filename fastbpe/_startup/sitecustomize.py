@@ -40,7 +40,8 @@ class FastbpeAsTiktoken:
 
 
 def _start() -> None:
-    here, own = os.path.dirname(os.path.abspath(__file__)), sys.modules.pop(__name__)
+    here = os.path.dirname(os.path.abspath(__file__))
+    own = sys.modules.pop(__name__)
     sys.path[:] = [folder for folder in sys.path if os.path.abspath(folder) != here]
     sys.meta_path.insert(0, FastbpeAsTiktoken())
     try:

@@ -25,7 +25,7 @@ def _quota_in(folder: str) -> float:
 
 @functools.cache
 def _cgroup_quota() -> float:
-    """In CPUs: the tightest limit on the process's group or any above it."""
+    """Returns the tightest limit on the process's group or any above it, in CPUs."""
     quota = math.inf
     for line in os.fsdecode(read_if_present(OWN_CGROUPS) or b"").splitlines():
         controllers, _, group = line.partition(":")[2].partition(":")

@@ -29,7 +29,7 @@ def user_cache() -> str:
 
 
 def chosen_tiktoken_cache() -> str | None:
-    """The folder that tiktoken's variables name. An empty name turns its cache off."""
+    """Returns the folder that tiktoken's variables name. An empty name turns its cache off."""
     return os.environ.get("TIKTOKEN_CACHE_DIR", os.environ.get("DATA_GYM_CACHE_DIR"))
 
 

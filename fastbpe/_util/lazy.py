@@ -30,7 +30,7 @@ _OPTIONAL = {
 
 
 def fork_safe_lock() -> RLock:
-    """A lock that `fork` waits for, so that a child never inherits it from a thread that no longer exists."""
+    """Returns a lock that `fork` waits for, so that a child never inherits it from a thread that no longer exists."""
     lock = RLock()
     if _CAN_FORK:
         os.register_at_fork(before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release)
@@ -52,7 +52,8 @@ def load(name: str) -> ModuleType:
         with import_lock:
             return importlib.import_module(name)
     except ImportError as error:
-        if (package := name.partition(".")[0]) not in _OPTIONAL:
+        package = name.partition(".")[0]
+        if package not in _OPTIONAL:
             raise
         purpose, extra = _OPTIONAL[package]
         also = f", or install fastbpe's {extra!r} extra" if extra else ""

@@ -19,7 +19,7 @@ _BAR = "{desc} {percentage:3.0f}%|{bar}| {figures}"
 
 
 def rounded(amount: float, unit: str = "") -> str:
-    """As in "12.3MB" or "1.20G"."""
+    """Formats an amount, as in "12.3MB" or "1.20G"."""
 
     return str(tqdm.tqdm.format_sizeof(amount, unit))
 
@@ -32,7 +32,9 @@ class Progress:
     """Counts bytes, or the things that `counts` names. Any thread may advance it."""
 
     def __init__(self, title: str, total: int | None, *, shown: bool, counts: str = "") -> None:
-        self._title, self._total, self._counts = title, total, counts
+        self._title = title
+        self._total = total
+        self._counts = counts
         self._shown = shown and sys.stderr is not None
         self._done = self._done_before = self._tokens = 0
         self._started = self._printed = time.monotonic()

@@ -33,7 +33,7 @@ def is_file(path: str) -> bool:
 
 
 def read_if_present(path: str) -> bytes | None:
-    """For caches and system files, where a file that cannot be read is as good as absent."""
+    """Reads a cache or a system file. One that cannot be read is as good as absent."""
     with contextlib.suppress(OSError):
         if os.path.isfile(path):  # opening a pipe would wait for a writer
             with open(path, "rb", buffering=0) as file:
@@ -42,7 +42,10 @@ def read_if_present(path: str) -> bytes | None:
 
 
 def is_trusted(file: IO[Any]) -> bool:
-    """Whether an open file belongs to this user or to root. On Windows, a user's folders are private by default."""
+    """Tells whether an open file belongs to this user or to root.
+
+    On Windows, a user's folders are private by default.
+    """
     return _ON_WINDOWS or os.fstat(file.fileno()).st_uid in (os.geteuid(), 0)
 
 
@@ -80,7 +83,7 @@ def sync(path: str) -> None:
 
 
 def drop_from_cache(file: IO[Any], start: int, size: int) -> None:
-    """A hint, so that the system reuses this memory instead of evicting other files."""
+    """Hints that the system should reuse this memory instead of evicting other files."""
     with contextlib.suppress(AttributeError, OSError):
         os.posix_fadvise(file.fileno(), start, size, os.POSIX_FADV_DONTNEED)
 
@@ -99,7 +102,10 @@ def publish(temporary: str, path: str, *, durable: bool = True) -> None:
 
 @contextlib.contextmanager
 def atomic_file(path: str, *, durable: bool = True, scratch: str | None = None) -> Iterator[BinaryIO]:
-    """A file that is published when the block ends, or else removed. It is written in `scratch`, or beside `path`."""
+    """Opens a file that is published when the block ends, or else removed.
+
+    It is written in `scratch`, or beside `path`.
+    """
     folder, name = os.path.split(os.path.abspath(path))
     temporary = os.path.join(scratch or folder, f"{name}.{os.urandom(8).hex()}.tmp")
     try:
@@ -121,7 +127,7 @@ def write_atomically(path: str, data: bytes | memoryview, *, durable: bool = Tru
 
 
 def _is_stream(path: str) -> bool:
-    """A pipe, a device, or a name for a file that is already open, such as /dev/stdout."""
+    """Tells whether it is a pipe, a device, or a name for a file that is already open, such as /dev/stdout."""
     if os.path.abspath(path).startswith(("/dev/std", "/dev/fd/", "/proc/")):
         return True
     return os.path.exists(path) and not os.path.isfile(path)

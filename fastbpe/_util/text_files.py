@@ -16,12 +16,12 @@ _MARKS = {
 
 
 def byte_order_mark(start: bytes) -> tuple[bytes, str]:
-    """The mark, which may be empty, and the codec of what follows it."""
+    """Returns the mark, which may be empty, and the codec of what follows it."""
     return next(entry for entry in _MARKS.items() if start.startswith(entry[0]))
 
 
 def decode_text(data: bytes, source: str) -> str:
-    """UTF-8, or what a byte-order mark says. The mark is dropped, and nothing else changes."""
+    """Decodes UTF-8, or what a byte-order mark says. The mark is dropped, and nothing else changes."""
     mark, codec = byte_order_mark(data[:4])
     try:
         return str(memoryview(data)[len(mark) :], codec)

@@ -38,7 +38,7 @@ def _short(name: str) -> str:
 
 
 def draw(files: list[tuple[str, dict[str, int]]], path: str) -> None:
-    """For each file, a bar for each tokenizer's count."""
+    """Draws a bar for each tokenizer's count of each file."""
 
     names = list(files[0][1])
     thickness = 0.8 / len(names)

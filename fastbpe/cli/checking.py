@@ -28,7 +28,7 @@ _SHOWN_CHARACTERS = 200
 
 
 def _texts(arguments: argparse.Namespace) -> Iterator[tuple[list[str], list[str]]]:
-    """Some texts at a time, with the place of each."""
+    """Yields some texts at a time, with the place of each."""
     sources, reading = files.find(arguments.files, arguments, may_mix=True)
     for source in sources:
         for texts, block in documents.read_batches(source, reading, as_utf8=True):
@@ -50,7 +50,8 @@ def _difference(encoding: Encoding, text: str, results: dict[str, list[int]]) ->
 
 class _Check:
     def __init__(self, encoding: Encoding, reference: references.Reference) -> None:
-        self._encoding, self._reference = encoding, reference
+        self._encoding = encoding
+        self._reference = reference
         allowed: Any = "all" if reference.reads_special_tokens else frozenset()
         self._encoders = {
             "fastbpe": lambda text: encoding.encode(text, allowed_special=allowed, disallowed_special=()),
@@ -76,11 +77,9 @@ class _Check:
         self.timed_bytes += sum(len(text.encode()) for text in texts)
         library, file_alone = self._reference.library, self._reference.file_alone
         for number, (text, expected) in enumerate(zip(texts, results.pop(library), strict=True)):
-            self.texts, self.size, self.tokens = (
-                self.texts + 1,
-                self.size + len(text.encode()),
-                self.tokens + len(expected),
-            )
+            self.texts = self.texts + 1
+            self.size = self.size + len(text.encode())
+            self.tokens = self.tokens + len(expected)
             for name, ids in ((name, lists[number]) for name, lists in results.items() if lists[number] != expected):
                 if name != "fastbpe" or not file_alone or file_alone()(text) != ids:
                     return {
@@ -92,7 +91,9 @@ class _Check:
 
 
 def _describe(found: dict[str, Any]) -> str:
-    text = repr(found["text"][:_SHOWN_CHARACTERS]) + "..." * (len(found["text"]) > _SHOWN_CHARACTERS)
+    text = repr(found["text"][:_SHOWN_CHARACTERS])
+    if len(found["text"]) > _SHOWN_CHARACTERS:
+        text += "..."
     lines = [
         f"{found['place']}: the ids differ from token {found['token']:,} on, at {found['near']!r}.",
         f"  text: {text}",
@@ -119,7 +120,8 @@ def check(arguments: argparse.Namespace) -> None:
 
     encoding = options.load_encoding(arguments.encoding, arguments.pattern)
     reference = references.reference_for(arguments.encoding, encoding)
-    run, found = _Check(encoding, reference), None
+    run = _Check(encoding, reference)
+    found = None
     with Progress("checking", None, shown=not arguments.quiet, counts="texts") as progress:
         for texts, places in _texts(arguments):
             if found := run.first_difference(texts, places):

@@ -53,7 +53,9 @@ def _measure(name: str, batches: Iterable[list[str]], encodings: dict[str, Encod
             for start in range(0, len(text), _CHARACTERS_AT_ONCE):
                 part = text[start : start + _CHARACTERS_AT_ONCE]
                 size += len(part.encode(errors="surrogatepass"))
-                words += len(part.split()) - bool(start and not part[0].isspace() and not text[start - 1].isspace())
+                words += len(part.split())
+                if start and not part[0].isspace() and not text[start - 1].isspace():
+                    words -= 1  # the part before has counted this word
     return Sample(name, size, words, tokens)
 
 
@@ -112,7 +114,7 @@ def compare(arguments: argparse.Namespace) -> None:
         each = [{"file": sample.name, **sample.as_data(prices)} for sample in samples]
         print(json.dumps({"files": each, "total": total.as_data(prices)}))
     else:
-        print(_table(samples + [total] * (len(samples) > 1), prices))
+        print(_table([*samples, total] if len(samples) > 1 else samples, prices))
     if arguments.plot:
         drawn = samples if len(samples) <= chart.MOST_FILES else [total._replace(name=f"all {len(samples):,} files")]
         chart.draw([(sample.name, sample.tokens) for sample in drawn], arguments.plot)

@@ -63,7 +63,8 @@ def verify(arguments: argparse.Namespace) -> None:
 
     encoding = options.load_optional_encoding(arguments)
     found = corpus.verify(arguments.folder, encoding, progress=not arguments.quiet)
-    dtype, shards = found["options"]["dtype"], len(found["shards"])
+    dtype = found["options"]["dtype"]
+    shards = len(found["shards"])
     if arguments.json:
         counts = {
             "documents": found["documents"],

@@ -27,7 +27,7 @@ _ESCAPES = {"n": "\n", "r": "\r", "t": "\t", "f": "\f", "0": "\0", "\\": "\\"}
 
 
 def amount(text: str) -> int:
-    """A count such as 100000, 1e5, 100k or 64MB."""
+    """Reads a count such as 100000, 1e5, 100k or 64MB."""
     match = re.fullmatch(r"([0-9][0-9_]{0,30}(?:\.[0-9]+)?(?:e[0-9]{1,2})?) ?(?:([kmg]i?|t)b?)?", text.lower())
     value = decimal.Decimal(match[1]) * _SCALES[match[2] or ""] if match else 0
     if value < 1 or value != int(value):

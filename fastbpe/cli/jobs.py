@@ -14,7 +14,7 @@ from fastbpe.cli.terminal import counted
 
 
 def token_count(text: str) -> int:
-    """As `amount`, but 10B is ten billion, as this field writes it."""
+    """Reads a count as `amount` does, but 10B is ten billion, as this field writes it."""
     return files.amount(re.sub(r"(?i)(?<=\d) ?b$", "G", text))
 
 
@@ -72,7 +72,8 @@ def add_scale(parser: argparse.ArgumentParser) -> None:
 def shared_options(arguments: argparse.Namespace) -> dict[str, Any]:
     if (arguments.rank is None) != (arguments.world_size is None):
         raise ValueError("--rank and --world-size must be given together.")
-    arguments.rank, arguments.world_size = arguments.rank or 0, arguments.world_size or 1
+    arguments.rank = arguments.rank or 0
+    arguments.world_size = arguments.world_size or 1
     passed = {
         name: getattr(arguments, name) for name in ("format", "shard_size", "single", "ray", "rank", "world_size")
     }
@@ -89,7 +90,7 @@ def resumable() -> Iterator[None]:
 
 
 def print_notes(notes: list[str], summary: Any, arguments: argparse.Namespace) -> None:
-    """With what a rank should know about the others."""
+    """Prints the notes, and what a rank should know about the others."""
     if not summary.finished:
         notes.append("The last rank to finish writes the manifest.")
     if left := summary.ranks_left:

@@ -80,7 +80,7 @@ def load_optional_encoding(arguments: argparse.Namespace) -> Encoding | None:
 
 
 def load_encodings(arguments: argparse.Namespace) -> dict[str, Encoding]:
-    """By the names that the user gave. The pattern goes to those that are rank files."""
+    """Returns the encodings by the names that the user gave. The pattern goes to those that are rank files."""
     names = arguments.encoding or ["gpt2"]
     takers = [name for name in names if name.lower().endswith(".tiktoken")] or names
     return {name: load_encoding(name, arguments.pattern if name in takers else None) for name in names}

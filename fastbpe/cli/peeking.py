@@ -18,6 +18,10 @@ else:
 _BAR_WIDTH = 40
 
 
+def _range_label(first: int, last: int) -> str:
+    return f"{first:,}-{last:,}" if last > first else f"{first:,}"
+
+
 def _print(folder: str, found: dict[str, Any]) -> None:
     contents = jobs.contents(found["documents"], found["tokens"], found["dtype"], found["shards"])
     tokenizer, lengths = found["tokenizer"], found["lengths"]
@@ -29,7 +33,7 @@ def _print(folder: str, found: dict[str, Any]) -> None:
     for source in found["sources"]:
         print(visible(f"Source: {source['path']}, {counted(source['tokens'], 'token')}, {source['passes']:.2f} passes"))
     print(f"\nTokens in a document: {lengths['min']:,} to {lengths['max']:,}, and {lengths['mean']:,.1f} on average")
-    labels = [f"{one['from']:,}" + f"-{one['to']:,}" * (one["to"] > one["from"]) for one in lengths["histogram"]]
+    labels = [_range_label(one["from"], one["to"]) for one in lengths["histogram"]]
     most = max(one["documents"] for one in lengths["histogram"]) or 1
     for label, one in zip(labels, lengths["histogram"], strict=True):
         bar = "#" * -(-one["documents"] * _BAR_WIDTH // most)

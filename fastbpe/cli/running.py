@@ -22,7 +22,7 @@ _STARTUP = os.path.join(os.path.dirname(os.path.dirname(os.path.abspath(__file__
 
 
 def command_in(argv: Sequence[str]) -> list[str]:
-    """The user's command, if there is one. It is taken before argparse can see its options."""
+    """Returns the user's command, if there is one. It is taken before argparse can see its options."""
     rest = list(argv[1:]) if argv[:1] and argv[0] == "run" else []
     if rest[:1] == ["--"]:
         return rest[1:]

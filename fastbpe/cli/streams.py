@@ -20,9 +20,10 @@ def prepare() -> None:
             sys.stdout = open(sys.stdout.fileno(), "w", encoding=sys.stdout.encoding, closefd=False)  # noqa: SIM115
         sys.stdout.reconfigure(errors="backslashreplace")  # a terminal may not have every character
     # Windows gives a pipe or a file a legacy code page, which lacks most characters.
-    for stream in (sys.stdout, sys.stderr) if os.name == "nt" and not os.environ.get("PYTHONIOENCODING") else ():
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    if os.name == "nt" and not os.environ.get("PYTHONIOENCODING"):
+        for stream in (sys.stdout, sys.stderr):
+            if isinstance(stream, io.TextIOWrapper):
+                stream.reconfigure(encoding="utf-8", errors="backslashreplace")
 
 
 def flush_or_discard(stream: TextIO | None) -> None:

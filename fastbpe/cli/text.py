@@ -60,7 +60,9 @@ def count(arguments: argparse.Namespace) -> None:
     elif not arguments.files:
         print(total)
     else:
-        for path, tokens in counts + [("total", total)] * (len(counts) > 1):
+        if len(counts) > 1:
+            counts.append(("total", total))
+        for path, tokens in counts:
             print(f"{tokens:>{len(str(total))}} {visible(path)}")
 
 

@@ -29,7 +29,7 @@ else:
 
 
 def _check_output(arguments: argparse.Namespace) -> None:
-    """Before training, which may take long."""
+    """Checks the output's name before training, which may take long."""
 
     start = byte_level.untrained(arguments.pattern, arguments.special)
     saving.content(spec_of(start)._replace(name="this tokenizer"), engine_of(start).vocabulary, arguments.output)
@@ -37,8 +37,9 @@ def _check_output(arguments: argparse.Namespace) -> None:
         raise ValueError(
             f"{arguments.output} exists, and a model may depend on it. Choose another name, or add --force."
         )
-    for text in arguments.special if arguments.output.lower().endswith(".json") else ():
-        if len(engine_of(start).pieces(text)) == 1:
+    is_json = arguments.output.lower().endswith(".json")
+    for text in arguments.special:
+        if is_json and len(engine_of(start).pieces(text)) == 1:
             raise ValueError(
                 f"The special token {text!r} could also be learned from the text, and a tokenizer.json cannot hold "
                 f"it twice. Write it as '<|{text}|>'."

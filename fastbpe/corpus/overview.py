@@ -21,10 +21,13 @@ _BOUNDS = np.array([0, *(1 << power for power in range(62))])
 
 
 def _count_lengths(shard: StoredShard) -> tuple[Any, int, int]:
-    counts, least, most = np.zeros(len(_BOUNDS), np.int64), shard.entry["tokens"], 0
+    counts = np.zeros(len(_BOUNDS), np.int64)
+    least = shard.entry["tokens"]
+    most = 0
     for lengths in map(np.diff, shard.all_offsets()):
         counts += np.bincount(_BOUNDS.searchsorted(lengths, "right") - 1, minlength=len(counts))
-        least, most = min(least, int(lengths.min())), max(most, int(lengths.max()))
+        least = min(least, int(lengths.min()))
+        most = max(most, int(lengths.max()))
     return counts, least, most
 
 
@@ -36,11 +39,12 @@ class Overview:
             self._folder, [f for shard in self.manifest["shards"] for f in shard["files"]]
         ):
             raise ValueError(f"In {self._folder}, {faults[0]}. Restore it, or tokenize again into an empty folder.")
-        self._shards, self._origins = shards_of(self._folder, self.manifest), OriginReader(self._folder, self.manifest)
+        self._shards = shards_of(self._folder, self.manifest)
+        self._origins = OriginReader(self._folder, self.manifest)
         self._firsts = list(itertools.accumulate((shard.entry["documents"] for shard in self._shards), initial=0))
 
     def lengths(self) -> dict[str, Any]:
-        """Of all the documents. Each bin of the histogram is twice as wide as the last."""
+        """Sums up the lengths of all the documents. Each bin of the histogram is twice as wide as the last."""
         found = stores.each(self._folder, _count_lengths, self._shards)
         counts = sum((one[0] for one in found), np.zeros(len(_BOUNDS), np.int64)).tolist()
         used = [place for place, count in enumerate(counts) if count] or [0]
@@ -48,18 +52,22 @@ class Overview:
             {"from": int(_BOUNDS[place]), "to": int(_BOUNDS[place + 1]) - 1, "documents": counts[place]}
             for place in range(used[0], used[-1] + 1)
         ]
-        least, most = min((one[1] for one in found), default=0), max((one[2] for one in found), default=0)
+        least = min((one[1] for one in found), default=0)
+        most = max((one[2] for one in found), default=0)
         mean = self.manifest["tokens"] / (self.manifest["documents"] or 1)
         return {"min": least, "mean": mean, "max": most, "histogram": histogram}
 
     def encoding(self, given: Encoding | None) -> Encoding | None:
-        """Unless one is given, the tokenizer that the manifest names, if it can be loaded and has not changed."""
+        """Returns the given tokenizer, or else the one that the manifest names, if it can be loaded and has not
+        changed.
+        """
         if given is not None:
             require_tokenizer(self._folder, self.manifest, given)
             return given
         name = self.manifest["tokenizer"]["name"]
         try:
-            require_tokenizer(self._folder, self.manifest, found := load_encoding(name))
+            found = load_encoding(name)
+            require_tokenizer(self._folder, self.manifest, found)
         except (ValueError, OSError, ImportError) as error:
             cause = f"the tokenizer {name!r} is not available. Give it with `encoding`. The cause: {error}"
             warnings.warn(f"Showing ids, because {cause}", stacklevel=1)
@@ -71,13 +79,15 @@ class Overview:
         if not 0 <= index < self._firsts[-1]:
             raise ValueError(f"There is no document {index}. They are numbered from 0 to {self._firsts[-1] - 1}.")
         number = bisect.bisect_right(self._firsts, index) - 1
-        shard, within = self._shards[number], index - self._firsts[number]
+        shard = self._shards[number]
+        within = index - self._firsts[number]
         start, end = shard.offsets(within, within + 1).tolist()
         spans = [(start, end)] if end - start <= most else [(start, start + most - most // 4), (end - most // 4, end)]
         parts = [np.empty(stop - first, np.int64) for first, stop in spans]
         for (first, _), part in zip(spans, parts, strict=True):
             shard.read_ids(first, part)
-        ids, origin = [part.tolist() for part in parts], self._origins.find(index)
+        ids = [part.tolist() for part in parts]
+        origin = self._origins.find(index)
         return {
             "index": index,
             "tokens": end - start,

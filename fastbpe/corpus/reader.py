@@ -61,7 +61,8 @@ class _Shards:
             raise ValueError(f"{self._folder} holds another corpus than when it was opened. Open it again.")
 
     def require_unchanged(self) -> None:
-        if (stamp := self._manifest_stamp()) != self._stamp:
+        stamp = self._manifest_stamp()
+        if stamp != self._stamp:
             self.require(_digest(manifest.load(self._folder)))
             self._stamp = stamp
 
@@ -90,7 +91,8 @@ def _plain_ids(shards: _Shards, number: int) -> npt.NDArray[Any]:
 class _MappedShard:
     def __init__(self, shards: _Shards, number: int) -> None:
         shard = shards[number]
-        self.ids, self._index_path = _mapped_ids(shards, number), shard.path(INDEX)
+        self.ids = _mapped_ids(shards, number)
+        self._index_path = shard.path(INDEX)
         position, self._scale = shard.layout.boundaries(shard.entry["documents"])
         self._between = np.asarray(_mapped(self._index_path, "<i8", position, max(shard.entry["documents"] - 1, 0)))
 
@@ -118,15 +120,19 @@ class Corpus(Sequence[npt.NDArray[Any]]):
     """The documents of a folder of shards, each a read-only, memory-mapped array with its BOS and EOS."""
 
     def __init__(self, folder: Path) -> None:
-        if stores.is_remote(location := stores.locate(folder)):
+        location = stores.locate(folder)
+        if stores.is_remote(location):
             raise ValueError(
                 f"{location} is a URL, and only local shards can be memory-mapped. Copy them, or mount the store."
             )
         self.folder = os.path.abspath(location)
         self._shards = _Shards(self.folder)
         self.manifest = self._shards.manifest
-        shards, layout = self.manifest["shards"], manifest.layout_of(self.manifest)
-        self.dtype, self.n_tokens, self.n_shards = layout.dtype, self.manifest["tokens"], len(shards)
+        shards = self.manifest["shards"]
+        layout = manifest.layout_of(self.manifest)
+        self.dtype = layout.dtype
+        self.n_tokens = self.manifest["tokens"]
+        self.n_shards = len(shards)
         for file in (file for shard in shards for file in shard["files"]):
             if fault := manifest.size_fault(self.folder, file):
                 raise ValueError(f"In {self.folder}, {fault}. Restore it, or tokenize again into an empty folder.")
@@ -219,12 +225,14 @@ class Corpus(Sequence[npt.NDArray[Any]]):
         with open(shard.path(IDS), "rb", buffering=0) as file:
             file.seek(self._header_bytes + start * self.dtype.itemsize)
             size = min(most, shard.entry["tokens"] - start) * self.dtype.itemsize
-            if len(data := file.read(size)) < size:
+            data = file.read(size)
+            if len(data) < size:
                 raise damaged(file.name)
         return np.frombuffer(data, self.dtype)
 
     def _read(self, start: int, count: int) -> npt.NDArray[np.int64]:
-        ids, done = np.empty(count, np.int64), 0
+        ids = np.empty(count, np.int64)
+        done = 0
         number = bisect.bisect_right(self._first_tokens, start) - 1
         start -= self._first_tokens[number]
         while done < count:
@@ -247,7 +255,8 @@ class Windows(Sequence[npt.NDArray[np.int64]]):
     """
 
     def __init__(self, corpus: Corpus, length: int) -> None:
-        self.corpus, self.length = corpus, positive("length", length)
+        self.corpus = corpus
+        self.length = positive("length", length)
         self._count = max(corpus.n_tokens - 1, 0) // self.length
 
     def __repr__(self) -> str:

@@ -54,7 +54,8 @@ def _counting(replace: Callable[..., None]) -> Callable[..., None]:
 def install_hooks() -> None:
     """The hooks go on the classes, so that a call such as `Tokenizer.add_tokens(backend, ...)` reaches them too."""
     hooks: dict[str, Any] = {name: _reporting(getattr(Tokenizer, name)) for name in _CHANGING_METHODS}
-    model, normalizer = vars(Tokenizer)["model"], vars(Tokenizer)["normalizer"]
+    model = vars(Tokenizer)["model"]
+    normalizer = vars(Tokenizer)["normalizer"]
     hooks["model"] = property(model.__get__, _reporting(model.__set__), doc=model.__doc__)
     hooks["normalizer"] = property(normalizer.__get__, _counting(normalizer.__set__), doc=normalizer.__doc__)
     for name, hook in hooks.items():

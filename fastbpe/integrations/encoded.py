@@ -16,7 +16,7 @@ T = TypeVar("T")
 
 
 def _unless_replaced(compute: Callable[[Encoded], T]) -> Any:
-    """A property that gives way to the real result once there is one, since that can be changed in place."""
+    """Returns a property that gives way to the real result once there is one, since that can be changed in place."""
     name = compute.__name__
     return property(lambda self: compute(self) if self._real is None else getattr(self._real, name))
 
@@ -103,20 +103,24 @@ class Encoded:
 
     @_unless_replaced
     def tokens(self) -> Any:
-        snapshot, kept = self._call.snapshot, self._kept(self._ids)
+        snapshot = self._call.snapshot
+        kept = self._kept(self._ids)
         if self._call.fast or not all(map(snapshot.rewritten_ids.isdisjoint, kept)):
             return self._original().tokens
         return self._row("tokens", [list(map(self._call.id_to_token, ids)) for ids in kept], "pad_token")
 
     @_unless_replaced
     def word_ids(self) -> Any:
-        if (alignments := self._alignments()) is None:
+        alignments = self._alignments()
+        if alignments is None:
             return self._original().word_ids
         return self._row("word_ids", [words.tolist() for words in self._kept([one.words for one in alignments])], None)
 
     @_unless_replaced
     def offsets(self) -> Any:
-        snapshot, trims, alignments = self._call.snapshot, self._layouts.trims, self._alignments()
+        snapshot = self._call.snapshot
+        trims = self._layouts.trims
+        alignments = self._alignments()
         kept = self._kept(self._ids) if trims else []
         if alignments is None or not all(map(snapshot.rewritten_ids.isdisjoint, kept)):
             return self._original().offsets
@@ -142,7 +146,9 @@ class Encoded:
                 self._call, self._layouts, self._texts, self._ids, list(map(operator.getitem, windows, chosen))
             )
             row._layout = self._layouts.by_overflow[tuple(map(bool, chosen))]
-            row._number, row._padded, row._aligned = number, self._padded, self._aligned
+            row._number = number
+            row._padded = self._padded
+            row._aligned = self._aligned
             rows.append(row)
         return rows
 

@@ -19,13 +19,14 @@ _ON, _OFF = ("1", "true", "yes", "on"), ("", "0", "false", "no", "off")
 
 
 def is_on(variable: str, logger: logging.Logger) -> bool:
-    if (value := os.environ.get(variable, "").strip().lower()) not in _ON + _OFF:
+    value = os.environ.get(variable, "").strip().lower()
+    if value not in _ON + _OFF:
         logger.warning("fastbpe is off, because %s is %r. Set it to 1 to turn fastbpe on.", variable, value)
     return value in _ON
 
 
 def _tekken_of(tokenizer: Any) -> Any:
-    """mistral_common's own tokenizer, inside transformers' class for it or inside vLLM's."""
+    """Finds mistral_common's own tokenizer, inside transformers' class for it or inside vLLM's."""
     inner = getattr(tokenizer, "tokenizer", None)
     inner = getattr(getattr(inner, "instruct_tokenizer", None), "tokenizer", inner)
     return inner if type(inner).__name__ == "Tekkenizer" else None

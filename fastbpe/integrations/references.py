@@ -90,7 +90,8 @@ def _of_transformers(name: str, path: str, kind: detection.Format) -> Reference:
 
 
 def _tiktoken() -> Any:
-    if (tiktoken := lazy.load("tiktoken")).Encoding is Encoding:
+    tiktoken = lazy.load("tiktoken")
+    if tiktoken.Encoding is Encoding:
         raise ValueError(
             "fastbpe stands in for tiktoken here, so there is nothing to compare. Leave out `fastbpe run`."
         )
@@ -98,7 +99,8 @@ def _tiktoken() -> Any:
 
 
 def _of_tiktoken(encoding: Encoding, path: str) -> Reference:
-    if not isinstance(pattern := spec_of(encoding).pattern, str):
+    pattern = spec_of(encoding).pattern
+    if not isinstance(pattern, str):
         raise ValueError("tiktoken, the reference, cannot run a chain of splits. Check the model's tokenizer.json.")
     # tiktoken's own loader would keep a copy by the file's name, and not notice a change.
     words, tiktoken = Path(path).read_bytes().split(), _tiktoken()
@@ -118,8 +120,10 @@ def reference_for(name: str, encoding: Encoding) -> Reference:
                 f"tiktoken, the reference, could not download its own copy of {encoding.name}. Check the network, or "
                 f"set TIKTOKEN_CACHE_DIR to a cache that has it. ({error})"
             ) from None
-    path = name if (is_file := os.path.isfile(name)) else open_models.main_file(name)
-    kind, folder = detection.format_of(path), os.path.dirname(path) or "."
+    is_file = os.path.isfile(name)
+    path = name if is_file else open_models.main_file(name)
+    kind = detection.format_of(path)
+    folder = os.path.dirname(path) or "."
     if kind is detection.RANKS:
         return _of_tiktoken(encoding, path)
     if kind is detection.TEKKEN:

@@ -42,7 +42,8 @@ class Layouts(NamedTuple):
 def _read(row: Any) -> tuple[tuple[bool, ...], Layout]:
     """The row ends in one id of padding."""
     places = {place: divmod(token - 2**31, 2) for place, token in enumerate(row.ids) if token in _PROBES.values()}
-    by_text, edges = sorted(places, key=places.__getitem__), [-1, *places, len(row) - 1]
+    by_text = sorted(places, key=places.__getitem__)
+    edges = [-1, *places, len(row) - 1]
     values = {name: getattr(row, name) for name in FIELDS}
     around = {name: [one[a + 1 : b] for a, b in itertools.pairwise(edges)] for name, one in values.items()}
     within = {name: [one[place] for place in by_text] for name, one in values.items()}
@@ -65,7 +66,8 @@ def layouts_of(post_processor: bytes | None, texts: int, add_special_tokens: boo
         return None
     model = {"type": "WordLevel", "vocab": _PROBES, "unk_token": "a0"}
     parts = {"model": model, "pre_tokenizer": {"type": "WhitespaceSplit"}, "post_processor": content}
-    probe, added = Tokenizer.from_str(json.dumps(parts)), (len(items) - texts) * add_special_tokens
+    probe = Tokenizer.from_str(json.dumps(parts))
+    added = (len(items) - texts) * add_special_tokens
     probe.enable_truncation(added + texts)
     probe.enable_padding(length=added + texts + 1)
     encode = probe.encode_batch_fast if fast else probe.encode_batch

@@ -58,7 +58,8 @@ class Snapshot:
         # Not `parse_json`: these scores are the ones in use, which tokenizers has already rounded.
         spec = to_spec("wrapped", tokenizer_json.parse(json.loads(self._json), data))
         self.encoding = from_spec(spec)
-        self._engine, self._added = engine_of(self.encoding), [token.id for token in spec.added_tokens]
+        self._engine = engine_of(self.encoding)
+        self._added = [token.id for token in spec.added_tokens]
         added = {token.content: id for id, token in backend.get_added_tokens_decoder().items()}
         if added != {token.text: token.id for token in spec.added_tokens}:
             fields.unsupported("a tokenizer whose added tokens change their ids when it is saved")
@@ -88,7 +89,7 @@ class Snapshot:
         return self._for_copies or self
 
     def misdecoded_ids(self, backend: tokenizers.Tokenizer) -> frozenset[int]:
-        """The added tokens that tokenizers decodes wrongly, which a wrapped tokenizer must go on doing."""
+        """Returns the added tokens that tokenizers decodes wrongly, which a wrapped tokenizer must go on doing."""
         if self._misdecoded is None:
             self._misdecoded = frozenset(
                 id
@@ -115,7 +116,7 @@ class Snapshot:
         return data.translate(None, self._dropped_bytes) != data
 
     def align(self, text: str | tuple[str, ...]) -> Alignment | None:
-        """Of a text, or of a text that is split into words. None where tokenizers must be asked."""
+        """Aligns a text, or a text that is split into words. It returns None where tokenizers must be asked."""
         parts = [text] if isinstance(text, str) else text
         if self._dropped_bytes and any(map(self._may_drop_a_byte, parts)):
             return None  # tokenizers then shifts the offsets of the rest of the piece
@@ -135,11 +136,13 @@ class Snapshot:
         self, ids: list[int], spans: npt.NDArray[np.int64], expects_prefix: bool, call: Call
     ) -> npt.NDArray[np.int64]:
         """Takes each token's outer spaces off its span, as the byte-level post-processors do."""
-        table, rows = self._space_table, np.array(ids, np.intp)
+        table = self._space_table
+        rows = np.array(ids, np.intp)
         for id in set(rows[(table[rows] < 0).any(axis=1)].tolist()):
             token = call.id_to_token(id)
             table[id] = len(token) - len(token.lstrip(_SPACES)), len(token) - len(token.rstrip(_SPACES))
-        (leading, trailing), (starts, ends) = table[rows].T, spans.T
+        (leading, trailing) = table[rows].T
+        (starts, ends) = spans.T
         if expects_prefix:
             leading[(leading == 1) & ((starts == 0) | (np.arange(len(ids)) == 0))] = 0
         starts = np.where(leading > 0, np.minimum(starts + leading, ends), starts)
@@ -155,7 +158,7 @@ class Snapshot:
         return twin
 
     def encode_slowly(self, texts: Sequence[Any], call: Call, post_processor: Any, padded: int) -> Any:
-        """What the backend would have returned at the time, whatever has been set on it since."""
+        """Returns what the backend would have returned at the time, whatever has been set on it since."""
         with _using_twin:
             twin = self._twin
             twin.no_truncation()
@@ -165,8 +168,6 @@ class Snapshot:
                 twin.enable_truncation(**call.truncation)
             if call.padding:  # the other texts of the batch, which may have set the length, are gone
                 twin.enable_padding(**call.padding | {"length": padded, "pad_to_multiple_of": None})
-            row, encode = (
-                tuple(texts) if len(texts) > 1 else texts[0],
-                twin.encode_batch_fast if call.fast else twin.encode_batch,
-            )
+            row = tuple(texts) if len(texts) > 1 else texts[0]
+            encode = twin.encode_batch_fast if call.fast else twin.encode_batch
             return encode([row], not isinstance(texts[0], str), call.add_special_tokens)[0]

@@ -108,7 +108,7 @@ def _is_words(words: Any) -> bool:
 
 
 def _texts_of(row: Any, is_pretokenized: bool) -> tuple[Any, ...] | None:
-    """One text or two, each a str or a tuple of words. None for anything else."""
+    """Returns one text or two, each a str or a tuple of words, or None for any other input."""
     is_one = _is_words if is_pretokenized else _is_text
     if isinstance(row, (list, tuple)) and len(row) == 2 and is_one(row[0]) and is_one(row[1]):
         return tuple(map(tuple, row) if is_pretokenized else row)
@@ -137,7 +137,8 @@ class Accelerator:
         # One thread does it, and under the lock that a fork waits for.
         with lazy.import_lock:
             if self._taken is stale or self._taken[0] is None:
-                watcher, snapshot = Watcher(self._backend), None
+                watcher = Watcher(self._backend)
+                snapshot = None
                 try:
                     snapshot = Snapshot(self._backend)
                 except Exception as error:  # a custom step cannot be saved, and tokenizers raises nothing narrower
@@ -174,7 +175,8 @@ class Accelerator:
             return None
         cut, padding = backend.truncation, backend.padding
         call = Call(snapshot, add_special_tokens, fast, cut, padding, backend.id_to_token)
-        texts, state = [text for row in rows for text in row], state_of(backend.post_processor)
+        texts = [text for row in rows for text in row]
+        state = state_of(backend.post_processor)
         try:
             found = iter(snapshot.encode([word for words in texts for word in words] if is_pretokenized else texts))
         except ValueError:  # as for a word that the model cannot encode, where tokenizers has its own error
@@ -183,13 +185,20 @@ class Accelerator:
             found = iter([[id for ids in itertools.islice(found, len(words)) for id in ids] for words in texts])
         results = []
         for row in rows:
-            if (layouts := layouts_of(state, len(row), add_special_tokens, fast)) is None:
+            layouts = layouts_of(state, len(row), add_special_tokens, fast)
+            if layouts is None:
                 return None
-            ids, windows = [next(found)] if len(row) == 1 else [next(found), next(found)], None
-            if cut and (room := cut["max_length"] - layouts.added) < max(sum(lengths := [*map(len, ids)]), 1):
-                windows = truncate.first_windows(lengths, room, cut) if room > 0 else None
-                if windows is None:
+            ids = [next(found)] if len(row) == 1 else [next(found), next(found)]
+            windows = None
+            if cut:
+                room = cut["max_length"] - layouts.added
+                lengths = [*map(len, ids)]
+                if room <= 0:
                     return None
+                if sum(lengths) > room:
+                    windows = truncate.first_windows(lengths, room, cut)
+                    if windows is None:
+                        return None
             results.append(Encoded(call, layouts, row, ids, windows))
         if padding:
             encoded.pad_rows(results, padding)

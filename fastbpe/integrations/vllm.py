@@ -46,7 +46,8 @@ def register() -> None:
     for target, hook in _HOOKS.items():
         owner_name, _, name = target.rpartition(".")
         try:
-            original = getattr(owner := pkgutil.resolve_name(owner_name), name)
+            owner = pkgutil.resolve_name(owner_name)
+            original = getattr(owner, name)
             if not hasattr(original, "_fastbpe"):  # vLLM may load a plugin twice
                 hooked = functools.wraps(original)(hook(original))
                 vars(hooked)["_fastbpe"] = True

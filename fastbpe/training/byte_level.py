@@ -106,7 +106,8 @@ def train(
     learner.take_pieces(counts)
     tokens = _learn(learner, merges, progress)
     del learner  # its memory goes before the tables are built
-    if (learned := len(tokens) - 256) < merges:
+    learned = len(tokens) - 256
+    if learned < merges:
         remedies = ", lower the minimum count" if min_count > 1 else ""
         if max_token_bytes:
             remedies += ", allow longer tokens"

@@ -25,7 +25,8 @@ class WordMerges:
     """The result of `train_on_words`. `merges` lists each merge in order, as its two symbols and its count."""
 
     def __init__(self, merges: Iterable[tuple[str, str, int]], end_of_word: str = "_") -> None:
-        self.merges, self.end_of_word = list(merges), end_of_word
+        self.merges = list(merges)
+        self.end_of_word = end_of_word
         self._ranks = {(left, right): rank for rank, (left, right, _) in enumerate(self.merges)}
 
     def __repr__(self) -> str:
@@ -41,7 +42,8 @@ class WordMerges:
         # Both lists go by a symbol's first position, and have a place past the end. A symbol that is gone is "".
         symbols = [*_symbols(word, self.end_of_word), ""]
         end = len(symbols) - 1
-        before, after = list(range(-1, end)), [*range(1, end + 1), end]
+        before = list(range(-1, end))
+        after = [*range(1, end + 1), end]
 
         def rank_at(at: int) -> int | None:
             return self._ranks.get((symbols[at], symbols[after[at]]))
@@ -51,10 +53,13 @@ class WordMerges:
             rank, at = heapq.heappop(queue)
             if rank == rank_at(at):
                 right = after[at]
-                symbols[at], symbols[right] = symbols[at] + symbols[right], ""
-                after[at], before[after[right]] = after[right], at
+                symbols[at] = symbols[at] + symbols[right]
+                symbols[right] = ""
+                after[at] = after[right]
+                before[after[right]] = at
                 for place in (before[at], at):
-                    if (new_rank := rank_at(place)) is not None:
+                    new_rank = rank_at(place)
+                    if new_rank is not None:
                         heapq.heappush(queue, (new_rank, place))
         return list(filter(None, symbols))
 
@@ -99,7 +104,7 @@ def train_on_words(word_counts: Mapping[str, int], num_merges: int, *, end_of_wo
 
     learner = _core.Learner(len(numbers), 1, sys.maxsize, True)
     for word_symbols, count in words:
-        learner.add_word(word_symbols, count * (len(word_symbols) > 1))
+        learner.add_word(word_symbols, count if len(word_symbols) > 1 else 0)
     symbols = list(numbers)
     merges: list[tuple[str, str, int]] = []
     while len(merges) < num_merges and (merge := learner.next_merge()):

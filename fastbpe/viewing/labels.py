@@ -33,6 +33,6 @@ def label(token: bytes) -> str:
 
 
 def columns(text: str) -> int:
-    """Its width in a terminal."""
+    """Returns a label's width in a terminal."""
     shown = (character for character in text if unicodedata.category(character) not in ("Mn", "Me"))
-    return sum(1 + (unicodedata.east_asian_width(character) in "WF") for character in shown)
+    return sum(2 if unicodedata.east_asian_width(character) in "WF" else 1 for character in shown)

@@ -64,14 +64,15 @@ class SplitText(NamedTuple):
 class _Merges:
     def __init__(self, encoding: Encoding) -> None:
         vocabulary = engine_of(encoding).vocabulary
-        self._find, self._by_character = vocabulary.find, vocabulary.by_character
+        self._find = vocabulary.find
+        self._by_character = vocabulary.by_character
         self._made = {
             token: (priority - 1 if vocabulary.listed else token, split)
             for token, split, priority in struct.iter_unpack("<3I", vocabulary.merges())
         }
 
     def _tree(self, text: bytes, at: int) -> Iterator[tuple[int, int, int, int]]:
-        """Each merge inside a token: its rank, its start, its middle and its end."""
+        """Yields each merge inside a token: its rank, its start, its middle and its end."""
         left = [(0, len(text))]
         while left:
             start, end = left.pop()
@@ -82,7 +83,8 @@ class _Merges:
                 left += [(start, start + split), (start + split, end)]
 
     def piece(self, tokens: list[bytes]) -> Piece:
-        text, bounds = b"".join(tokens), list(itertools.accumulate(map(len, tokens), initial=0))
+        text = b"".join(tokens)
+        bounds = list(itertools.accumulate(map(len, tokens), initial=0))
         merges = {
             merge[1::2]: merge for token, at in zip(tokens, bounds, strict=False) for merge in self._tree(token, at)
         }
@@ -127,7 +129,7 @@ def _segments(encoding: Encoding, text: str, allowed_special: Allowed) -> Iterat
 
 
 def _pieces(encoding: Encoding, text: str, allowed_special: Allowed) -> Iterator[tuple[bytes, ...]]:
-    """The tokens of each piece. Their joined bytes are the text as it was split, after any normalizing."""
+    """Yields the tokens of each piece. Their joined bytes are the text as it was split, after any normalizing."""
     for segment in _segments(encoding, text, allowed_special):
         # What is left of a character that lost a byte keeps its length.
         joined = b"".join(segment).decode(errors="surrogateescape").encode(errors="replace").decode()

@@ -21,7 +21,8 @@ def _rows(split: SplitText, color: bool, width: int) -> Iterator[str]:
     upper = lower = ""
     used = upper_pad = lower_pad = 0
     for index, (token, data) in enumerate(zip(split.ids, split.tokens, strict=True)):
-        text, number = label(data), str(token)
+        text = label(data)
+        number = str(token)
         size = max(columns(text), len(number))
         if used and used + size > width:
             yield f"{upper}\n{lower}"
@@ -29,7 +30,8 @@ def _rows(split: SplitText, color: bool, width: int) -> Iterator[str]:
             used = upper_pad = lower_pad = 0
         upper += " " * upper_pad + _styled(text, _COLOURS[index % len(_COLOURS)], color)
         lower += " " * lower_pad + _styled(number, _FAINT, color)
-        upper_pad, lower_pad = size + gap - columns(text), size + gap - len(number)
+        upper_pad = size + gap - columns(text)
+        lower_pad = size + gap - len(number)
         used += size + gap
     if used:
         yield f"{upper}\n{lower}"
@@ -44,7 +46,7 @@ def _steps(piece: Piece, color: bool) -> Iterator[str]:
     size = min(max(map(columns, ["merge", *pairs])), 40)
     yield (
         _styled(f"{'rank':>8}  {'merge':<{size}}", _FAINT, color)
-        + "  " * bool(piece.start)
+        + ("  " if piece.start else "")
         + " ".join(map(label, piece.start))
     )
     for step, pair in zip(piece.steps, pairs, strict=True):

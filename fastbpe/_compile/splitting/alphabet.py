@@ -6,6 +6,8 @@ An automaton reads one class for each byte of UTF-8. A character's first byte ha
 
 from __future__ import annotations
 
+import itertools
+import operator
 from bisect import bisect_right
 from collections.abc import Hashable, Iterable, Sequence
 from typing import NamedTuple, TypeVar
@@ -24,13 +26,16 @@ class Alphabet(NamedTuple):
         return self.classes[bisect_right(self.starts, point) - 1]
 
     def examples(self) -> list[int]:
-        """A point of each class."""
+        """Returns a point of each class."""
         firsts = dict(zip(reversed(self.classes), reversed(self.starts), strict=True))
         return [firsts[number] for number in range(len(firsts))]
 
 
 def numbered(runs: Iterable[tuple[int, Key]]) -> tuple[Alphabet, list[Key]]:
-    """From ranges that each have a key. Equal keys make a class, and they are returned in the order of the classes."""
+    """Makes an alphabet from ranges that each have a key.
+
+    Equal keys make a class, and the keys are returned in that order.
+    """
     numbers: dict[Key, int] = {}
     starts: list[int] = []
     classes: list[int] = []
@@ -39,7 +44,8 @@ def numbered(runs: Iterable[tuple[int, Key]]) -> tuple[Alphabet, list[Key]]:
         number = numbers.setdefault(key, len(numbers))
         if number != last:
             starts.append(start)
-            classes.append(last := number)
+            last = number
+            classes.append(last)
     return Alphabet(tuple(starts), tuple(classes)), list(numbers)
 
 
@@ -49,21 +55,25 @@ def alphabet_for(sets: Sequence[CharSet]) -> Alphabet:
         bit = 1 << index
         for edge in characters.edges:
             changes[edge] = changes.get(edge, 0) | bit
-    membership = 0
-    return numbered((start, membership := membership ^ changes[start]) for start in sorted(changes)[:-1])[0]
+    starts = sorted(changes)[:-1]
+    memberships = itertools.accumulate((changes[start] for start in starts), operator.xor)
+    alphabet, _ = numbered(zip(starts, memberships, strict=True))
+    return alphabet
 
 
 def joint(first: Alphabet, second: Alphabet) -> tuple[Alphabet, list[tuple[int, int]]]:
-    """An alphabet that tells apart whatever either does, and each of its classes in the two."""
+    """Returns an alphabet that tells apart whatever either does, and each of its classes in the two."""
     ones, twos = (dict(zip(*alphabet, strict=True)) for alphabet in (first, second))
     pair = (0, 0)
-    return numbered(
-        (start, pair := (ones.get(start, pair[0]), twos.get(start, pair[1]))) for start in sorted(ones.keys() | twos)
-    )
+    ranges = []
+    for start in sorted(ones.keys() | twos):
+        pair = (ones.get(start, pair[0]), twos.get(start, pair[1]))
+        ranges.append((start, pair))
+    return numbered(ranges)
 
 
 def points_of_bytes(values: CharSet) -> CharSet:
-    """The points that an automaton reads at those bytes."""
+    """Returns the points that an automaton reads at those bytes."""
     sets = [values & CharSet((0, 0x80))]
     # The first lead byte of each length, the bits that follow it, and the code points of that length.
     for lead, bits, points in ((0xC0, 6, (0x80, 0x800)), (0xE0, 12, (0x800, 0x10000)), (0xF0, 18, (0x10000, END))):

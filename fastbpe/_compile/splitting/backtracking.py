@@ -55,7 +55,7 @@ class _Compiler:
         return self.slots - 1
 
     def view(self, characters: CharSet) -> tuple[int, CharSet]:
-        """The bytes that a member can start with, as bits, and the members that take several bytes."""
+        """Returns the bytes that a member can start with, as bits, and the members that take several bytes."""
         if id(characters) not in self.views:
             view = self.stage.view(characters)
             single, wide = (view, CharSet()) if self.stage.by_byte else (view & ASCII, view & CharSet((0x80, END)))
@@ -67,11 +67,12 @@ class _Compiler:
         return self.sets.setdefault(view, len(self.sets))
 
     def first(self, node: tree.Node) -> tuple[int, bool]:
-        """The bytes that the node can read first, as bits, and whether it can match without reading."""
+        """Returns the bytes that the node can read first, as bits, and whether it can match without reading."""
         if id(node) not in self.firsts:
             bits, empty = 0, True
             if isinstance(node, CharSet):
-                bits, empty = self.view(node)[0], False
+                bits = self.view(node)[0]
+                empty = False
             elif isinstance(node, tree.Sequence):
                 for more, empty in map(self.first, node.items):
                     bits |= more
@@ -90,7 +91,7 @@ class _Compiler:
         return self.firsts[id(node)]
 
     def branch(self, node: tree.Node, backwards: bool) -> list[int]:
-        """A choice point before `node`, which is skipped at once if it cannot start with the next byte."""
+        """Emits a choice point before `node`, which is skipped at once if it cannot start with the next byte."""
         bits, empty = self.first(node)
         return self.emit(BRANCH, 0, -1 if empty or backwards else self.number_of((bits, CharSet())))
 
@@ -112,7 +113,8 @@ class _Compiler:
         elif isinstance(node, tree.Repeat):
             self.add_repeat(node, backwards)
         elif isinstance(node, tree.Atomic):
-            self.emit(OPEN, slot := self.new_slot())
+            slot = self.new_slot()
+            self.emit(OPEN, slot)
             self.add(node.body, backwards)
             self.emit(CLOSE, slot)
         elif isinstance(node, tree.Look):
@@ -129,11 +131,13 @@ class _Compiler:
             self.emit(SEARCH_START)
 
     def add_look(self, node: tree.Look) -> None:
-        self.emit(OPEN, choices := self.new_slot())
+        choices = self.new_slot()
+        self.emit(OPEN, choices)
         if node.negated:
             otherwise = self.branch(node.body, node.behind)
         else:
-            self.emit(SAVE, position := self.new_slot())
+            position = self.new_slot()
+            self.emit(SAVE, position)
         self.add(node.body, node.behind)
         self.emit(CLOSE, choices)
         if node.negated:
@@ -147,13 +151,15 @@ class _Compiler:
         if isinstance(node.body, CharSet) and not node.lazy and not backwards:
             self.emit(RUN, self.number_of(self.view(node.body)), node.least, most)
             return
-        rounds, position = self.new_slot(), self.new_slot()
+        rounds = self.new_slot()
+        position = self.new_slot()
         checks_empty = (node.most is None or not node.counts_empty) and self.first(node.body)[1]
         counts = checks_empty or node.least or node.most not in (None, 1)
         if counts:
             self.emit(RESET, rounds)
         top = len(self.code)
-        entries, exits = [self.emit(IF_BELOW, 0, rounds, node.least)] if node.least else [], []
+        entries = [self.emit(IF_BELOW, 0, rounds, node.least)] if node.least else []
+        exits = []
         if counts and node.most is not None:
             below = self.emit(IF_BELOW, 0, rounds, most)
             exits.append(self.emit(JUMP))
@@ -185,7 +191,9 @@ def compile_program(stage: Stage) -> Program:
     compiler = _Compiler(stage)
     compiler.add(stage.tree, backwards=False)
     compiler.emit(MATCH)
-    first_bytes, edges, starts = bytearray(), array("i"), array("i", [0])
+    first_bytes = bytearray()
+    edges = array("i")
+    starts = array("i", [0])
     for bits, wide in compiler.sets:
         flags = f"{bits:0256b}"[::-1].encode().translate(bytes.maketrans(b"01", b"\0\1"))
         first_bytes += flags[:128] + b"\2" * 128 if wide.edges else flags

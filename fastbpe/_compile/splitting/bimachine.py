@@ -38,7 +38,7 @@ def smallest(machine: Bimachine, budget: Budget) -> Bimachine:
 
 
 def compose(first: Bimachine, second: Bimachine, budget: Budget) -> Bimachine:
-    """One machine that runs `second` on each piece of `first`.
+    """Returns one machine that runs `second` on each piece of `first`.
 
     Going backwards, the ends of those pieces are not known yet. So a state holds the state that `second` would be in
     for each forward state of `first`.
@@ -72,7 +72,8 @@ def compose(first: Bimachine, second: Bimachine, budget: Budget) -> Bimachine:
             if mark == GAP or (mark == CONTINUE and inner == _IN_GAP):
                 yield (targets[symbol], _IN_GAP), mark
             else:
-                row, column = 0 if mark == PIECE else inner, inner_symbols[outer]
+                row = 0 if mark == PIECE else inner
+                column = inner_symbols[outer]
                 yield (targets[symbol], second.forward.targets[row][column]), second.forward.outputs[row][column]
 
     forward, marks = explore((0, 0), forth, budget)
@@ -81,13 +82,14 @@ def compose(first: Bimachine, second: Bimachine, budget: Budget) -> Bimachine:
 
 
 def equivalent(first: Bimachine, second: Bimachine, budget: Budget) -> bool:
-    """Whether the two give the same marks on every text."""
+    """Tells whether the two give the same marks on every text."""
     _, pairs = alphabet.joint(first.alphabet, second.alphabet)
     examples = first.alphabet.examples()
     pairs = [pair for pair in pairs if examples[pair[0]] < END or first.by_byte or second.by_byte]
 
     def back(state: tuple[int, int]) -> Iterator[tuple[tuple[int, int], tuple[int, int]]]:
-        (targets, outputs), (other_targets, other_outputs) = first.backward, second.backward
+        (targets, outputs) = first.backward
+        (other_targets, other_outputs) = second.backward
         for one, two in pairs:
             yield (
                 (targets[state[0]][one], other_targets[state[1]][two]),
@@ -109,14 +111,15 @@ def equivalent(first: Bimachine, second: Bimachine, budget: Budget) -> bool:
             mine, theirs = symbols[symbol]
             if first.forward.outputs[one][mine] != second.forward.outputs[two][theirs]:
                 return False
-            if (state := (first.forward.targets[one][mine], second.forward.targets[two][theirs], after)) not in seen:
+            state = (first.forward.targets[one][mine], second.forward.targets[two][theirs], after)
+            if state not in seen:
                 seen.add(state)
                 waiting.append(state)
     return True
 
 
 def divisions(machine: Bimachine) -> bytes:
-    """For each pair of classes, left and then right: 1 if the text on each side splits as it would alone."""
+    """Returns 1 for each pair of classes, left and then right, where the text on each side splits as it would alone."""
     columns = [list(zip(*table, strict=True)) for table in machine.forward]
     marks = numbers_for(columns[1])
     # For each symbol, as bits: the forward states that it can lead to, and those that treat it as the first does.

@@ -28,7 +28,7 @@ class CharSet(NamedTuple):
         return cls.of_points(map(ord, characters))
 
     def ranges(self) -> list[tuple[int, int]]:
-        """Half-open."""
+        """Returns the members as half-open ranges."""
         return list(zip(self.edges[::2], self.edges[1::2], strict=True))
 
     def has(self, point: int) -> bool:
@@ -38,7 +38,8 @@ class CharSet(NamedTuple):
         small, large = (self, other.edges) if len(self.edges) < len(other.edges) else (other, self.edges)
         edges: list[int] = []
         for start, end in small.ranges():
-            first, last = bisect_right(large, start), bisect_left(large, end)
+            first = bisect_right(large, start)
+            last = bisect_left(large, end)
             edges += (start,) * (first % 2) + large[first:last] + (end,) * (last % 2)
         return CharSet(tuple(edges))
 

@@ -29,7 +29,7 @@ _PROBE = (
 
 
 def _entries(machine: Machine) -> bytes:
-    """Each has the position of the next state's row, above a byte for the output."""
+    """Returns the table's entries. Each has the position of the next state's row, above a byte for the output."""
     width = len(machine.targets[0])
     rows = zip(*machine, strict=True)
     return array(

@@ -31,7 +31,7 @@ Position = tuple[int, int, int, bool]  # the context, the entry or ENDS, what ca
 def _contexts(
     behinds: list[tree.Node], classes_of: Callable[[CharSet], int], width: int, budget: Budget
 ) -> tuple[list[tuple[int, ...]], list[frozenset[int]]]:
-    """A forward automaton for the look-behinds: its targets, and for each state those that hold there."""
+    """Returns a forward automaton for the look-behinds: its targets, and for each state those that hold there."""
     graph = nfa.Nfa(classes_of, budget)
     ends = [graph.add(nfa.Node(nfa.BEHIND, (), index)) for index in range(len(behinds))]
     starts = [graph.build(body, end, end) for body, end in zip(behinds, ends, strict=True)]
@@ -51,7 +51,9 @@ class _Future:
     """Steps the levels back over one character."""
 
     def __init__(self, graph: nfa.Nfa, start: int, budget: Budget) -> None:
-        self.graph, self.start, self.budget = graph, start, budget
+        self.graph = graph
+        self.start = start
+        self.budget = budget
         self.entries: dict[int, int] = {}
         waiting = [start]
         while waiting:
@@ -69,10 +71,11 @@ class _Future:
     def _evaluate(
         self, reads: tuple[tuple[int, int], ...], holding: frozenset[int], at_start: bool
     ) -> tuple[list[int], list[int]]:
-        """Each node's level and move."""
+        """Returns each node's level and move."""
         self.budget.spend(self.cost)
         nodes = self.graph.nodes
-        levels, moves = [0] * len(nodes), [ENDS] * len(nodes)
+        levels = [0] * len(nodes)
+        moves = [ENDS] * len(nodes)
         levels[nfa.ACCEPT] = 1
         for number, level in reads:
             levels[number] = level
@@ -95,7 +98,8 @@ class _Future:
             else:
                 level = levels[chosen] if (detail in holding if kind == nfa.BEHIND else at_start) else 0
             if level:
-                levels[number], moves[number] = level, moves[chosen]
+                levels[number] = level
+                moves[number] = moves[chosen]
         return levels, moves
 
     def _step(self, reads: tuple[tuple[int, int], ...], holding: frozenset[int]) -> tuple[Levels, Moves]:
@@ -110,7 +114,7 @@ class _Future:
 
 
 def _advance(stage: Stage, asks_start: bool, position: Position, symbol: Symbol) -> tuple[Position, int]:
-    """The search for one match after another, at one character."""
+    """Advances the search for one match after another by one character."""
     if symbol is None:
         return position, CONTINUE
     context, entry, before, at_start = position
@@ -120,7 +124,9 @@ def _advance(stage: Stage, asks_start: bool, position: Position, symbol: Symbol)
         return (context, moves[entry], MATCHED, False), CONTINUE
     move, mark = starts[at_start or follows_match], CONTINUE
     if move == ENDS and stage.counts_empty and not follows_match:
-        move, mark, before = starts[True], stage.marks[before][MATCHED], MATCHED
+        move = starts[True]
+        mark = stage.marks[before][MATCHED]
+        before = MATCHED
     matched = MATCHED if move >= 0 else UNMATCHED
     # After an empty match a new search starts at the next character, but in Rust \G fails there.
     at_start = move == ENDS and asks_start and stage.counts_empty
@@ -128,7 +134,7 @@ def _advance(stage: Stage, asks_start: bool, position: Position, symbol: Symbol)
 
 
 def _alphabet(stage: Stage, budget: Budget) -> tuple[alphabet.Alphabet, dict[CharSet, int]]:
-    """The stage's alphabet, and the classes in each of its sets, as bits."""
+    """Returns the stage's alphabet, and the classes in each of its sets, as bits."""
     sets = {id(node): node for node in tree.walk(stage.tree) if isinstance(node, CharSet)}.values()
     budget.spend(sum(10 + len(characters.edges) // 50 for characters in sets))
     views = {characters: stage.view(characters) for characters in set(sets)}

@@ -27,7 +27,9 @@ def explore(
     first: State, step: Callable[[State], Iterable[tuple[State, Output]]], budget: Budget
 ) -> tuple[Machine, list[Output]]:
     """Finds all states, given each one's next state and output for every input. Also returns the outputs, by number."""
-    states, numbers, machine = [first], {first: 0}, Machine([], [])
+    states = [first]
+    numbers = {first: 0}
+    machine = Machine([], [])
     outputs: dict[Output, int] = {}
     for state in states:
         targets, written = [], []
@@ -54,7 +56,8 @@ def _one_of_each(groups: list[int]) -> list[int]:
 
 def minimize(machine: Machine, budget: Budget) -> tuple[Machine, list[int]]:
     """Merges the states that behave alike, by Moore's method, and then the inputs. Returns each input's new number."""
-    groups, count = numbers_for(machine.outputs), 0
+    groups = numbers_for(machine.outputs)
+    count = 0
     while count <= max(groups):
         budget.spend(len(groups) * (3 + len(machine.targets[0]) // 4))
         count = max(groups) + 1

@@ -27,7 +27,8 @@ class Nfa:
     def __init__(self, classes_of: Callable[[CharSet], int], budget: Budget) -> None:
         self.nodes = [Node(FAIL), Node(ACCEPT)]  # so these two kinds are also their own numbers
         self.behinds: dict[tree.Node, int] = {}  # the patterns that look-behinds ask about
-        self._classes_of, self._budget = classes_of, budget
+        self._classes_of = classes_of
+        self._budget = budget
         self._numbers: dict[Node, int] = {}
         self._built: dict[tuple[int, int, int, int], tuple[int, tree.Node]] = {}
 
@@ -43,7 +44,7 @@ class Nfa:
         return len(self.nodes) - 1
 
     def build(self, node: tree.Node, if_empty: int, if_read: int, depth: int = 0) -> int:
-        """The entry of `node`. Where it leads depends on whether it read anything, which is how loops end."""
+        """Returns the entry of `node`. Where it leads depends on whether it read anything, which is how loops end."""
         self._budget.spend(4)
         key = id(node), if_empty, if_read, depth
         if key not in self._built:
@@ -75,11 +76,11 @@ class Nfa:
         raise NoAutomaton
 
     def _both(self, node: tree.Node, if_empty: int, if_read: int, depth: int) -> tuple[int, int]:
-        """The entries for when nothing has been read before the node, and for when something has."""
+        """Returns the entries for when nothing has been read before the node, and for when something has."""
         return self.build(node, if_empty, if_read, depth), self.build(node, if_read, if_read, depth)
 
     def _behind(self, body: tree.Node) -> int:
-        """A test of whether `body` ends here, which leads to ACCEPT."""
+        """Returns a test of whether `body` ends here, which leads to ACCEPT."""
         if isinstance(body, tree.Choice):
             return self.add(Node(EITHER, tuple(map(self._behind, body.options))))
         if isinstance(body, tree.Look):
@@ -96,7 +97,9 @@ class Nfa:
                 return self.build(node.body, if_empty, read, depth), self.build(node.body, if_read, read, depth)
             return self._both(node.body, empty, read, depth)
 
-        empty, read, required = if_empty, if_read, node.least
+        empty = if_empty
+        read = if_read
+        required = node.least
         if node.most is None:
             loop = self._reserve()
             again = self.build(node.body, if_read if node.empty_ends else FAIL, loop, depth)
@@ -106,13 +109,14 @@ class Nfa:
         for _ in range(not node.least if node.most is None else node.most - node.least):
             if node.most is not None:
                 empty, read = one_more(empty, read)
-            empty, read = self.add(optional(empty, if_empty)), self.add(optional(read, if_read))
+            empty = self.add(optional(empty, if_empty))
+            read = self.add(optional(read, if_read))
         for _ in range(required):
             empty, read = one_more(empty, read)
         return empty
 
     def closure(self, entries: list[int]) -> list[int]:
-        """The nodes that they reach without reading, each after those that it leads to."""
+        """Returns the nodes that they reach without reading, each after those that it leads to."""
         order: dict[int, None] = {}
         seen: set[int] = set()
         waiting = [(entry, False) for entry in entries]

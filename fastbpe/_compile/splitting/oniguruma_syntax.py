@@ -85,7 +85,8 @@ class OnigurumaParser(Parser):
             self._skip_comments()
             if self._peek(r"\{,\}"):
                 self._refuse("a repetition with no limits")
-            exact, braces = self._peek(r"\{[0-9]+\}"), self._peek(r"\{")
+            exact = self._peek(r"\{[0-9]+\}")
+            braces = self._peek(r"\{")
             counts = self._counts(size_before)
             if counts is None:
                 return atom
@@ -105,7 +106,7 @@ class OnigurumaParser(Parser):
         return repeat.most <= 1 or (not repeat.lazy and (size + 1) * repeat.most <= _UNROLLED_SIZE)
 
     def _instructions(self, node: Node) -> int:
-        """How many Oniguruma compiles the node to."""
+        """Returns how many instructions Oniguruma compiles the node to."""
         if isinstance(node, Sequence):
             runs = itertools.groupby(node.items, lambda item: self._single.get(id(item), ("",))[0] == "literal")
             return sum(1 if literal else sum(map(self._instructions, items)) for literal, items in runs)

@@ -32,7 +32,7 @@ _LINE_START = Look(~NEWLINE, behind=True, negated=True)
 
 
 def _is_plain(node: Node, referred: set[int]) -> bool:
-    """Whether fancy-regex could hand the node to the regex crate, which does not backtrack."""
+    """Tells whether fancy-regex could hand the node to the regex crate, which does not backtrack."""
     if isinstance(node, (Sequence, Choice)):
         return all(_is_plain(part, referred) for part in (node.items if isinstance(node, Sequence) else node.options))
     if isinstance(node, (Repeat, Group)):

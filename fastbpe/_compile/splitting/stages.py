@@ -33,7 +33,7 @@ class Stage:
     marks_spaces: bool
 
     def view(self, characters: CharSet) -> CharSet:
-        """The set in terms of the engine's text, where a byte or a space can stand for another character."""
+        """Returns the set in terms of the engine's text, where a byte or a space can stand for another character."""
         if self.by_byte:
             return CharSet.of_points(byte for shown, byte in BYTE_OF_CHARACTER.items() if characters.has(ord(shown)))
         if self.marks_spaces:
@@ -71,8 +71,12 @@ def _script_runs() -> Node:
 
 
 def _bert_words() -> Node:
-    """BERT's pieces with the white space left in, for a model that skips it. That halves the number of pieces."""
-    punctuation, space = unicode.lookup(unicode.TOKENIZERS_SETS, "Punctuation"), unicode.white_space()
+    """Returns the pattern of BERT's pieces with the white space left in, for a model that skips it.
+
+    That halves the number of pieces.
+    """
+    punctuation = unicode.lookup(unicode.TOKENIZERS_SETS, "Punctuation")
+    space = unicode.white_space()
     word = choice(punctuation, Repeat(~(punctuation | space), 1, None))
     return choice(sequence(Repeat(_BLANK, 0, 1), word), Repeat(space, 1, None))
 

@@ -26,7 +26,8 @@ MAX_LENGTH = 10_000
 MAX_SIZE = 20_000  # atoms, with the required rounds of each repetition written out
 MAX_COUNT = 2**32 - 2
 NEWLINE = CharSet.of("\n")
-TEXT_START, TEXT_END = Look(ANY, behind=True, negated=True), Look(ANY, negated=True)
+TEXT_START = Look(ANY, behind=True, negated=True)
+TEXT_END = Look(ANY, negated=True)
 LINE_END = Look(~NEWLINE, negated=True)
 HEX_DIGITS = CharSet.of("0123456789abcdefABCDEF")
 POSIX_NAMES = "alnum|alpha|ascii|blank|cntrl|digit|graph|lower|print|punct|space|upper|word|xdigit"
@@ -66,11 +67,11 @@ class Parser(abc.ABC):
 
     @abc.abstractmethod
     def _repeated(self, atom: Node, size_before: int) -> Node:
-        """The atom with any repetition that follows it."""
+        """Returns the atom with any repetition that follows it."""
 
     @abc.abstractmethod
     def _anchor(self, symbol: str) -> Node:
-        """For `^`, `$` and the `Z` of an escape."""
+        """Returns the node for `^`, `$` or the `Z` of an escape."""
 
     @abc.abstractmethod
     def _word(self, in_class: bool) -> CharSet: ...
@@ -123,7 +124,7 @@ class Parser(abc.ABC):
                 options[-1].append(self._repeated(self._atom(depth), before))
 
     def _counts(self, size_before: int) -> tuple[int, int | None] | None:
-        """The least and the most rounds of a repetition, if one comes next."""
+        """Returns the least and the most rounds of a repetition, if one comes next."""
         self._skip_comments()
         match = self._take(r"([*+?])|\{([0-9]+)\}|\{([0-9]*),([0-9]*)\}")
         if not match:
@@ -159,7 +160,9 @@ class Parser(abc.ABC):
         return self._named_class(in_class=False) or self._leaf(CharSet.of(self._character()))
 
     def _group(self, depth: int) -> Node:
-        outer_flags, number, kind = self.flags, 0, ""
+        outer_flags = self.flags
+        number = 0
+        kind = ""
         if scoped := self._take(r"\?([a-zA-Z-]*):"):
             self._set_flags(scoped[1])
         elif match := self._take(r"\?([=!>]|<[=!])"):
@@ -197,7 +200,8 @@ class Parser(abc.ABC):
 
     def _named_class(self, in_class: bool) -> CharSet | None:
         if match := self._take(r"\\([dDsSwWhH])"):
-            letter, negated = match[1].lower(), match[1].isupper()
+            letter = match[1].lower()
+            negated = match[1].isupper()
             if letter in "ds":
                 characters = unicode.property_named("Nd" if letter == "d" else "White_Space")
             else:
@@ -238,7 +242,7 @@ class Parser(abc.ABC):
         return ~characters if negated else characters
 
     def _class_opening(self) -> CharSet:
-        """The characters that stand for themselves only at the start of a class."""
+        """Returns the characters that stand for themselves only at the start of a class."""
         leading = self._take(r"\]|-*")
         return CharSet.of(leading[0] if leading else "")
 

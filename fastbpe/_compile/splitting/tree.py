@@ -71,7 +71,8 @@ def choice(*options: Node) -> Node:
 def walk(node: Node) -> Iterator[Node]:
     waiting = [node]
     while waiting:
-        yield (node := waiting.pop())
+        node = waiting.pop()
+        yield node
         if isinstance(node, Sequence):
             waiting += node.items
         elif isinstance(node, Choice):

@@ -58,7 +58,7 @@ def word_characters(joiners: bool = True) -> CharSet:
 
 @functools.cache
 def _case_variants() -> tuple[list[int], list[list[int]]]:
-    """The code points that simple case folding makes equal to others, in order, and each one's group."""
+    """Returns the code points that simple case folding makes equal to others, in order, and each one's group."""
     groups = [list(map(int, group.split())) for group in table(PROPERTIES)["case_groups"].split(",")]
     group_of = dict(sorted((point, group) for group in groups for point in group))
     return list(group_of), list(group_of.values())
@@ -66,7 +66,7 @@ def _case_variants() -> tuple[list[int], list[list[int]]]:
 
 @functools.lru_cache(maxsize=256)
 def in_any_case(characters: CharSet) -> CharSet:
-    """The set with all that simple case folding makes equal to its members."""
+    """Returns the set with all that simple case folding makes equal to its members."""
     points, groups = _case_variants()
     members: set[int] = set()
     variants: set[int] = set()

@@ -64,14 +64,14 @@ def join(folder: str, name: str) -> str:
 
 
 def of(location: str) -> Store:
-    """For a folder of shards."""
+    """Returns the store of a folder of shards."""
     if location.startswith("hf://"):
         raise ValueError(f"{location} cannot hold token files, because hf:// is only for inputs. Use another location.")
     return objects.ObjectStore() if is_remote(location) else _LOCAL
 
 
 def remote(url: str) -> Remote:
-    """For inputs."""
+    """Returns the store of an input's URL."""
     return hub.Hub() if url.startswith("hf://") else objects.ObjectStore()
 
 

@@ -27,25 +27,25 @@ class Remote(Protocol):
     def stat(self, url: str) -> Entry | None: ...
 
     def walk(self, url: str) -> list[Entry]:
-        """Every file under a folder, at any depth."""
+        """Yields every file under a folder, at any depth."""
 
     def ranges(self, entry: Entry) -> Callable[[int, int], memoryview]:
-        """A function from a start and an end to exactly those bytes. It raises `changed` for another version."""
+        """Returns a function from a start and an end to those bytes. It raises `changed` for another version."""
 
 
 class Store(Protocol):
     """The files of a corpus. Each appears whole or not at all."""
 
     def names(self, folder: str) -> list[str]:
-        """Of files and folders. A folder that does not exist has none."""
+        """Lists the names of files and folders. A folder that does not exist has none."""
 
     def size(self, path: str) -> int | None:
-        """None if there is no such file."""
+        """Returns a file's size, or None if there is no such file."""
 
     def read(self, path: str) -> bytes: ...
 
     def open(self, path: str) -> BinaryIO:
-        """For reading a large file from start to end."""
+        """Opens a large file to read it from start to end."""
 
     def read_into(self, path: str, start: int, buffer: memoryview, *, once: bool = False) -> None:
         """Fills a buffer of bytes from a position. If the file ends first, it raises `cut_short`.
@@ -58,7 +58,7 @@ class Store(Protocol):
     def remove(self, paths: list[str]) -> None: ...
 
     def stage(self, scratch: str, name: str) -> BinaryIO:
-        """A local file, for `publish` or `discard`."""
+        """Returns a local file, for `publish` or `discard`."""
 
     def flush(self, staged: BinaryIO) -> None:
         """Does what it can of `publish` in advance, while another thread reads the file."""
@@ -78,7 +78,7 @@ class Transient(Exception):
 
 
 def failure(url: str, message: str) -> OSError:
-    """With an errno, by which readers tell it from the OSError of a damaged file."""
+    """Returns an error with an errno, by which readers tell it from the OSError of a damaged file."""
     return OSError(errno.EIO, message, url)
 
 

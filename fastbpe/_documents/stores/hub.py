@@ -29,7 +29,7 @@ lazy.reset_in_child(lambda: vars(_THREAD).clear())
 
 
 def _parts(url: str) -> tuple[str, str, str, str]:
-    """The URL of the repository, its name, the revision and the path."""
+    """Returns the URL of the repository, its name, the revision and the path."""
     match = re.fullmatch(r"(hf://datasets/([\w.-]+/[\w.-]+)(?:@(refs/convert/\w+|refs/pr/\d+|[^/]+))?)(?:/(.*))?", url)
     if not match:
         raise ValueError("Write a URL on the Hub as hf://datasets/OWNER/NAME/PATH, or with NAME@REVISION.")
@@ -44,7 +44,7 @@ def _wait(answer: requests.Response) -> int:
 
 
 def _hub_headers() -> dict[str, str]:
-    """With the user's token, if there is one."""
+    """Returns the headers of a request, with the user's token if there is one."""
     return utils.build_hf_headers(library_name="fastbpe")  # type: ignore[attr-defined]
 
 
@@ -53,7 +53,7 @@ def _is_on_hub(address: str) -> bool:
 
 
 def _get(url: str, address: str, headers: dict[str, str] | None = None, **options: Any) -> requests.Response:
-    """One attempt. No address is shown in an error, because those that the Hub redirects to are signed."""
+    """Makes one attempt. No address is shown in an error, because those that the Hub redirects to are signed."""
     if download.is_offline() or constants.HF_HUB_OFFLINE:
         raise failure(url, "FASTBPE_OFFLINE or HF_HUB_OFFLINE is set. Unset it to read from the Hub.")
     headers = (_hub_headers() if _is_on_hub(address) else {}) | (headers or {})
@@ -76,7 +76,7 @@ def _check(url: str, answer: requests.Response) -> None:
 
 
 def _ask(url: str, address: str) -> tuple[Any, str | None]:
-    """The answer of the Hub's API, and the address of its next page."""
+    """Returns the answer of the Hub's API, and the address of its next page."""
     answer = _get(url, address)
     _check(url, answer)
     try:

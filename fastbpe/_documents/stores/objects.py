@@ -64,7 +64,8 @@ class ObjectStore:
             found = _entry("", answer.meta)
             if (found.size, found.etag) != (entry.size, entry.etag):
                 raise Conflict
-            if len(data := memoryview(answer.bytes())) != end - start:
+            data = memoryview(answer.bytes())
+            if len(data) != end - start:
                 raise Transient("The store sent only part of the data")
             return data
 
@@ -86,7 +87,7 @@ class ObjectStore:
         return None if entry is None else entry.size
 
     def read_version(self, path: str) -> tuple[bytes, dict[str, Any]]:
-        """The content, and the version that `write_if` needs to replace it."""
+        """Returns the content, and the version that `write_if` needs to replace it."""
 
         def get(client: Any, key: str) -> tuple[bytes, dict[str, Any]]:
             answer = client.get(key)
@@ -100,7 +101,8 @@ class ObjectStore:
         return self.read_version(path)[0]
 
     def open(self, path: str) -> BinaryIO:
-        if (entry := self.stat(path)) is None:
+        entry = self.stat(path)
+        if entry is None:
             raise FileNotFoundError(errno.ENOENT, "There is no such object", path)
         return ranges.open_ranges(self.ranges(entry), entry.size)
 

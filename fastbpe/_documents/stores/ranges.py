@@ -18,7 +18,9 @@ class RangedFile(io.RawIOBase):
 
     def __init__(self, fetch: Callable[[int, int], memoryview], size: int, *, reads_ahead: bool) -> None:
         self.failure: BaseException | None = None  # kept, since Arrow may report it as damage
-        self._fetch, self._size, self._reads_ahead = fetch, size, reads_ahead
+        self._fetch = fetch
+        self._size = size
+        self._reads_ahead = reads_ahead
         self._position = self._start = self._in_order = 0
         self._data = memoryview(b"")  # the bytes from `_start`
         self._ahead: collections.deque[Future[memoryview]] = collections.deque()
@@ -62,9 +64,11 @@ class RangedFile(io.RawIOBase):
             self._in_order = 0
         size = RANGE_BYTES if self._reads_ahead else min(wanted, 4 * RANGE_BYTES)
         data = self._ahead.popleft().result() if self._ahead else self._range(self._position, size)
-        self._start, self._data = self._position, data
+        self._start = self._position
+        self._data = data
         while self._reads_ahead and len(self._ahead) < min(self._in_order, _MOST_AHEAD):
-            if (start := self._start + RANGE_BYTES * (1 + len(self._ahead))) >= self._size:
+            start = self._start + RANGE_BYTES * (1 + len(self._ahead))
+            if start >= self._size:
                 break
             self._ahead.append(self._pool.submit(self._range, start, RANGE_BYTES))
         self._in_order += 1

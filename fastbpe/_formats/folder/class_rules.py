@@ -20,7 +20,7 @@ _USUAL_STEPS = (
 
 
 def may_be_mistral(settings: Settings) -> bool:
-    """Whether a tekken.json in the folder is the model's own tokenizer."""
+    """Tells whether a tekken.json in the folder is the model's own tokenizer."""
     return str(field(settings[MODEL], "model_type", str, "mistral")).startswith(_MISTRAL_TYPES)
 
 

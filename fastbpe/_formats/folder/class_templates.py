@@ -110,7 +110,8 @@ def _class_template(
 def _marker_template(
     spec: Spec, tokenizer_class: TokenizerClass, settings: Settings, ids: Mapping[str, int]
 ) -> Template:
-    has_bos, has_eos = bool(spec.template.before), bool(spec.template.after)
+    has_bos = bool(spec.template.before)
+    has_eos = bool(spec.template.after)
     adds_bos = settings.option("add_bos_token", bool, has_bos or tokenizer_class.adds_bos)
     adds_eos = settings.option("add_eos_token", bool, has_eos)
     if (adds_bos, adds_eos) == (has_bos, has_eos):

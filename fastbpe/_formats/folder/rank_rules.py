@@ -23,14 +23,16 @@ def _with_added_tokens(spec: Spec, settings: Settings) -> Spec:
     texts = set(stated.values())
     own = [token for token in spec.added_tokens if stated.get(token.id, token.text) == token.text]
     own = [token for token in own if token.id in stated or token.text not in texts]
-    taken, end = {token.id for token in own}, max(stated, default=0) + 1
+    taken = {token.id for token in own}
+    end = max(stated, default=0) + 1
     if end - size > len(stated) + _MAX_RESERVED_TOKENS:
         raise limits.OverLimit(f"its settings leave over {_MAX_RESERVED_TOKENS:,} ids unused, which is the limit.")
     if len(texts) < len(stated):
         unsupported("a token that added_tokens_decoder lists under two ids")
     id_of = added_tokens.finder_in(vocabulary)
     for token, text in stated.items():
-        if (rank := id_of(text)) is not None:
+        rank = id_of(text)
+        if rank is not None:
             unsupported(f"the added token {text!r:.60}, which has the id {token} in the settings and the rank {rank},")
     free = (token for token in range(size, end) if token not in taken)
     own += [AddedToken(stated.get(token) or f"<|reserved_token_{token}|>", token, True) for token in free]

@@ -89,7 +89,8 @@ class Settings(dict[str, dict[str, Any]]):
         self.refuse_unsupported_class()
 
     def refuse_unsupported_class(self) -> None:
-        if (tokenizer_class := self.tokenizer_class()).is_refused:
+        tokenizer_class = self.tokenizer_class()
+        if tokenizer_class.is_refused:
             raise ValueError(
                 f"its class, {tokenizer_class.name}, is not supported, because it has steps that its files do not "
                 "describe. Use transformers for this model. If you trust a tokenizer.json or a SentencePiece model "
@@ -114,7 +115,8 @@ class Settings(dict[str, dict[str, Any]]):
         if isinstance(merged.get(_EXTRA), dict):
             custom |= merged.pop(_EXTRA)
         merged[_CUSTOM] = custom or dict(self.option(_CUSTOM, dict) or {})
-        for key, value in () if _LISTED in merged else self[SPECIAL_MAP].items():
+        special_map = {} if _LISTED in merged else self[SPECIAL_MAP]
+        for key, value in special_map.items():
             if key == _EXTRA and isinstance(value, dict):
                 merged[_CUSTOM] |= value
                 merged.pop(_EXTRA, None)
@@ -132,7 +134,7 @@ class Settings(dict[str, dict[str, Any]]):
         return [_checked(f"an item of {name}", token) for token in tokens]
 
     def named_tokens(self, defaults: Mapping[str, Any]) -> list[Any]:
-        """The tokens that have a role, such as `eos_token` or `image_token`, each as its text or as JSON."""
+        """Returns the tokens that have a role, such as `eos_token` or `image_token`, each as its text or as JSON."""
         listed = {text_of(entry): entry for entry in self.listed_tokens().values()}
         merged = {**defaults, **self._merged}
         for role, default in defaults.items():
@@ -148,15 +150,18 @@ class Settings(dict[str, dict[str, Any]]):
         return _checked(role, self._merged.get(role) or default)
 
     def extra_tokens(self, *, older_name: bool = True) -> list[Any]:
-        """The special tokens that have no role. Without `older_name`, special_tokens_map.json's old key is skipped."""
+        """Returns the special tokens that have no role.
+
+        Without `older_name`, special_tokens_map.json's old key is skipped.
+        """
         return self._token_list(self._merged, _OLD_EXTRA if older_name and _EXTRA not in self._merged else _EXTRA)
 
     def has_extra_tokens(self) -> bool:
-        """Whether the settings give a list of extra tokens, even an empty one."""
+        """Tells whether the settings give a list of extra tokens, even an empty one."""
         return _EXTRA in self._merged
 
     def listed_tokens(self) -> dict[int, Entry]:
-        """The tokens that the settings list with an id."""
+        """Returns the tokens that the settings list with an id."""
         if _LISTED in self[TOKENIZER]:
             listed = self.option(_LISTED, dict) or {}
             for number, entry in listed.items():
@@ -185,7 +190,7 @@ class Settings(dict[str, dict[str, Any]]):
         listed: dict[int, Entry] | None = None,
         older_extras: bool = True,
     ) -> tuple[AddedToken, ...]:
-        """A tokenizer's `own` added tokens, with those that the settings add or change.
+        """Returns a tokenizer's `own` added tokens, with those that the settings add or change.
 
         `defaults` names the tokens for roles that the settings leave out. `listed` replaces `listed_tokens()`.
         """
@@ -223,7 +228,7 @@ class Settings(dict[str, dict[str, Any]]):
         return listed | {token.id: {"content": token.text, **token.flags} for token in own}
 
     def mentioned_texts(self) -> list[str]:
-        """Every special token that either file names, in the order of the files."""
+        """Returns every special token that either file names, in the order of the files."""
         tokens = []
         for key, value in [*self[TOKENIZER].items(), *self[SPECIAL_MAP].items()]:
             if key.endswith(("_token", "_special_tokens")):
@@ -241,7 +246,8 @@ class Settings(dict[str, dict[str, Any]]):
         # A model's own BOS and EOS are better than its class's, but config.json often has a stale id for padding.
         sources.insert(1 if role == "pad" else len(sources), {key: default})
         for source in sources:
-            text, token = text_of(source.get(key)), source.get(f"{key}_id")
+            text = text_of(source.get(key))
+            token = source.get(f"{key}_id")
             if text and text in ids:
                 return ids[text]
             if type(token) is int and token in ids.values():

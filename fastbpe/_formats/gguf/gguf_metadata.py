@@ -20,8 +20,11 @@ _LENGTH = struct.Struct("<Q").unpack_from
 
 class _Reader:
     def __init__(self, file: BinaryIO) -> None:
-        self._file, self._size = file, file.seek(0, os.SEEK_END)
-        self.data, self.at, self._values = bytearray(), 0, 0
+        self._file = file
+        self._size = file.seek(0, os.SEEK_END)
+        self.data = bytearray()
+        self.at = 0
+        self._values = 0
         file.seek(0)
 
     def need(self, size: int) -> None:
@@ -33,7 +36,8 @@ class _Reader:
             self.data += self._file.read(self.at + size - len(self.data) + _CHUNK)
 
     def numbers(self, code: str, count: int = 1) -> tuple[Any, ...]:
-        self.need(size := count * struct.calcsize(code))
+        size = count * struct.calcsize(code)
+        self.need(size)
         self.at += size
         return struct.unpack_from(f"<{count}{code}", self.data, self.at - size)
 
@@ -66,7 +70,7 @@ class _Reader:
 
 
 def read(file: BinaryIO) -> tuple[dict[str, Any], bytes]:
-    """The values by their keys, with strings as bytes; and the bytes that they were read from."""
+    """Returns the values by their keys, with strings as bytes, and also the bytes that they were read from."""
     reader = _Reader(file)
     _, version = reader.numbers("I", 2)
     if version not in (2, 3):

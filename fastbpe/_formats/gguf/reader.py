@@ -132,7 +132,8 @@ def _wordpiece(vocabulary: _Vocabulary) -> Parts:
         lowercase=vocabulary.value("normalizer.lowercase", bool, not known_tokenizers.has_capitals(texts)),
     )
     parts = known_tokenizers.bert(vocabulary.ids(texts), texts[unknown.id], normalizer)
-    start, end = start._replace(text=texts[start.id]), end._replace(text=texts[end.id])
+    start = start._replace(text=texts[start.id])
+    end = end._replace(text=texts[end.id])
     separators = Separators.of_roberta(start, end) if start.text == "<s>" else Separators(start, end)
     return parts._replace(template=Template((separators,))).adding(vocabulary.added_tokens(texts))
 
@@ -178,7 +179,8 @@ def _with_stripping(spec: Spec, model_name: str) -> Spec:
 
 
 def _sentencepiece(name: str, vocabulary: _Vocabulary, is_unigram: bool, data: bytes) -> Spec:
-    kinds, unknown = bytearray(vocabulary.kinds), vocabulary.marker("unknown", "<unk>")
+    kinds = bytearray(vocabulary.kinds)
+    unknown = vocabulary.marker("unknown", "<unk>")
     if unknown and kinds.count(UNKNOWN) > (kinds[unknown.id] == UNKNOWN):
         # Conversion fills some vocabularies, such as Phi-3's, with tokens of this type.
         kinds = kinds.replace(bytes([UNKNOWN]), bytes([UNUSED]))

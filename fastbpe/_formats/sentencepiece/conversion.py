@@ -78,7 +78,8 @@ def _pack(entries: Entries, renamed: Collection[int], added: Collection[int]) ->
 
 
 def _piece_model(entries: Entries, tokens: PackedTokens, renamed: Collection[int]) -> PieceModel:
-    unknown, normal = entries.kinds.index(UNKNOWN), [token for token in entries.of_kind(NORMAL) if token not in renamed]
+    unknown = entries.kinds.index(UNKNOWN)
+    normal = [token for token in entries.of_kind(NORMAL) if token not in renamed]
     if entries.is_unigram:
         scores = array("f", entries.scores)
         lowest = min(map(scores.__getitem__, entries.of_kind(NORMAL)), default=0.0) - json_models.UNKNOWN_PENALTY
@@ -87,7 +88,9 @@ def _piece_model(entries: Entries, tokens: PackedTokens, renamed: Collection[int
         unused = tuple(sorted({*entries.of_kind(UNKNOWN, CONTROL, UNUSED, BYTE), *renamed}))
         doubles = array("d", scores).tobytes()
         return Unigram(tokens, doubles, unknown, array("f", [lowest])[0], entries.byte_fallback, True, unused)
-    ids, priorities, listed = {entries.texts[token]: token for token in normal}, entries.priorities(), array("I")
+    ids = {entries.texts[token]: token for token in normal}
+    priorities = entries.priorities()
+    listed = array("I")
     if sum(len(text) ** 2 for text in ids) > 1 << 32:
         unsupported("BPE without byte_fallback whose pieces are thousands of characters long,")
     for text, token in ids.items():

@@ -89,7 +89,9 @@ def _check_fields(message: dict[int, Any], last_known: int, where: str) -> None:
 def _entries_and_others(data: bytes) -> tuple[list[str], bytes, bytes, list[tuple[int, int | bytes]]]:
     texts: list[str] = []
     others: list[tuple[int, int | bytes]] = []
-    scores, kinds, at = bytearray(), bytearray(), 0
+    scores = bytearray()
+    kinds = bytearray()
+    at = 0
     while True:
         at = _core.usual_entries(data, at, texts, scores, kinds) if data[at : at + 1] == b"\n" else at
         limits.check_count(len(texts) + len(others), "pieces")
@@ -100,7 +102,8 @@ def _entries_and_others(data: bytes) -> tuple[list[str], bytes, bytes, list[tupl
             others.append((number, value))
             continue
         message = _Message(value)
-        if len(score := message.read(2, bytes(4))) != 4 or not message.text(1):
+        score = message.read(2, bytes(4))
+        if len(score) != 4 or not message.text(1):
             damaged("a piece has no text, or a bad score")
         if not NORMAL <= message.read(3, NORMAL) <= BYTE:
             unsupported(f"the piece type {message[3]}")
@@ -116,7 +119,8 @@ def parse(data: bytes) -> Entries:
         damaged("its settings are missing")
     _check_fields(dict(fields), DENORMALIZER, "the model")
     trainer, normalizer, denormalizer = (_merged(fields, number) for number in (TRAINER, NORMALIZER, DENORMALIZER))
-    if (kind := MODEL_TYPES.get(trainer.read(MODEL_TYPE, 1), "unknown")) not in ("BPE", "Unigram"):
+    kind = MODEL_TYPES.get(trainer.read(MODEL_TYPE, 1), "unknown")
+    if kind not in ("BPE", "Unigram"):
         unsupported(f"the {kind} model")
     _check_fields(normalizer, RULES_TSV, "its normalizer")
     if denormalizer.read(CHARACTER_MAP, b""):
@@ -140,15 +144,14 @@ def parse(data: bytes) -> Entries:
 
 
 def detect(file: ModelFile) -> bool:
-    """Whether a piece comes first, or after the settings: a protocol buffer's fields may come in any order."""
+    """Tells whether a piece comes first, or after the settings: a protocol buffer's fields may come in any order."""
     data = file.head if file.head.startswith(b"\n") else file.data if file.head[:1] in b"\x12\x1a\x22\x2a" else b""
     with contextlib.suppress(ValueError):
         for number, value in itertools.islice(_fields(data), DENORMALIZER):
             if number == PIECES:
                 # The tags of a score and a type are control characters, so no text file passes.
-                return 1 in (piece := _Message(value)) and (
-                    isinstance(piece.get(2), bytes) or type(piece.get(3)) is int
-                )
+                piece = _Message(value)
+                return 1 in piece and (isinstance(piece.get(2), bytes) or type(piece.get(3)) is int)
     return False
 
 

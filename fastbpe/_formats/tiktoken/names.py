@@ -61,7 +61,7 @@ def find_constructors() -> dict[str, Constructor]:
 
 
 def definition(name: str, constructors: dict[str, Constructor]) -> Spec | dict[str, Any]:
-    """The Spec of a built-in encoding, or the arguments of Encoding for any other."""
+    """Returns the Spec of a built-in encoding, or the arguments of Encoding for any other."""
     if name not in constructors:
         raise ValueError(
             f"Unknown encoding {name!r}. Use one of: {', '.join(constructors)}. "

@@ -49,7 +49,7 @@ def _is_published(name: str, file: RankFile) -> bool:
 
 
 def read_checked(name: str, path: str) -> RankFile | None:
-    """None if the file is missing or is not the published one."""
+    """Returns None if the file is missing or is not the published one."""
     with contextlib.suppress(OSError):
         if os.path.isfile(path) and _is_published(name, file := RankFile(path)):
             return file

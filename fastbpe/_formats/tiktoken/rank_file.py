@@ -32,7 +32,7 @@ def parse(data: bytes, source: str) -> dict[bytes, int]:
 
 
 def parse_strictly(data: bytes) -> dict[bytes, int]:
-    """Unlike tiktoken, passes over no stray character and no repeated token. The caller names the file."""
+    """Unlike tiktoken, it passes over no stray character and no repeated token. The caller names the file."""
     ranks: dict[bytes, int] = {}
     for number, line in enumerate(data.splitlines(), 1):
         if fields := line.split():
@@ -64,7 +64,8 @@ class RankFile:
     content of a file on disk is not kept."""
 
     def __init__(self, source: str, data: bytes | None = None) -> None:
-        self.source, self._data = source, data
+        self.source = source
+        self._data = data
         digest = hashlib.sha256(data or b"")
         if data is None:
             with open(source, "rb", buffering=0) as file:

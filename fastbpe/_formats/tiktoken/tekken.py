@@ -58,7 +58,8 @@ def detect(file: ModelFile) -> bool:
 def read(file: ModelFile) -> Spec:
     content = file.json
     config = field(content, "config", dict)
-    if (version := config.get("version")) not in (None, *_VERSIONS):
+    version = config.get("version")
+    if version not in (None, *_VERSIONS):
         unsupported(f"version {version!r:.40} of tekken.json")
     check_keys(content, _KEYS, "tekken.json")
     check_keys(config, _CONFIG_KEYS, "its config")

@@ -114,7 +114,8 @@ def _read_bpe(model: Json) -> ListedBpe:
 
 def _read_wordpiece(model: Json) -> ListedWordPiece:
     vocab = _read_vocab(model)
-    if (longest := field(model, "max_input_chars_per_word", int)) < 0:
+    longest = field(model, "max_input_chars_per_word", int)
+    if longest < 0:
         damaged(f"max_input_chars_per_word is {longest}")
     prefix = field(model, "continuing_subword_prefix", str)
     return ListedWordPiece(vocab, field(model, "unk_token", str), prefix, longest)
@@ -134,7 +135,7 @@ def _read_unigram(model: Json) -> ListedUnigram:
 
 
 def _guessed_type(model: Json) -> str:
-    """Old files do not say."""
+    """Guesses the type of a model, which old files do not state."""
     if "merges" in model:
         return "BPE"
     if isinstance(model.get("vocab"), list):

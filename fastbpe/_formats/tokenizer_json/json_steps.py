@@ -41,7 +41,8 @@ def _type_of(step: Any, stage: str) -> str:
 
 def steps_of(tokenizer: dict[str, Any], stage: str) -> list[tuple[str, dict[str, Any]]]:
     """Returns a stage's steps and their types, with sequences flattened. Like tokenizers, it ignores unknown keys."""
-    waiting, steps = [field(tokenizer, stage, dict, None)], []
+    waiting = [field(tokenizer, stage, dict, None)]
+    steps = []
     while waiting and waiting != [None]:
         step = waiting.pop()
         kind = _type_of(step, stage)
@@ -76,7 +77,8 @@ def read_stage(tokenizer: Json, stage: str, kinds: Mapping[str, Kind]) -> tuple[
 
 def write_step(value: Any, kinds: Mapping[str, Kind]) -> Json:
     for name, kind in kinds.items():
-        if (options := kind.write(value)) is not None:
+        options = kind.write(value)
+        if options is not None:
             return {"type": name, **options}
     raise ValueError(f"that format has no step for {value!r:.100}")
 

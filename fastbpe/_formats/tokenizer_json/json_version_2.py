@@ -18,7 +18,8 @@ else:
 
 def _regex(regex: dict[str, Any]) -> str:
     check_keys(regex, ("pattern", "syntax"), "a regex")
-    pattern, syntax = str(field(regex, "pattern", str)), field(regex, "syntax", str)
+    pattern = str(field(regex, "pattern", str))
+    syntax = field(regex, "syntax", str)
     if syntax not in ("oniguruma", "fancy_regex"):
         unsupported(f"the regex syntax {syntax!r:.60}")
     if syntax == "oniguruma" or pattern == patterns.GPT2_ORIGINAL or dialects.mean_the_same(pattern):
@@ -76,7 +77,8 @@ def _pre_tokenizers(tokenizer: dict[str, Any], byte_level: bool) -> list[Any]:
 def _row(items: list[Any], names: dict[int, str]) -> Row:
     row = []
     for item in items:
-        type_id, ids = field(item, "type_id", int, 0), field(item, "ids", list, None)
+        type_id = field(item, "type_id", int, 0)
+        ids = field(item, "ids", list, None)
         check_keys(item, ("seq", "ids", "type_id"), "the post_processor")
         if ids is None:
             row.append(Slot(FIRST_TEXT if field(item, "seq", str) == "A" else SECOND_TEXT, type_id))

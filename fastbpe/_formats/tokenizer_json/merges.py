@@ -49,7 +49,7 @@ def _refuse_merge(number: int, merge: Any, vocab: dict[str, int], prefix: str) -
 
 
 def resolve(merges: list[Any], vocab: dict[str, int], prefix: str = "") -> bytes:
-    """Four uint32 for each merge: the left id, the right id, the merged id and the priority.
+    """Returns four uint32 for each merge: the left id, the right id, the merged id and the priority.
 
     Each merge is a pair, or a string with a space between the halves. The right half loses `prefix`.
     """
@@ -60,7 +60,7 @@ def resolve(merges: list[Any], vocab: dict[str, int], prefix: str = "") -> bytes
 
 
 def from_characters(token: str, marks_spaces: bool) -> tuple[bytes, int]:
-    """A token's bytes and its use."""
+    """Returns a token's bytes and its use."""
     if not marks_spaces:
         return token.encode(), ORDINARY
     # No text has a space left in it by the time it is merged.
@@ -76,12 +76,12 @@ def check_fallback(spelled: Collection[tuple[bytes, int]], marks_spaces: bool) -
 
 
 def missing_bytes(vocabulary: _core.Vocabulary) -> list[int]:
-    """The bytes that UTF-8 uses and that are no ordinary token."""
+    """Returns the bytes that UTF-8 uses and that are no ordinary token."""
     return [byte for byte in sorted(UTF8_BYTES) if vocabulary.find(bytes([byte])) is None]
 
 
 def _is_only_added(token: AddedToken, text: bytes, whole_pieces: bool) -> bool:
-    """For an added token that is in the vocabulary too, but in no merge: whether plain text never gives it."""
+    """Tells whether plain text never gives an added token that is in the vocabulary too, but in no merge."""
     if len(token.text) == 1:  # merging starts from it
         return False
     if whole_pieces and token.special and token.single_word:
@@ -95,7 +95,7 @@ def _is_only_added(token: AddedToken, text: bytes, whole_pieces: bool) -> bool:
 def _read_characters(
     tokens: list[str], ids: list[int], vocab: dict[str, int], resolved: bytes, marks_spaces: bool
 ) -> tuple[list[bytes], bytearray]:
-    """Each token's bytes and its use, in a vocabulary with byte fallback."""
+    """Returns each token's bytes and its use, in a vocabulary with byte fallback."""
     spelled = [from_characters(token, marks_spaces) for token in tokens]
     fallback = {vocab[token]: byte for token, byte in FALLBACK_BYTES.items() if token in vocab}
     for id, byte in fallback.items():
@@ -119,7 +119,8 @@ def pack(
     whole_pieces: bool = False,
 ) -> PackedTokens:
     """Takes the merges as `resolve` gives them."""
-    tokens, ids = sorted(vocab, key=vocab.__getitem__), sorted(vocab.values())
+    tokens = sorted(vocab, key=vocab.__getitem__)
+    ids = sorted(vocab.values())
     if by_character:
         texts, uses = _read_characters(tokens, ids, vocab, resolved, marks_spaces)
     else:
@@ -135,5 +136,6 @@ def pack(
             kept[at] = not _is_only_added(token, texts[at], whole_pieces)
     merge_list = MergeList(merges, bytes(compress(uses, kept)), by_character, whole_pieces)
     texts = list(compress(texts, kept))
-    lengths, kept_ids = array("I", map(len, texts)), array("I", compress(ids, kept))
+    lengths = array("I", map(len, texts))
+    kept_ids = array("I", compress(ids, kept))
     return PackedTokens(b"".join(texts), lengths.tobytes(), kept_ids.tobytes(), merge_list)

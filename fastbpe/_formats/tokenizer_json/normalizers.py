@@ -69,7 +69,8 @@ def _write_prepend(step: Any) -> Json | None:
 
 
 def _read_replace(step: Json) -> Replace | ReplacePattern:
-    old, new = json_steps.literal_of(step), field(step, "content", str)
+    old = json_steps.literal_of(step)
+    new = field(step, "content", str)
     return Replace(old, new) if old and len(old) == 1 else ReplacePattern(json_steps.regex_of(step), new)
 
 

@@ -47,7 +47,7 @@ class Parts(NamedTuple):
 
 
 def _is_plain(model: ListedBpe, is_byte_level: bool, marks_spaces: bool) -> bool:
-    """Whether every token is a run of text, and no text is unknown."""
+    """Tells whether every token is a run of text, and no text is unknown."""
     vocab = model.vocab
     if model.prefix or model.suffix:
         return False

@@ -76,7 +76,8 @@ def _read_delimiter(step: Json) -> Split:
 
 
 def _read_fixed_length(step: Json) -> Split:
-    if (length := field(step, "length", int, 5)) < 1:
+    length = field(step, "length", int, 5)
+    if length < 1:
         damaged(f"the length of FixedLength is {length}")
     return Split(rf"[\s\S]{{1,{min(length, 2**31)}}}")
 

@@ -67,7 +67,8 @@ def _early_steps(normalizers: Sequence[Normalizer], keeps_spaces: bool) -> tuple
     if len(steps) > MAX_STEPS:
         unsupported(f"a normalizer of over {MAX_STEPS} steps")
     growth.check(steps)
-    if (usual := _usual_form(steps)) is not None:
+    usual = _usual_form(steps)
+    if usual is not None:
         steps = usual
     return tuple(MARKING if step == MarkSpaces() and not keeps_spaces else step for step in steps)
 

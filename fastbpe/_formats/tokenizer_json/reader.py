@@ -26,7 +26,8 @@ _SIDES: dict[str, Side] = {"Left": "left", "Right": "right"}
 
 def parse(tokenizer: Json, data: bytes) -> Parts:
     """`data` is the file's bytes. The lengths of truncation and padding are left out, since they belong to a call."""
-    if (version := tokenizer.get("version")) not in (None, "1.0", "2.0"):
+    version = tokenizer.get("version")
+    if version not in (None, "1.0", "2.0"):
         unsupported(f"version {version!r:.40} of tokenizer.json")
     if version == "2.0":
         tokenizer = json_version_2.as_version_1(tokenizer)

@@ -29,7 +29,8 @@ from fastbpe._spec.steps import (
 def normalizers_of(normalization: Normalization) -> list[Normalizer]:
     if not normalization.prefixes_tokens:
         raise ValueError("the format cannot hold SentencePiece's rules for tied scores, user symbols and decoding")
-    if (form := normalization.find(UnicodeForm)) and form.python_unicode:
+    form = normalization.find(UnicodeForm)
+    if form and form.python_unicode:
         raise ValueError("it normalizes by Python's version of Unicode, and tokenizers by version 9")
     spelled: dict[NormalizerStep, NormalizerStep] = {MarkSpaces(): MARKING}
     if MarkSpaces() in normalization.steps:

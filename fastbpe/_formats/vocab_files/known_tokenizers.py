@@ -17,7 +17,7 @@ _CLIP_PATTERN = r"<\|startoftext\|>|<\|endoftext\|>|'s|'t|'re|'ve|'m|'ll|'d|[\p{
 
 
 def has_capitals(tokens: Iterable[str]) -> bool:
-    """Whether a WordPiece vocabulary is for text that keeps its case. Those like [CLS] do not count."""
+    """Tells whether a WordPiece vocabulary is for text that keeps its case. Those like [CLS] do not count."""
     return any(token.isascii() and token.isalpha() and not token.islower() for token in tokens)
 
 

@@ -99,10 +99,12 @@ def detect(file: ModelFile) -> bool:
 
 def read(file: ModelFile) -> VocabAndMerges:
     if file.json:
-        vocab, listed = file.json, _read_partner(file.path, _MERGES_OF)
+        vocab = file.json
+        listed = _read_partner(file.path, _MERGES_OF)
     else:
         vocab_of = {other: own for own, other in _MERGES_OF.items()}
-        vocab, listed = parse_json(_read_partner(file.path, vocab_of)), file.data
+        vocab = parse_json(_read_partner(file.path, vocab_of))
+        listed = file.data
     limits.check_lines(listed)
     merges.check_vocab(vocab)
     return VocabAndMerges(vocab, [line for line in re.split("[\r\n]", decode_text(listed, "the merges")) if line])

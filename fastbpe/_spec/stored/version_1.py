@@ -21,7 +21,8 @@ _SIDES = ("padding_side", "truncation_side")
 
 def _to_flags(normalization: Normalization) -> dict[str, Any]:
     """This version holds a list of steps as six flags."""
-    form, steps = normalization.find(UnicodeForm), normalization.steps + normalization.late_steps
+    form = normalization.find(UnicodeForm)
+    steps = normalization.steps + normalization.late_steps
     scheme = next((step for step in steps if isinstance(step, PrefixSpace) and not step.doubles), None)
     return {
         "normal_form": form.form if form else "",
@@ -76,7 +77,8 @@ def holds(spec: Spec) -> bool:
 
 def serialize(spec: Spec) -> bytes:
     """Returns a line of JSON, and then the vocabulary's arrays. The Spec must have no template."""
-    tokens, decoding = spec.model.tokens.packed(), spec.decoding
+    tokens = spec.model.tokens.packed()
+    decoding = spec.decoding
     reserved, added = token_lists(spec)
     merges = tokens.merge_list
     parts = [tokens.text, tokens.lengths, tokens.ids, *((merges.merges, merges.uses) if merges else ())]
@@ -123,7 +125,9 @@ def deserialize(data: bytes, read_template: Callable[[Any], Template]) -> Spec:
     ends = itertools.accumulate(header["sizes"], initial=0)
     text, lengths, ids, *listed = (data[start:end] for start, end in itertools.pairwise(ends))
     merge_list = MergeList(listed[0], listed[1], **header["merge_list"]) if listed else None
-    pattern, decoding, post_processor = header["pattern"], header["decoding"], header["post_processor"]
+    pattern = header["pattern"]
+    decoding = header["decoding"]
+    post_processor = header["post_processor"]
     return Spec(
         header["name"],
         pattern if isinstance(pattern, str) else tuple(Split(**split) for split in pattern),

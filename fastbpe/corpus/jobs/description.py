@@ -75,7 +75,8 @@ class Description:
         for name in now | before:
             if name == "input_format":  # each input has its own format, which is compared with the inputs
                 continue
-            was, value = before.get(name), now.get(name)
+            was = before.get(name)
+            value = now.get(name)
             if was != value and (strict or not _is_more_lenient(name, was, value)):
                 is_marker = name in ("bos", "eos") and self.command == "tokenize"
                 remedy = f"; `{name}={was}` restores it" if is_marker else ""

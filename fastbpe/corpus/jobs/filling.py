@@ -41,7 +41,8 @@ class _Shard:
         for block in origins.encode(np.concatenate([origins.unrecorded(0), *self._places])):
             self._origins = self._origins or StagedFile(self._workspace.scratch, f"{self._stem}.places")
             self._origins.append(block)
-        self._places, self._place_count = [], 0
+        self._places = []
+        self._place_count = 0
 
     def skip(self, entry: dict[str, object]) -> None:
         self._list = self._list or StagedFile(self._workspace.scratch, f"{self._stem}.skips")
@@ -49,7 +50,9 @@ class _Shard:
         self._skipped += 1
 
     def finish(self, place: tuple[int, int], consumed: int, last: bool) -> None:
-        workspace, unit, number = self._workspace, self._unit, self._number
+        workspace = self._workspace
+        unit = self._unit
+        number = self._number
         try:
             self._write_origins()
             shard = self.writer.seal() if self.writer.documents else None

@@ -27,7 +27,7 @@ COMPLETING = "completing"  # present once the files that end a job are being wri
 
 
 def is_harmless(name: str) -> bool:
-    """Whether a folder that has this file still counts as empty."""
+    """Tells whether a folder that has this file still counts as empty."""
     return name.startswith(("lost+found", ".DS_Store", ".nfs"))
 
 
@@ -66,7 +66,7 @@ class Session:
     """One process's part in a job, from when it joins until it is closed."""
 
     def may_complete(self) -> bool:
-        """Whether this process may write the files that end the job. It is asked behind the gate."""
+        """Tells whether this process may write the files that end the job. It is asked behind the gate."""
         return True
 
     def close(self) -> None:
@@ -237,5 +237,6 @@ class Workspace(abc.ABC):
 
     def _changed_units(self, old: Description, new: Description) -> list[Unit]:
         """Returns units of the old job. A file that was fixed changes its own, and by its size perhaps later ones."""
-        before, now = self.plan.units_of(old), self.plan.units_of(new)
+        before = self.plan.units_of(old)
+        now = self.plan.units_of(new)
         return [unit for unit in before if [unit] != now[unit.number : unit.number + 1]]

@@ -24,7 +24,7 @@ def _salt(*parts: object) -> np.uint64:
 
 
 def _scramble(words: npt.NDArray[Any]) -> npt.NDArray[np.uint64]:
-    """SplitMix64's output function."""
+    """Applies SplitMix64's output function."""
     words = words * np.uint64(0x9E3779B97F4A7C15)
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
         words = (words ^ words >> np.uint64(shift)) * np.uint64(factor)
@@ -37,7 +37,7 @@ def _draw(words: npt.NDArray[Any], *salt: object) -> Numbers:
 
 
 def order_keys(seed: int, source: int, documents: Numbers, copies: Numbers) -> Numbers:
-    """The output is sorted by these."""
+    """Returns the keys that the output is sorted by."""
     words = _scramble(documents.astype(np.uint64) + _salt("document", seed, source)) + copies.astype(np.uint64)
     return _draw(words, "order", seed, source)
 
@@ -56,7 +56,7 @@ def document_digests(ids: npt.NDArray[Any], offsets: Numbers, first: int) -> npt
 
 
 def sample(seed: int, source: int, documents: Numbers, lengths: Numbers, share: Fraction) -> Numbers:
-    """The places of a random subset that has this share of the tokens, to within one document."""
+    """Returns the places of a random subset that has this share of the tokens, to within one document."""
     order = np.argsort(_draw(documents, "sample", seed, source), kind="stable")
     ends = np.cumsum(lengths[order])
     wanted = share * int(lengths.sum())
@@ -64,5 +64,6 @@ def sample(seed: int, source: int, documents: Numbers, lengths: Numbers, share: 
     if count < len(order):  # the document that fits in part is taken with that probability
         length = int(lengths[order[count]])
         draw = int(_draw(documents[order[count : count + 1]], "round", seed, source)[0])
-        count += draw * length < (wanted - int(ends[count]) + length) * KEYS
+        if draw * length < (wanted - int(ends[count]) + length) * KEYS:
+            count += 1
     return np.sort(order[:count])

@@ -72,7 +72,8 @@ class _Part:
     """One corpus that a mix writes."""
 
     def __init__(self, recipe: Recipe, folder: str, part: str | None, shape: tuple[Layout, int, bool]) -> None:
-        self._recipe, self._held_out = recipe, part == "validation"
+        self._recipe = recipe
+        self._held_out = part == "validation"
         totals = [source.tokens for source in recipe.sources]
         if not self._held_out:
             totals = [round(total * (1 - recipe.holdout)) for total in totals]
@@ -99,7 +100,8 @@ class _Part:
         documents = sum(shard["documents"] for shard in outcome.shards)
         tokens = sum(shard["tokens"] for shard in outcome.shards)
         report = manifest.load(self.workspace.folder)["mix"]["sources"] if outcome.finished else []
-        sources, dtype = tuple(SourceShare(**entry) for entry in report), self._plan.layout.dtype_name
+        sources = tuple(SourceShare(**entry) for entry in report)
+        dtype = self._plan.layout.dtype_name
         counts = documents, tokens, len(outcome.shards)
         return MixSummary(outcome.finished, *counts, dtype, len(self._units), sources, outcome.ranks_left)
 

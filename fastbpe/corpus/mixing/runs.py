@@ -44,15 +44,19 @@ class Documents(NamedTuple):
         return np.append(0, np.cumsum(self.rows[:, LENGTH]))
 
     def batches(self) -> Iterator[tuple[TokenBatch, Numbers]]:
-        """In order, each with its rows. A batch is overwritten by the next."""
-        offsets, width = self.offsets(), self.ids.itemsize
-        starts, sizes = self.starts * width, self.rows[:, LENGTH] * width
+        """Yields the documents in order, in batches with their rows. A batch is overwritten by the next."""
+        offsets = self.offsets()
+        width = self.ids.itemsize
+        starts = self.starts * width
+        sizes = self.rows[:, LENGTH] * width
         buffer = np.empty(_BYTES_AT_ONCE // width, self.ids.dtype)
         for start, end in in_parts(offsets, len(buffer)):
-            if (count := offsets[end] - offsets[start]) > len(buffer):
+            count = offsets[end] - offsets[start]
+            if count > len(buffer):
                 ids = self.ids[self.starts[start] :][:count]
             else:
-                _core.gather(self.ids, starts[start:end], sizes[start:end], ids := buffer[:count])
+                ids = buffer[:count]
+                _core.gather(self.ids, starts[start:end], sizes[start:end], ids)
             yield TokenBatch(ids, offsets[start : end + 1] - offsets[start]), self.rows[start:end]
 
 
@@ -66,7 +70,7 @@ class KeyRange(NamedTuple):
 
 
 def overlapping(bounds: tuple[int, int], ranges: int) -> range:
-    """The numbers of the equal ranges that have keys between the bounds."""
+    """Returns the numbers of the equal ranges that have keys between the bounds."""
     return range(((bounds[0] + 1) * ranges - 1) // KEYS, (bounds[1] * ranges - 1) // KEYS + 1)
 
 
@@ -84,25 +88,29 @@ def write_run(file: StagedFile, documents: Documents, keys: KeyRange, cells: int
 
 
 def _directory(path: str, first: int, stop: int) -> Numbers:
-    """The positions of the rows and the ids, at the start and at the end of some cells."""
-    read_array(path, 16 * first, entries := np.empty((stop - first + 1, 2), np.int64))
+    """Returns the positions of the rows and the ids, at the start and at the end of some cells."""
+    entries = np.empty((stop - first + 1, 2), np.int64)
+    read_array(path, 16 * first, entries)
     return entries[[0, -1]]
 
 
 def count_run(path: str, cells: int, width: int) -> tuple[int, int]:
-    """Its documents and its tokens."""
+    """Returns the numbers of a run's documents and of its tokens."""
     rows, ids = _directory(path, cells, cells)[0].tolist()
     return (rows - 16 * (cells + 1)) // ROW_BYTES, (ids - rows) // width
 
 
 def read_runs(paths: list[str], held: KeyRange, cells: int, wanted: tuple[int, int], dtype: np.dtype[Any]) -> Documents:
-    """The documents between two keys, from runs that all cover the range `held`."""
-    overlap, base = overlapping(wanted, held.ranges * cells), held.number * cells
-    first, stop = max(overlap.start - base, 0), min(overlap.stop - base, cells)
+    """Returns the documents between two keys, from runs that all cover the range `held`."""
+    overlap = overlapping(wanted, held.ranges * cells)
+    base = held.number * cells
+    first = max(overlap.start - base, 0)
+    stop = min(overlap.stop - base, cells)
     parts = np.array(stores.each(paths[0], lambda path: _directory(path, first, stop), paths))
     sizes = (parts[:, 1] - parts[:, 0]) // (ROW_BYTES, dtype.itemsize)
     bounds = np.vstack([(0, 0), sizes.cumsum(axis=0)])
-    rows, ids = np.empty((bounds[-1, 0], ROW_BYTES // 8), np.int64), np.empty(bounds[-1, 1], dtype)
+    rows = np.empty((bounds[-1, 0], ROW_BYTES // 8), np.int64)
+    ids = np.empty(bounds[-1, 1], dtype)
     reads = [
         (path, int(part[0, column]), array[start[column] : end[column]])
         for path, part, (start, end) in zip(paths, parts, itertools.pairwise(bounds), strict=True)

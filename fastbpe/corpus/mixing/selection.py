@@ -20,7 +20,7 @@ MOST_BATCHES = 4_000_000
 
 
 def target_tokens(available: list[int], weights: list[float] | None, tokens: int | None) -> list[int]:
-    """For each source. With no `tokens`, the most that repeats nothing."""
+    """Returns how many tokens to take from each source. With no `tokens`, that is the most that repeats nothing."""
     shares = [Fraction(weight) for weight in weights or available]
     if tokens is None:
         scale = min((count / share for count, share in zip(available, shares, strict=True) if share), default=0)
@@ -111,10 +111,12 @@ def select(batch: Batch, dtype: np.dtype[Any], seed: int, threshold: int, held_o
     lengths = np.diff(offsets)
     whole, rest = divmod(batch.passes, 1)
     copies = np.arange(batch.copies.start, min(batch.copies.stop, whole))
-    chosen, copies = np.tile(kept, len(copies)), np.repeat(copies, len(kept))
+    chosen = np.tile(kept, len(copies))
+    copies = np.repeat(copies, len(kept))
     if batch.copies.stop > whole:
         some = kept[chance.sample(seed, batch.group.source, batch.first + kept, lengths[kept], rest)]
-        chosen, copies = np.append(chosen, some), np.append(copies, np.full(len(some), whole))
+        chosen = np.append(chosen, some)
+        copies = np.append(copies, np.full(len(some), whole))
     places[:, 0] += batch.first_file
     keys = chance.order_keys(seed, batch.group.source, batch.first + chosen, copies)
     order = np.argsort(keys, kind="stable")

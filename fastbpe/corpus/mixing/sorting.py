@@ -51,11 +51,12 @@ class Levels(NamedTuple):
         return _CELLS // self.fan_in * self.fan_in
 
     def members(self, level: int) -> int:
-        """The number of runs for each range of keys."""
+        """Returns the number of runs for each range of keys."""
         return int(-(-self.batches // self.fan_in**level))
 
     def merges(self, level: int, total: int) -> list[Merge]:
-        ranges, members = self.fan_in**level, self.members(level)
+        ranges = self.fan_in**level
+        members = self.members(level)
         return [
             Merge(
                 f"run-{level}-{number}-{member}", total // (ranges * members), level, KeyRange(number, ranges), member
@@ -64,11 +65,12 @@ class Levels(NamedTuple):
         ]
 
     def read(self, workspace: Workspace, level: int, keys: KeyRange, member: int, within: KeyRange = ALL) -> Documents:
-        """What a run of this level is made from, as far as it lies `within` another range."""
+        """Reads what a run of this level is made from, as far as it lies `within` another range."""
         held = KeyRange(keys.number // self.fan_in, keys.ranges // self.fan_in)
         members = range(self.members(level - 1))[member * self.fan_in :][: self.fan_in]
         paths = [workspace.path(workspace.job_name(f"run-{level - 1}-{held.number}-{one}")) for one in members]
-        (low, high), (least, most) = keys.bounds, within.bounds
+        (low, high) = keys.bounds
+        (least, most) = within.bounds
         return runs.read_runs(paths, held, self.cells, (max(low, least), min(high, most)), workspace.plan.layout.dtype)
 
 
@@ -88,10 +90,12 @@ def merge(levels: Levels, workspace: Workspace, task: Merge, worker: Worker) -> 
 
 def write_unit(levels: Levels, units: int, workspace: Workspace, unit: Unit, worker: Worker) -> None:
     """A unit is a range of keys. A checkpoint's `record` counts the unit's documents so far."""
-    own, buckets = KeyRange(unit.number, units), levels.fan_in**levels.depth
+    own = KeyRange(unit.number, units)
+    buckets = levels.fan_in**levels.depth
 
     with workspace.working_on(f"unit-{unit.number}"):
-        if (checkpoints := workspace.checkpoints(unit)) and checkpoints[-1].last:
+        checkpoints = workspace.checkpoints(unit)
+        if checkpoints and checkpoints[-1].last:
             return
         earlier, consumed = (checkpoints[-1].record, checkpoints[-1].consumed) if checkpoints else (0, 0)
         done = 0
@@ -105,7 +109,8 @@ def write_unit(levels: Levels, units: int, workspace: Workspace, unit: Unit, wor
             done += skipped
             for batch, rows in documents.between(skipped, len(documents.rows)).batches():
                 shards.add(Rows.of(batch), rows[:, runs.ORIGIN], on_full)
-                done, consumed = done + len(rows), consumed + batch.ids.nbytes
+                done = done + len(rows)
+                consumed = consumed + batch.ids.nbytes
                 worker.advance(batch.ids.nbytes, len(batch.ids))
 
         with Shards(workspace, unit, len(checkpoints), worker.threads) as shards:

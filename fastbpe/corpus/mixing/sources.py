@@ -49,7 +49,8 @@ def identity(location: str) -> str:
 def _require_one_tokenizer(sources: list[Source]) -> None:
     first = sources[0].content["tokenizer"]
     for source in sources:
-        if (other := source.content["tokenizer"])["fingerprint"] != first["fingerprint"]:
+        other = source.content["tokenizer"]
+        if other["fingerprint"] != first["fingerprint"]:
             different = "a different " if other["name"] == first["name"] else ""
             raise ValueError(
                 f"{sources[0].folder} was made with the tokenizer {first['name']}, and {source.folder} with "

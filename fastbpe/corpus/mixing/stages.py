@@ -96,8 +96,11 @@ class Stages:
     """Runs the stages for one part of a mix."""
 
     def __init__(self, recipe: Recipe, held_out: bool, workspace: Workspace, sharing: Sharing, units: int) -> None:
-        self._recipe, self._held_out, self._units = recipe, held_out, units
-        self._workspace, self._sharing = workspace, sharing
+        self._recipe = recipe
+        self._held_out = held_out
+        self._units = units
+        self._workspace = workspace
+        self._sharing = sharing
 
     def _path(self, name: str) -> str:
         return self._workspace.path(self._workspace.job_name(name))

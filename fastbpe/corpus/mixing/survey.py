@@ -29,7 +29,7 @@ _TOKENS_AT_ONCE = 1 << 18
 
 
 def cost(documents: Any, tokens: Any) -> Any:
-    """About the bytes of memory that documents take. It is the same for every format."""
+    """Estimates the bytes of memory that documents take. It is the same for every format."""
     return 128 * documents + 4 * tokens
 
 
@@ -77,7 +77,10 @@ def groups_of(sources: list[Source]) -> list[Group]:
 
 
 def thresholds(share: float) -> list[int]:
-    """The candidates for the key below which documents are held out. They are densest around the expected one."""
+    """Returns the candidates for the key below which documents are held out.
+
+    They are densest around the expected one.
+    """
     if not share:
         return []
     expected = max(int(Fraction(share) * chance.KEYS), 64)
@@ -95,7 +98,7 @@ def _require_checksum(folder: str, file: manifest.File, found: str) -> None:
 
 
 def _documents(shard: StoredShard, worker: Worker) -> Iterator[tuple[Any, chance.Numbers]]:
-    """Some ids at a time, with their offsets. A shard that has the wrong checksum raises at the end."""
+    """Yields some ids at a time, with their offsets. A shard that has the wrong checksum raises at the end."""
     buffer = np.empty(_TOKENS_AT_ONCE, shard.layout.dtype)
     with stores.of(shard.folder).open(shard.path(IDS)) as file:
         digest = hashlib.sha256(file.read(shard.layout.position(IDS, 0)))

@@ -93,7 +93,8 @@ def origin_files(manifest: Manifest) -> list[str | None]:
 
 
 def size_fault(folder: str, file: File) -> str | None:
-    if (size := stores.of(folder).size(stores.join(folder, file["name"]))) is None:
+    size = stores.of(folder).size(stores.join(folder, file["name"]))
+    if size is None:
         return f"{file['name']} is missing"
     return None if size == file["bytes"] else f"{file['name']} has {size:,} bytes instead of {file['bytes']:,}"
 
@@ -139,7 +140,8 @@ def _adds_up(manifest: Manifest) -> bool:
 
 
 def load(folder: str) -> Manifest:
-    store, path = stores.of(folder), stores.join(folder, NAME)
+    store = stores.of(folder)
+    path = stores.join(folder, NAME)
     if store.size(path) is None:
         if store.names(stores.join(folder, WORK)):
             raise ValueError(f"The job in {folder} is not finished. Wait for it, or run its command again to resume.")

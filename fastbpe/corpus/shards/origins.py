@@ -35,7 +35,7 @@ def unrecorded(documents: int) -> Origins:
 
 
 def encode(origins: Origins) -> Iterator[bytes]:
-    """As blocks."""
+    """Yields the origins as the blocks of the file."""
     for start in range(0, len(origins), BLOCK_DOCUMENTS):
         files, lines = origins[start : start + BLOCK_DOCUMENTS].T
         # Documents with no origin all have line 0, and make one run.
@@ -49,14 +49,17 @@ def encode(origins: Origins) -> Iterator[bytes]:
 
 
 def decode(file: BinaryIO, name: str) -> Iterator[Origins]:
-    """Blocks, up to the end of the file."""
+    """Yields the origins of each block, up to the end of the file."""
     while header := file.read(_BLOCK_HEADER.size):
         documents, rows, *widths = _BLOCK_HEADER.unpack(header.ljust(_BLOCK_HEADER.size, b"\0"))
         if not 0 < rows <= documents <= BLOCK_DOCUMENTS or not {*widths} <= {1, 2, 4, 8}:
             raise damaged(name)
         columns = []
-        for width in [2, *widths] if rows < documents else widths:
-            if len(data := file.read(rows * width)) < rows * width:
+        if rows < documents:
+            widths.insert(0, 2)  # of the column of each run's first document
+        for width in widths:
+            data = file.read(rows * width)
+            if len(data) < rows * width:
                 raise damaged(name)
             columns.append(np.frombuffer(data, f"<u{width}").astype(np.int64))
         origins = np.column_stack(columns[-2:])
@@ -74,8 +77,10 @@ def _whole_blocks(parts: Iterable[Origins]) -> Iterator[bytes]:
     count = 0
     for part in parts:
         pending.append(part)
-        if (count := count + len(part)) >= BLOCK_DOCUMENTS:
-            joined, count = np.concatenate(pending), count % BLOCK_DOCUMENTS
+        count = count + len(part)
+        if count >= BLOCK_DOCUMENTS:
+            joined = np.concatenate(pending)
+            count = count % BLOCK_DOCUMENTS
             yield from encode(joined[: len(joined) - count])
             pending = [joined[len(joined) - count :]]
     if count:
@@ -99,23 +104,26 @@ class OriginsFile(NamedTuple):
 
     @classmethod
     def of(cls, folder: str, content: manifest.Manifest) -> OriginsFile | None:
-        if not (file := content.get("origins")):
+        file = content.get("origins")
+        if not file:
             return None
         files = len(manifest.origin_files(content))
         return cls(stores.join(folder, file["name"]), file["bytes"], content["documents"], files)
 
     def _bytes(self, start: int, size: int) -> bytes:
-        read_array(self.path, start, data := np.empty(size, np.uint8))
+        data = np.empty(size, np.uint8)
+        read_array(self.path, start, data)
         return data.tobytes()
 
     def read(self, start: int, end: int) -> Origins:
-        """For a range of documents that is not empty."""
+        """Returns the origins of a range of documents that is not empty."""
         magic, version = _HEADER.unpack(self._bytes(0, _HEADER.size))
         if magic == _MAGIC and version != VERSION:
             raise ValueError(
                 f"{self.path} is in format {version}, and this release reads format {VERSION}. Upgrade fastbpe."
             )
-        first, stop = start // BLOCK_DOCUMENTS, -(-end // BLOCK_DOCUMENTS)
+        first = start // BLOCK_DOCUMENTS
+        stop = -(-end // BLOCK_DOCUMENTS)
         table = self.size - 8 * (-(-self.documents // BLOCK_DOCUMENTS) + 1)
         if magic != _MAGIC or table < 0:
             raise damaged(self.path)
@@ -134,15 +142,18 @@ class OriginReader:
     """Keeps the last block, so that reading in order is fast."""
 
     def __init__(self, folder: str, content: manifest.Manifest) -> None:
-        self._file, self._paths = OriginsFile.of(folder, content), manifest.origin_files(content)
+        self._file = OriginsFile.of(folder, content)
+        self._paths = manifest.origin_files(content)
         self._last = (-1, unrecorded(0))
 
     def find(self, document: int) -> tuple[str, int] | None:
         if not self._file:
             return None
         first, block = self._last
-        if first != (start := document - document % BLOCK_DOCUMENTS):
+        start = document - document % BLOCK_DOCUMENTS
+        if first != start:
             block = self._file.read(start, min(start + BLOCK_DOCUMENTS, self._file.documents))
             self._last = start, block
         file, line = block[document - start].tolist()
-        return None if (path := self._paths[file]) is None else (path, line)
+        path = self._paths[file]
+        return None if path is None else (path, line)

@@ -24,7 +24,8 @@ _SMALL_BYTES = 4 << 20  # in all of those together
 
 class _Producer(Generic[T]):
     def __init__(self, size: int, folder: str | None) -> None:
-        self.size, self._folder = size, folder
+        self.size = size
+        self._folder = folder
         self._changed = threading.Condition()
         self._kept: collections.deque[tuple[T | None, int]] = collections.deque()  # or None and a place in the file
         self._kept_bytes = 0
