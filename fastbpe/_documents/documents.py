@@ -26,7 +26,7 @@ from fastbpe._documents.packed import Packed
 from fastbpe._documents.records import Divide, read_blocks
 from fastbpe._documents.sources import Path, find_sources
 from fastbpe._encoding.inputs import replace_surrogates
-from fastbpe._formats import limits
+from fastbpe._formats.common import limits
 from fastbpe._util.arrays import as_array
 
 _JSON_TYPES = {dict: "an object", list: "an array", str: "a string", bool: "true or false", type(None): "null"}

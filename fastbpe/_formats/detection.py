@@ -6,12 +6,12 @@ import os
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from fastbpe._formats import fields, limits
+from fastbpe._formats.common import fields, limits
+from fastbpe._formats.common.model_file import ModelFile
 from fastbpe._formats.folder import class_rules, json_rules, rank_rules, sentencepiece_rules, vocab_rules
 from fastbpe._formats.folder.options import LoadOptions
 from fastbpe._formats.folder.settings import Settings
 from fastbpe._formats.gguf import reader as gguf
-from fastbpe._formats.model_file import ModelFile
 from fastbpe._formats.sentencepiece import reader as sentencepiece
 from fastbpe._formats.tiktoken import reader as ranks
 from fastbpe._formats.tiktoken import tekken

@@ -11,7 +11,7 @@ import os
 
 from fastbpe import _core
 from fastbpe._compile import table_cache
-from fastbpe._formats import limits
+from fastbpe._formats.common import limits
 from fastbpe._formats.folder import settings
 from fastbpe._spec import Spec
 from fastbpe._spec.models import NO_TOKENS, Bpe, PackedTokens

@@ -13,7 +13,7 @@ import tokenizers
 from fastbpe import _core
 from fastbpe._compile import assembly
 from fastbpe._compile.normalizers import normalizer_for
-from fastbpe._formats import fields
+from fastbpe._formats.common import fields
 from fastbpe._formats.tokenizer_json import reader as tokenizer_json
 from fastbpe._formats.tokenizer_json.merges import missing_bytes
 from fastbpe._formats.tokenizer_json.parts import to_spec

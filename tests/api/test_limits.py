@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from support import BYTES, custom, run_python
 from toy_models import added_token, plain_tokenizer
 
-from fastbpe._formats import limits
+from fastbpe._formats.common import limits
 from fastbpe._spec import patterns
 
 PIECE = b"\x0a\x08\x0a\x01a\x15\0\0\0\0"

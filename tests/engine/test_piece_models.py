@@ -16,7 +16,7 @@ from toy_piece_models import LETTERS, charsmaps, random_normalizer, random_piece
 
 import fastbpe
 from fastbpe._compile.normalizers import normalizer_for
-from fastbpe._formats import json_floats
+from fastbpe._formats.common import json_floats
 from fastbpe._spec import byte_level
 from fastbpe._spec.steps import Precompiled
 

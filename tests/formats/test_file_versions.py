@@ -12,7 +12,7 @@ from sentencepiece.sentencepiece_model_pb2 import ModelProto, NormalizerSpec
 from toy_models import BYTE_LEVEL, added_token, load, plain_tokenizer
 
 import fastbpe
-from fastbpe._formats import limits
+from fastbpe._formats.common import limits
 from fastbpe._formats.tokenizer_json import post_processors
 
 

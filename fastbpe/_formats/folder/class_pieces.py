@@ -8,8 +8,8 @@ from __future__ import annotations
 from array import array
 from collections.abc import Callable
 
-from fastbpe._formats import added_tokens, limits
-from fastbpe._formats.fields import unsupported
+from fastbpe._formats.common import added_tokens, limits
+from fastbpe._formats.common.fields import unsupported
 from fastbpe._formats.folder.classes import TokenizerClass
 from fastbpe._formats.folder.settings import Settings, text_of
 from fastbpe._formats.sentencepiece.entries import CONTROL, UNKNOWN, Entries

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from fastbpe._formats.fields import field, unsupported
+from fastbpe._formats.common.fields import field, unsupported
 from fastbpe._formats.folder import class_templates
 from fastbpe._formats.folder.classes import TokenizerClass
 from fastbpe._formats.folder.settings import MODEL, Settings

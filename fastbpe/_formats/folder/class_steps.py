@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from fastbpe._formats.fields import unsupported
+from fastbpe._formats.common.fields import unsupported
 from fastbpe._formats.folder.classes import TokenizerClass
 from fastbpe._formats.folder.settings import TOKENIZER, Settings, text_of
 from fastbpe._formats.tokenizer_json.json_models import ListedUnigram

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from fastbpe._compile import table_cache
-from fastbpe._formats import added_tokens, limits
-from fastbpe._formats.fields import unsupported
+from fastbpe._formats.common import added_tokens, limits
+from fastbpe._formats.common.fields import unsupported
 from fastbpe._formats.folder import class_rules
 from fastbpe._formats.folder.options import LoadOptions
 from fastbpe._formats.folder.settings import MODEL, TOKENIZER, Settings, text_of

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from fastbpe._formats import added_tokens
-from fastbpe._formats.fields import unsupported
+from fastbpe._formats.common import added_tokens
+from fastbpe._formats.common.fields import unsupported
 from fastbpe._formats.folder import class_pieces, class_rules, json_rules
 from fastbpe._formats.folder.options import LoadOptions
 from fastbpe._formats.folder.settings import TOKENIZER, Settings, text_of

@@ -6,9 +6,9 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from fastbpe._formats import limits
-from fastbpe._formats.added_tokens import IdOf, add, from_json, in_order
-from fastbpe._formats.fields import field, parse_json
+from fastbpe._formats.common import limits
+from fastbpe._formats.common.added_tokens import IdOf, add, from_json, in_order
+from fastbpe._formats.common.fields import field, parse_json
 from fastbpe._spec import AddedToken, Side, Spec
 from fastbpe._util import lazy, storage
 

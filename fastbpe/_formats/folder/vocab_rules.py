@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from fastbpe._formats import added_tokens
-from fastbpe._formats.fields import unsupported
+from fastbpe._formats.common import added_tokens
+from fastbpe._formats.common.fields import unsupported
 from fastbpe._formats.folder import class_rules, json_rules
 from fastbpe._formats.folder.classes import CLASSES, TokenizerClass
 from fastbpe._formats.folder.options import LoadOptions

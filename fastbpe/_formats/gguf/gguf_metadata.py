@@ -6,8 +6,8 @@ import os
 import struct
 from typing import Any, BinaryIO
 
-from fastbpe._formats import limits
-from fastbpe._formats.fields import damaged, unsupported
+from fastbpe._formats.common import limits
+from fastbpe._formats.common.fields import damaged, unsupported
 
 MAGIC = b"GGUF"
 MAX_KEYS = 100_000

@@ -6,11 +6,11 @@ import re
 from array import array
 from typing import Any
 
-from fastbpe._formats import limits
-from fastbpe._formats.fields import REQUIRED, damaged, unsupported
+from fastbpe._formats.common import limits
+from fastbpe._formats.common.fields import REQUIRED, damaged, unsupported
+from fastbpe._formats.common.model_file import ModelFile
 from fastbpe._formats.gguf import gguf_metadata
 from fastbpe._formats.gguf.families import FAMILIES
-from fastbpe._formats.model_file import ModelFile
 from fastbpe._formats.sentencepiece import conversion
 from fastbpe._formats.sentencepiece.entries import BYTE, CONTROL, NORMAL, UNKNOWN, UNUSED, USER_DEFINED, Entries
 from fastbpe._formats.tokenizer_json.json_models import ListedBpe

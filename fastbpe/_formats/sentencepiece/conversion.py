@@ -8,8 +8,8 @@ from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 from fastbpe import _core
-from fastbpe._formats import growth
-from fastbpe._formats.fields import damaged, unsupported
+from fastbpe._formats.common import growth
+from fastbpe._formats.common.fields import damaged, unsupported
 from fastbpe._formats.sentencepiece.entries import BYTE, CONTROL, NORMAL, UNKNOWN, UNUSED, USER_DEFINED, Entries
 from fastbpe._formats.tokenizer_json import json_models, merges
 from fastbpe._spec import AddedToken, Spec, reserved_tokens

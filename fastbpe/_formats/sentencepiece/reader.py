@@ -11,9 +11,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from fastbpe import _core
-from fastbpe._formats import limits
-from fastbpe._formats.fields import damaged, unsupported
-from fastbpe._formats.model_file import ModelFile
+from fastbpe._formats.common import limits
+from fastbpe._formats.common.fields import damaged, unsupported
+from fastbpe._formats.common.model_file import ModelFile
 from fastbpe._formats.sentencepiece.entries import BYTE, NORMAL, UNKNOWN_TEXT, Entries
 
 # Field numbers, and the values of an enum

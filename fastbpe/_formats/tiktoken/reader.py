@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 
-from fastbpe._formats import limits
-from fastbpe._formats.model_file import ModelFile
+from fastbpe._formats.common import limits
+from fastbpe._formats.common.model_file import ModelFile
 from fastbpe._formats.tiktoken import published, rank_file
 from fastbpe._spec import Spec
 from fastbpe._spec.models import Bpe, DeferredTokens, PackedTokens

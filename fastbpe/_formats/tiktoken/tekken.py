@@ -5,8 +5,8 @@ from __future__ import annotations
 import base64
 from typing import Any
 
-from fastbpe._formats.fields import check_keys, damaged, field, unsupported
-from fastbpe._formats.model_file import ModelFile
+from fastbpe._formats.common.fields import check_keys, damaged, field, unsupported
+from fastbpe._formats.common.model_file import ModelFile
 from fastbpe._spec import Spec, reserved_tokens
 from fastbpe._spec.models import Bpe, DeferredTokens, PackedTokens
 from fastbpe._spec.steps import Decoding

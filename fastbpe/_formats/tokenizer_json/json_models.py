@@ -6,8 +6,8 @@ import struct
 from array import array
 from typing import Any, NamedTuple
 
-from fastbpe._formats import json_floats, limits
-from fastbpe._formats.fields import damaged, field, unsupported
+from fastbpe._formats.common import json_floats, limits
+from fastbpe._formats.common.fields import damaged, field, unsupported
 from fastbpe._formats.tokenizer_json import merges
 from fastbpe._formats.tokenizer_json.json_steps import Json
 from fastbpe._spec.models import PackedTokens, PieceModel, SymbolBpe, Unigram, WordPiece

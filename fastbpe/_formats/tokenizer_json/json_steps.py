@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
-from fastbpe._formats.fields import check_keys, damaged, field, unsupported
+from fastbpe._formats.common.fields import check_keys, damaged, field, unsupported
 
 Json = dict[str, Any]
 MAX_STEPS = 64

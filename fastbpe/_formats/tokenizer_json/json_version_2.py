@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from fastbpe._formats.fields import check_keys, damaged, field, unsupported
+from fastbpe._formats.common.fields import check_keys, damaged, field, unsupported
 from fastbpe._formats.tokenizer_json import json_models, post_processors
 from fastbpe._spec import patterns
 from fastbpe._spec.template import FIRST_TEXT, SECOND_TEXT, Row, Rows, Slot, Template

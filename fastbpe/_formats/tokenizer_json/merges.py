@@ -11,8 +11,8 @@ from itertools import compress
 from typing import Any, NoReturn
 
 from fastbpe import _core
-from fastbpe._formats import limits
-from fastbpe._formats.fields import damaged, unsupported
+from fastbpe._formats.common import limits
+from fastbpe._formats.common.fields import damaged, unsupported
 from fastbpe._spec import AddedToken, byte_level
 from fastbpe._spec.byte_level import FALLBACK_BYTES
 from fastbpe._spec.models import DECODE_ONLY, FALLBACK, ORDINARY, MergeList, PackedTokens

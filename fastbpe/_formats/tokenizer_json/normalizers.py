@@ -7,7 +7,7 @@ import binascii
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from fastbpe._formats.fields import damaged, field, unsupported
+from fastbpe._formats.common.fields import damaged, field, unsupported
 from fastbpe._formats.tokenizer_json import json_steps
 from fastbpe._formats.tokenizer_json.json_steps import Json, Kind, without_options
 from fastbpe._spec.steps import (

@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from fastbpe._formats import added_tokens
+from fastbpe._formats.common import added_tokens
 from fastbpe._formats.tokenizer_json import decoders, merges, preparation
 from fastbpe._formats.tokenizer_json.decoders import Decoder
 from fastbpe._formats.tokenizer_json.json_models import ListedBpe, ListedModel, ListedUnigram

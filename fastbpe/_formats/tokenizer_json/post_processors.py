@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 from typing import Any
 
-from fastbpe._formats.fields import damaged, field
+from fastbpe._formats.common.fields import damaged, field
 from fastbpe._formats.tokenizer_json import json_steps
 from fastbpe._formats.tokenizer_json.json_steps import Json, Kind
 from fastbpe._spec.template import FIRST_TEXT, SECOND_TEXT, Row, Rows, Separators, Slot, Template, TrimSpans

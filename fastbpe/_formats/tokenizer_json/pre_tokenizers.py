@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from fastbpe._formats.fields import damaged, field, unsupported
+from fastbpe._formats.common.fields import damaged, field, unsupported
 from fastbpe._formats.tokenizer_json import json_steps
 from fastbpe._formats.tokenizer_json.json_steps import Json, Kind, character_of, escaped, without_options
 from fastbpe._spec import patterns

@@ -10,8 +10,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from fastbpe._formats import growth
-from fastbpe._formats.fields import unsupported
+from fastbpe._formats.common import growth
+from fastbpe._formats.common.fields import unsupported
 from fastbpe._formats.tokenizer_json.json_steps import MAX_STEPS, escaped
 from fastbpe._formats.tokenizer_json.normalizers import Normalizer, expanded
 from fastbpe._formats.tokenizer_json.pre_tokenizers import BertPreTokenizer, ByteLevel, Metaspace, PreTokenizer

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from fastbpe._formats import added_tokens, limits
-from fastbpe._formats.fields import check_keys, field, unsupported
-from fastbpe._formats.model_file import ModelFile
+from fastbpe._formats.common import added_tokens, limits
+from fastbpe._formats.common.fields import check_keys, field, unsupported
+from fastbpe._formats.common.model_file import ModelFile
 from fastbpe._formats.tokenizer_json import (
     decoders,
     json_models,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from fastbpe._formats import added_tokens
+from fastbpe._formats.common import added_tokens
 from fastbpe._formats.tokenizer_json.json_models import ListedBpe, ListedWordPiece
 from fastbpe._formats.tokenizer_json.normalizers import BertNormalizer
 from fastbpe._formats.tokenizer_json.parts import Parts

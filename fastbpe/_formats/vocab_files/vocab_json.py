@@ -8,9 +8,9 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from fastbpe._formats import limits
-from fastbpe._formats.fields import parse_json, unsupported
-from fastbpe._formats.model_file import ModelFile
+from fastbpe._formats.common import limits
+from fastbpe._formats.common.fields import parse_json, unsupported
+from fastbpe._formats.common.model_file import ModelFile
 from fastbpe._formats.tokenizer_json import merges
 from fastbpe._spec import AddedToken, byte_level
 from fastbpe._spec.models import Bpe

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from fastbpe._formats import limits
-from fastbpe._formats.fields import damaged
-from fastbpe._formats.model_file import ModelFile
+from fastbpe._formats.common import limits
+from fastbpe._formats.common.fields import damaged
+from fastbpe._formats.common.model_file import ModelFile
 from fastbpe._util.text_files import decode_text
 
 # What Rust calls white space, which tokenizers takes off the end of each line. Python's `isspace` has four more.

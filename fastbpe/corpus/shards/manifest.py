@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import Any, BinaryIO, TypedDict
 
 from fastbpe._documents import stores
-from fastbpe._formats import limits
+from fastbpe._formats.common import limits
 from fastbpe._spec import stored
 from fastbpe.core import Encoding, spec_of
 from fastbpe.corpus.shards.layouts import LAYOUTS

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection
 from typing import Any, NoReturn
 
-from fastbpe._formats import json_floats, limits
+from fastbpe._formats.common import json_floats, limits
 from fastbpe._util.text_files import as_utf8
 
 REQUIRED: Any = object()

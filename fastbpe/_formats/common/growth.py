@@ -10,7 +10,7 @@ import math
 import unicodedata
 from collections.abc import Sequence
 
-from fastbpe._formats.fields import unsupported
+from fastbpe._formats.common.fields import unsupported
 from fastbpe._spec.steps import (
     MapCharacters,
     NormalizerStep,

@@ -6,7 +6,7 @@ import io
 import os
 from typing import Any, BinaryIO
 
-from fastbpe._formats import fields, limits
+from fastbpe._formats.common import fields, limits
 from fastbpe._util import lazy
 from fastbpe._util.text_files import as_utf8, byte_order_mark
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from fastbpe import _core
-from fastbpe._formats.fields import field, unsupported
+from fastbpe._formats.common.fields import field, unsupported
 from fastbpe._spec import AddedToken, byte_level
 
 IdOf = Callable[[str], "int | None"]  # a token's id in the model's vocabulary, if it is there

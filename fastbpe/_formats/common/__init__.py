@@ -1,0 +1,1 @@
+"""What the readers of all formats share: typed fields, limits, added tokens, and the file being read."""
