@@ -24,7 +24,9 @@ def pytest_configure(config):
     config.add_cleanup(lambda: shutil.rmtree(scratch))
     for name in ("FASTBPE_DIR", "FASTBPE_KERNEL", "DATA_GYM_CACHE_DIR", "OMP_NUM_THREADS"):
         os.environ.pop(name, None)
-    resources.use_offline_vocabularies()
+    # The whole suite needs every vocabulary. A few files fetch only those that they use.
+    is_whole = config.args_source != config.ArgsSource.ARGS
+    resources.use_offline_vocabularies(lazily=not is_whole)
     os.environ.update(XDG_CACHE_HOME=scratch, HF_HOME=str(resources.DATA / "huggingface"))
     os.environ.update(HF_HUB_DISABLE_TELEMETRY="1", TOKENIZERS_PARALLELISM="false")
     # A shell's background job ignores Ctrl-C, and so would the children that tests interrupt.
@@ -34,6 +36,20 @@ def pytest_configure(config):
 @pytest.fixture(params=_core.KERNELS)
 def kernel(request):
     return request.param
+
+
+@pytest.fixture
+def here(tmp_path, monkeypatch):
+    """Makes an empty folder the current one."""
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
+
+
+@pytest.fixture
+def short_inputs_too(monkeypatch):
+    """A wrapped tokenizer usually leaves the shortest inputs to the original."""
+    monkeypatch.setattr("fastbpe.integrations.transformers.SHORT_TEXT", 0)
+    monkeypatch.setattr("fastbpe.integrations.transformers.FEW_IDS", 0)
 
 
 @pytest.fixture
@@ -62,8 +78,7 @@ def bucket(s3_port, monkeypatch):
 
 
 @pytest.fixture
-def private_ray(monkeypatch, tmp_path):
-    monkeypatch.chdir(tmp_path)
+def private_ray(monkeypatch, here):
     with tempfile.TemporaryDirectory(dir="/tmp") as home:  # short, since it holds sockets
         # Without this file Ray asks the clouds' metadata servers where it is, even with usage reporting off.
         Path(home, "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")

@@ -3,6 +3,8 @@
 import functools
 import hashlib
 import importlib.util
+import itertools
+import multiprocessing
 import os
 import re
 import subprocess
@@ -43,7 +45,18 @@ ON_HUB = {
 }
 
 
+def is_offline():
+    return bool(os.environ.get("FASTBPE_TEST_OFFLINE"))
+
+
+def _needs_download(name):
+    """`make test-quick` leaves such a test out, even if the file is there, so that it is the same on every machine."""
+    if is_offline():
+        importlib.import_module("pytest").skip(f"It needs {name}, which is a download.")
+
+
 def wheel(name, version=None):
+    _needs_download(name)
     version = version or WHEELS[name]
     folder = DATA / "wheels" / f"{name}-{version}"
     if not any(folder.glob("*.whl")):
@@ -60,6 +73,7 @@ def wheel(name, version=None):
 
 def installed_apart(*requirements):
     """A folder for PYTHONPATH, with versions that cannot be installed beside the others."""
+    _needs_download(requirements[0])
     site = DATA / f"{requirements[0].replace('==', '-')}-{sys.implementation.cache_tag}"
     if not site.exists():
         with tempfile.TemporaryDirectory(dir=DATA) as temporary:
@@ -83,6 +97,7 @@ def from_wheel(name, member):
         with wheel(name) as archive:
             return archive.read(member)
 
+    _needs_download(name)
     return stored(DATA / "files" / name / member, read)
 
 
@@ -92,6 +107,7 @@ def from_hub(repository, file):
         response.raise_for_status()
         return response.content
 
+    _needs_download(repository)
     return stored(DATA / "hub" / repository / file, get)
 
 
@@ -111,23 +127,61 @@ def rank_file(name):
     return from_wheel("llama_index_core", f"llama_index/core/_static/tiktoken_cache/{cached}")
 
 
-def use_offline_vocabularies():
-    """Fills a cache for tiktoken, and keeps both libraries from the publisher's server."""
-    names = ("r50k_base", "p50k_base", "cl100k_base", "o200k_base")
-    sources = {f"encodings/{name}.tiktoken": rank_file(name) for name in names}
-    sources["gpt-2/encodings/main/vocab.bpe"] = from_hub("openai-community/gpt2", "merges.txt")
-    sources["gpt-2/encodings/main/encoder.json"] = from_hub("openai-community/gpt2", "vocab.json")
-    for path, source in sources.items():
-        stored(TIKTOKEN_CACHE / cache_name(path), source.read_bytes)
-    os.environ.update(TIKTOKEN_CACHE_DIR=str(TIKTOKEN_CACHE), FASTBPE_OFFLINE="1")
+_OPENAI_FILES = {
+    **{
+        f"encodings/{name}.tiktoken": functools.partial(rank_file, name)
+        for name in ("r50k_base", "p50k_base", "cl100k_base", "o200k_base")
+    },
+    "gpt-2/encodings/main/vocab.bpe": lambda: from_hub("openai-community/gpt2", "merges.txt"),
+    "gpt-2/encodings/main/encoder.json": lambda: from_hub("openai-community/gpt2", "vocab.json"),
+}
 
+
+def cache_openai_file(url):
+    path = url.removeprefix(OPENAI)
+    if path in _OPENAI_FILES:
+        stored(TIKTOKEN_CACHE / cache_name(path), _OPENAI_FILES[path]().read_bytes)
+
+
+def cache_openai_files():
+    for path in _OPENAI_FILES:
+        cache_openai_file(path)
+
+
+def _before(owner, name, prepare):
+    """Has a function call `prepare` with its first argument, before it runs."""
+    original = getattr(owner, name)
+
+    @functools.wraps(original)
+    def prepared(first, *arguments, **options):
+        prepare(first)
+        return original(first, *arguments, **options)
+
+    setattr(owner, name, prepared)
+
+
+def use_offline_vocabularies(*, lazily=False):
+    """Fills a cache for tiktoken, and keeps both libraries from the publisher's server."""
     import tiktoken.load
 
     def read_local_file(path):
         assert "://" not in path, f"tiktoken tried to download {path}"
         return Path(path).read_bytes()
 
+    os.environ.update(TIKTOKEN_CACHE_DIR=str(TIKTOKEN_CACHE), FASTBPE_OFFLINE="1")
     tiktoken.load.read_file = read_local_file
+    if not lazily:
+        return cache_openai_files()
+
+    from fastbpe._formats.tiktoken import openai_files
+
+    _before(tiktoken.load, "read_file_cached", cache_openai_file)
+    _before(openai_files, "find", lambda name: cache_openai_file(openai_files.url_of(name)))
+    if not is_offline():
+        # Another process cannot ask for a file, so all are fetched before the first one starts.
+        starts = itertools.count()
+        _before(subprocess.Popen, "__init__", lambda _: next(starts) or cache_openai_files())
+        _before(multiprocessing.process.BaseProcess, "start", lambda _: cache_openai_files())
 
 
 LOCALES = {

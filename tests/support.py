@@ -10,6 +10,7 @@ import textwrap
 from pathlib import Path
 from unittest import mock
 
+import resources
 import tiktoken
 
 import fastbpe
@@ -28,7 +29,11 @@ def fresh(name, kernel=""):
 
 
 ours = functools.cache(fresh)
-theirs = tiktoken.get_encoding
+
+
+def theirs(name):
+    # tiktoken downloads gpt2, and r50k_base is the same vocabulary.
+    return tiktoken.get_encoding("r50k_base" if name == "gpt2" and resources.is_offline() else name)
 
 
 def custom(ranks=BYTES, pattern=patterns.GPT2, specials=None, library=fastbpe, kernel=""):

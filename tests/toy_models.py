@@ -1,6 +1,7 @@
 """Small tokenizer.json files, made at random."""
 
 import json
+import shutil
 
 from real_models import MARK
 
@@ -153,3 +154,12 @@ def random_tokenizer(rng, byte_level=None, any_order=False):
             "ignore_merges": byte_level and rng.random() < 0.5,
         },
     }
+
+
+def write_folder(folder, source, name="tokenizer.json", model=None, **settings):
+    """Makes a model's folder from a tokenizer's file. `model` is the content of config.json."""
+    shutil.copy(source, folder / name)
+    (folder / "tokenizer_config.json").write_text(json.dumps(settings))
+    if model:
+        (folder / "config.json").write_text(json.dumps(model))
+    return folder

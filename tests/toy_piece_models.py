@@ -158,3 +158,14 @@ def random_piece_tokenizer(rng):
         "decoder": BYTE_LEVEL if byte_level and rng.random() < 0.7 else rng.choice(decoders),
         "model": model,
     }
+
+
+def encoded_by(tokenizer, texts):
+    found = {}
+    for text in texts:
+        try:
+            found[text] = tokenizer.encode(text, add_special_tokens=False)
+        except BaseException as error:  # it panics on some of its own offsets
+            assert type(error).__name__ == "PanicException"
+    assert len(found) > len(set(texts)) // 3
+    return found

@@ -1,1 +1,4 @@
-"""One module for each format that a vocabulary is stored in."""
+"""Reading and writing tokenizers. Each format has a folder, and `detection.py` lists them.
+
+A reader turns a file into plain data. `folder/` then applies the settings and the class of a model's folder.
+"""

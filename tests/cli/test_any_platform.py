@@ -21,9 +21,7 @@ COMMAND = [sys.executable, "-m", "fastbpe"]
 JOB = ["tokenize", "data", "--shard-size", "5k", "--on-error", "skip", "-q", "-o"]
 
 
-@pytest.fixture(autouse=True)
-def here(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+pytestmark = pytest.mark.usefixtures("here")
 
 
 def run(*arguments, stdin=b""):

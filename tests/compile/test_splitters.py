@@ -95,17 +95,23 @@ def test_pre_tokenizers_on_every_character(kind):
     assert random_patterns.check_steps(steps, chain, texts) == len(texts)
 
 
-@pytest.mark.parametrize("seed", range(60))
-def test_a_division_changes_no_piece(seed):
-    rng, found = random.Random(seed), 0
-    chain = (Split(random_patterns.random_pattern(rng) + r"|\s", "Isolated"), Split(r"\d", "Removed"))
-    engine = fastbpe.core.from_spec(custom()._to_spec()._replace(pattern=chain[: 1 + seed % 2]))._bpe_engine
+def divisions_checked(rng, splits):
+    chain = (Split(random_patterns.random_pattern(rng) + r"|\s", "Isolated"), Split(r"\d", "Removed"))[:splits]
+    engine = fastbpe.core.from_spec(custom()._to_spec()._replace(pattern=chain))._bpe_engine
+    found = 0
     for text in random_patterns.random_texts(rng, 100, 20):
         at = 0
         while (at := engine.next_division(text, at, len(text), frozenset())) < len(text):
             assert engine.pieces(text[:at]) + engine.pieces(text[at:]) == engine.pieces(text), (chain, text, at)
             found += 1
-    assert found or seed not in (0, 1, 2)
+    return found
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_a_division_changes_no_piece(seed):
+    """Many patterns allow no division at all, so a seed goes on to the next pattern until one does."""
+    rng = random.Random(seed)
+    assert any(divisions_checked(rng, 1 + seed % 2) for _ in range(50))
 
 
 @pytest.mark.parametrize(

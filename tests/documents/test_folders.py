@@ -14,11 +14,6 @@ from fastbpe.corpus import read_documents, tokenize
 pytestmark = pytest.mark.usefixtures("here")
 
 
-@pytest.fixture
-def here(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
 def folder(*names):
     """Writes files into `data`. Each holds one document, which is its own name."""
     for name in names:

@@ -22,10 +22,7 @@ from fastbpe.corpus import read_documents, tokenize, tokenize_texts, verify
 CELLS = [text for text in TEXTS if "\0" not in text] + ["a;b|c", "text", "x" * 200_000]
 
 
-@pytest.fixture(autouse=True)
-def here(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    return tmp_path
+pytestmark = pytest.mark.usefixtures("here")
 
 
 def table(header=("id", "text", "lang"), texts=CELLS, **dialect):

@@ -15,10 +15,9 @@ pytestmark = pytest.mark.skipif(bool(_core.SANITIZER), reason="a sanitizer adds 
 
 
 @pytest.fixture(autouse=True)
-def here(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    (tmp_path / "a.jsonl").write_bytes(jsonl(["a"]))
-    return tmp_path
+def here(here):
+    (here / "a.jsonl").write_bytes(jsonl(["a"]))
+    return here
 
 
 @pytest.mark.parametrize(

@@ -15,8 +15,7 @@ from fastbpe.corpus import read_documents, tokenize, verify
 
 
 @pytest.fixture(autouse=True)
-def here(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def here(here, monkeypatch):
     monkeypatch.setattr(base, "PAUSES", [0] * 6)
     monkeypatch.setattr(object_client, "REQUEST_RETRIES", 0)
 

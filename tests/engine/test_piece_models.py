@@ -12,7 +12,7 @@ from real_models import MARK, assert_divisions_are_safe, tricky_texts
 from sentencepiece.sentencepiece_model_pb2 import ModelProto
 from support import assert_same
 from toy_models import load, plain_tokenizer, random_tokenizer, random_words
-from toy_piece_models import LETTERS, charsmaps, random_normalizer, random_piece_tokenizer
+from toy_piece_models import LETTERS, charsmaps, encoded_by, random_normalizer, random_piece_tokenizer
 
 import fastbpe
 from fastbpe._compile.normalizers import normalizer_for
@@ -21,17 +21,6 @@ from fastbpe._spec import byte_level
 from fastbpe._spec.steps import Precompiled
 
 SEEDS = range(int(os.environ.get("FASTBPE_TEST_SEEDS", 400)))
-
-
-def encoded_by(tokenizer, texts):
-    found = {}
-    for text in texts:
-        try:
-            found[text] = tokenizer.encode(text, add_special_tokens=False)
-        except BaseException as error:  # it panics on some of its own offsets
-            assert type(error).__name__ == "PanicException"
-    assert len(found) > len(set(texts)) // 3
-    return found
 
 
 @pytest.mark.parametrize("seed", SEEDS)

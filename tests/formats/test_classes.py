@@ -14,6 +14,7 @@ import tokenizers
 import transformers
 from random_folders import MODELS
 from support import assert_same
+from toy_models import write_folder as write
 from transformers.models.auto.tokenization_auto import TOKENIZER_MAPPING_NAMES
 from transformers.models.whisper.tokenization_whisper import TO_LANGUAGE_CODE
 
@@ -21,14 +22,6 @@ import fastbpe
 from fastbpe._formats.folder import class_templates
 from fastbpe._formats.folder.classes import CLASSES
 from fastbpe._formats.folder.model_types import CLASS_OF_TYPE
-
-
-def write(folder, source, name="tokenizer.json", model=None, **settings):
-    shutil.copy(source, folder / name)
-    (folder / "tokenizer_config.json").write_text(json.dumps(settings))
-    if model:
-        (folder / "config.json").write_text(json.dumps(model))
-    return folder
 
 
 def compare_random_folders(name, source, tmp_path, count):

@@ -1,6 +1,6 @@
 """A model's folder means what it means in transformers."""
 
-import json
+import functools
 import random
 import shutil
 
@@ -11,6 +11,7 @@ import transformers
 from random_folders import MODELS
 from real_models import path_of, reference
 from support import assert_same, run_command
+from toy_models import write_folder
 
 import fastbpe
 from fastbpe._spec import patterns
@@ -22,10 +23,7 @@ def no_tiktoken_cache(monkeypatch):
     monkeypatch.setenv("TIKTOKEN_CACHE_DIR", "")
 
 
-def write(folder, source, name, tokenizer_class="PreTrainedTokenizerFast", **settings):
-    shutil.copy(source, folder / name)
-    (folder / "tokenizer_config.json").write_text(json.dumps({"tokenizer_class": tokenizer_class, **settings}))
-    return folder
+write = functools.partial(write_folder, tokenizer_class="PreTrainedTokenizerFast")
 
 
 def load_like_transformers(folder, texts, **options):

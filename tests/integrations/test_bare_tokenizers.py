@@ -19,7 +19,6 @@ from toy_piece_models import LETTERS, charsmaps, random_piece_tokenizer
 
 from fastbpe._formats.tokenizer_json import post_processors
 from fastbpe.integrations import snapshot
-from fastbpe.integrations import transformers as integration
 from fastbpe.integrations.encoded import Encoded
 from fastbpe.integrations.transformers import wrap
 
@@ -27,10 +26,7 @@ FIELDS = "ids type_ids attention_mask special_tokens_mask sequence_ids n_sequenc
 SEEDS = int(os.environ.get("FASTBPE_TEST_SEEDS", "200"))
 
 
-@pytest.fixture(autouse=True)
-def short_inputs_too(monkeypatch):
-    monkeypatch.setattr(integration, "SHORT_TEXT", 0)
-    monkeypatch.setattr(integration, "FEW_IDS", 0)
+pytestmark = pytest.mark.usefixtures("short_inputs_too")
 
 
 def random_post_processor(rng):

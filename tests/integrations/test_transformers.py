@@ -32,10 +32,7 @@ EVERYTHING = dict.fromkeys(
 )
 
 
-@pytest.fixture(autouse=True)
-def short_inputs_too(monkeypatch):
-    monkeypatch.setattr(integration, "SHORT_TEXT", 0)
-    monkeypatch.setattr(integration, "FEW_IDS", 0)
+pytestmark = pytest.mark.usefixtures("short_inputs_too")
 
 
 def load(name):

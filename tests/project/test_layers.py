@@ -1,6 +1,7 @@
 """The structure of the package: imports point one way, and each kind of plumbing is done in one place."""
 
 import ast
+import collections
 import graphlib
 import re
 
@@ -12,17 +13,17 @@ MODULES = {
     ".".join(path.relative_to(PACKAGE).with_suffix("").parts).removesuffix("__init__").rstrip("."): path
     for path in PACKAGE.rglob("*.py")
 }
-# A module may import from its own layer and from those before it. The longest name that matches places it.
+# A module may import from its own layer and from those before it. Its top folder places it.
 LAYERS = [
     "_util version _pyinstaller _startup",
     "_spec _core",
-    "_compile _formats _encoding batch",
-    # These find vocabularies by name and make no Encoding, so that `core` can open tiktoken's pickles.
-    "_loading.names _loading.openai_encodings _loading.rank_files _loading.download",
+    "_compile _rows",
+    "_formats batch",
+    "_encoding",
     "core",
-    "_loading load model registry",
-    "corpus integrations viewing",
-    "training",
+    "model registry load",
+    "_loading _documents",
+    "corpus training integrations viewing",
     "cli",
     "__main__",
 ]
@@ -30,7 +31,21 @@ LAYERS = [
 
 def layer_of(module):
     places = {name: number for number, names in enumerate(LAYERS) for name in names.split()}
-    return places[module if module in places else module.partition(".")[0]]
+    return places[module.partition(".")[0]]
+
+
+def folder_of(module):
+    """A module at the top counts as a folder of its own."""
+    is_package = module in MODULES and MODULES[module].name == "__init__.py"
+    return module if is_package else module.rpartition(".")[0] or module
+
+
+def order_of_folders(graph):
+    """Raises CycleError if two folders import each other, even through different modules."""
+    folders = collections.defaultdict(set)
+    for module, uses in graph.items():
+        folders[folder_of(module)] |= set(map(folder_of, uses)) - {folder_of(module)}
+    return list(graphlib.TopologicalSorter(folders).static_order())
 
 
 def tree_of(module):
@@ -61,6 +76,15 @@ def test_imports_point_one_way():
     graph = {module: imports_of(module) for module in MODULES if module}
     assert len(list(graphlib.TopologicalSorter(graph).static_order())) > 80  # a cycle raises
     assert not [(module, used) for module, uses in graph.items() for used in uses if layer_of(used) > layer_of(module)]
+
+
+def test_folders_import_each_other_one_way():
+    graph = {module: imports_of(module) for module in MODULES if module}
+    order = order_of_folders(graph)
+    assert order.index("corpus.shards") < order.index("corpus.jobs") < order.index("corpus.mixing")
+    graph["corpus.jobs.units"].add("corpus.mixing.chance")  # no cycle of modules, and all in one layer
+    with pytest.raises(graphlib.CycleError):
+        order_of_folders(graph)
 
 
 def test_no_function_imports():

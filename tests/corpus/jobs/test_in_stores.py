@@ -26,10 +26,7 @@ from fastbpe.corpus.mixing import sorting, survey
 OPTIONS = {"shard_size": 20_000, "on_error": "skip"}
 
 
-@pytest.fixture(autouse=True)
-def here(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    return tmp_path
+pytestmark = pytest.mark.usefixtures("here")
 
 
 def assert_same_as_local(bucket, key, folder):

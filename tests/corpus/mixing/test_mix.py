@@ -29,11 +29,6 @@ FLAGS = ["--weights", "1", "2", "--tokens", "300k", "--holdout", "5%", "--seed",
 
 
 @pytest.fixture
-def here(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
-@pytest.fixture
 def small_batches(monkeypatch):
     """So that a small corpus takes several levels of runs."""
     monkeypatch.setattr(survey, "BATCH_BYTES", 100_000)

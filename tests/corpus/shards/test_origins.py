@@ -20,11 +20,7 @@ from fastbpe.corpus import mix, reader, tokenize, tokenize_texts
 from fastbpe.corpus.shards import origins
 from fastbpe.corpus.shards.layouts import LAYOUTS
 
-
-@pytest.fixture(autouse=True)
-def here(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    return tmp_path
+pytestmark = pytest.mark.usefixtures("here")
 
 
 def origins_of(folder):

@@ -18,10 +18,9 @@ END = 50256
 
 
 @pytest.fixture(autouse=True)
-def here(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    (tmp_path / "a.txt").write_text("the text")
-    return tmp_path
+def here(here):
+    (here / "a.txt").write_text("the text")
+    return here
 
 
 def documents(folder):

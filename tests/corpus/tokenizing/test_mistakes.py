@@ -23,10 +23,9 @@ LONG = jsonl(["word " * 200_000, "b"])
 
 
 @pytest.fixture
-def here(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    (tmp_path / "a.jsonl").write_bytes(jsonl(TEXTS))
-    return tmp_path
+def here(here):
+    (here / "a.jsonl").write_bytes(jsonl(TEXTS))
+    return here
 
 
 @pytest.mark.parametrize(
