@@ -163,3 +163,20 @@ def write_folder(folder, source, name="tokenizer.json", model=None, **settings):
     if model:
         (folder / "config.json").write_text(json.dumps(model))
     return folder
+
+
+def template_processor(single, pair):
+    """Each item of a row is "A" or "B" for a text, or a token's text and id, and then a type id."""
+    tokens = dict(item for item, _ in single + pair if not isinstance(item, str))
+
+    def entry(item, type_id):
+        if isinstance(item, str):
+            return {"Sequence": {"id": item, "type_id": type_id}}
+        return {"SpecialToken": {"id": item[0], "type_id": type_id}}
+
+    return {
+        "type": "TemplateProcessing",
+        "single": [entry(*item) for item in single],
+        "pair": [entry(*item) for item in pair],
+        "special_tokens": {text: {"id": text, "ids": [token], "tokens": [text]} for text, token in tokens.items()},
+    }

@@ -3,6 +3,7 @@
 import base64
 import functools
 import io
+import itertools
 
 import sentencepiece
 from real_models import MARK
@@ -64,6 +65,12 @@ def random_normalizer(rng):
         {"type": "Replace", "pattern": pattern, "content": rng.choice(["", " ", MARK, "c", "bé"])},
         {"type": "Precompiled", "precompiled_charsmap": base64.b64encode(rng.choice(charsmaps())).decode()},
     ])  # fmt: skip
+
+
+def _within_the_limit(normalizers):
+    """Compiled rules can make a text 18 times as long, so a third set of them is over the limit of growth."""
+    compiled = itertools.count()
+    return [step for step in normalizers if step["type"] != "Precompiled" or next(compiled) < 2]
 
 
 def _pre_tokenizers(rng):
@@ -152,7 +159,7 @@ def random_piece_tokenizer(rng):
         "added_tokens": added + [added_token("<N>", normalized=True)] * (rng.random() < 0.2),
         "normalizer": {
             "type": "Sequence",
-            "normalizers": [random_normalizer(rng) for _ in range(rng.choice([0, 1, 2, 4]))],
+            "normalizers": _within_the_limit([random_normalizer(rng) for _ in range(rng.choice([0, 1, 2, 4]))]),
         },
         "pre_tokenizer": {"type": "Sequence", "pretokenizers": splits},
         "decoder": BYTE_LEVEL if byte_level and rng.random() < 0.7 else rng.choice(decoders),

@@ -32,7 +32,7 @@ SECTIONS = [
         ("corpus/mixing/job.py", "summary", "MixSummary"),
         ("corpus/mixing/job.py", "source", "SourceShare"),
         ("corpus/verification.py", "fastbpe.corpus", "verify"),
-        ("corpus/input/documents.py", "fastbpe.corpus", "read_documents"),
+        ("_documents/documents.py", "fastbpe.corpus", "read_documents"),
         ("corpus/reader.py", "fastbpe", "open_corpus"),
         ("corpus/reader.py", "corpus", "Corpus"),
         ("corpus/reader.py", "windows", "Windows"),

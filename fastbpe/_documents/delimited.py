@@ -69,7 +69,11 @@ class _Table:
         delimiter = re.escape(header.delimiter)
         self._parts = re.compile(f' *"[^"]*"?|[^{delimiter}]+|({delimiter})')
         dialect: dict[str, Any] = {"skipinitialspace": header.is_spaced, "quoting": quoting_of(reading)}
-        self._reader = csv.reader(self._watched(lines), delimiter=header.delimiter, strict=True, **dialect)
+        self._new_reader = functools.partial(
+            csv.reader, self._watched(lines), delimiter=header.delimiter, strict=True, **dialect
+        )
+        self._reader = self._new_reader()
+        self._lines_before = header.end  # those that this reader has not counted
         # These describe the row that is being read.
         self.size = 0
         self._delimiters = 0
@@ -78,7 +82,7 @@ class _Table:
 
     @property
     def lines_read(self) -> int:
-        return self._header.end + self._reader.line_num
+        return self._lines_before + self._reader.line_num
 
     def _count_delimiters(self, line: str, starts_in_quotes: bool) -> int:
         """Counts those outside quotes, but not far past the limit."""
@@ -134,6 +138,9 @@ class _Table:
         except csv.Error as error:
             extent = f" from here to line {self.lines_read}" if self.lines_read > first_line else ""
             return Unreadable(f"the quotes are not balanced{extent} ({error}). {_QUOTING} {_NO_QUOTING}")
+        if self.size > BLOCK_BYTES:  # a reader keeps four bytes for each character of its longest cell
+            self._lines_before = self.lines_read
+            self._reader = self._new_reader()
         if self._delimiters >= MOST_CELLS:
             return Unreadable(f"the row is over the limit of {MOST_CELLS:,} cells. {_QUOTING}")
         is_second_header = self._width > 1 and cells == self._header.cells  # of a file that was appended

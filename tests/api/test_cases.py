@@ -60,11 +60,11 @@ def test_a_million_spaces(name):
     assert ours(name).decode(ours(name).encode(text)) == text
 
 
-@pytest.mark.parametrize("specials", [{"": 300, "@": 301}, {"@": 301, "": 300}])
+@pytest.mark.parametrize("specials", [{"@@": 300, "@@@": 301}, {"@@@": 301, "@@": 300}])
 def test_the_longer_special_token_wins(specials):
     encoding = custom(BYTES, specials=specials)
-    assert encoding.encode("@", allowed_special="all") == [301]
-    assert encoding.encode("@", allowed_special={""}, disallowed_special=()) == [300, 64]
+    assert encoding.encode("@@@", allowed_special="all") == [301]
+    assert encoding.encode("@@@", allowed_special={"@@"}, disallowed_special=()) == [300, 64]
 
 
 @pytest.mark.parametrize("threads", [1, 2, 7])

@@ -9,11 +9,10 @@ import tokenizers
 from random_folders import MODELS
 from real_models import path_of
 from sentencepiece.sentencepiece_model_pb2 import ModelProto, NormalizerSpec
-from toy_models import BYTE_LEVEL, added_token, load, plain_tokenizer
+from toy_models import BYTE_LEVEL, added_token, load, plain_tokenizer, template_processor
 
 import fastbpe
 from fastbpe._formats.common import limits
-from fastbpe._formats.tokenizer_json import post_processors
 
 
 def refusal(path):
@@ -47,7 +46,9 @@ def test_an_unknown_version_key_or_value_in_tokenizer_json(changes, named, tmp_p
 
 
 # As in Command-R.
-TEMPLATE_WITH_BYTE_LEVEL_KEYS = BYTE_LEVEL | post_processors.around_each_text(("!", 0), None)
+TEMPLATE_WITH_BYTE_LEVEL_KEYS = BYTE_LEVEL | template_processor(
+    [(("!", 0), 0), ("A", 0)], [(("!", 0), 0), ("A", 0), (("!", 0), 1), ("B", 1)]
+)
 
 
 @pytest.mark.parametrize(

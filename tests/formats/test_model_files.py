@@ -54,7 +54,7 @@ def test_openais_rank_files_are_recognised(name):
 def test_a_rank_file_of_unknown_origin_needs_a_pattern(tmp_path):
     path, ranks = tmp_path / "mine.model", BYTES | {b"ab": 256, b"12": 257, b"": 258}
     path.write_bytes(rank_file.serialize(ranks).replace(b"\n 258", b"\n= 258"))
-    with pytest.raises(ValueError, match=r"mine\.model.*Pass pattern="):
+    with pytest.raises(ValueError, match=r"mine\.model.*Give `pattern`"):
         fastbpe.from_file(path)
     with pytest.raises(ValueError, match=r"No pattern is named 'o200k'.*o200k_base"):
         fastbpe.from_file(path, pattern="o200k")

@@ -14,10 +14,9 @@ import sentencepiece
 import tokenizers
 from sentencepiece.sentencepiece_model_pb2 import NormalizerSpec
 from tokenizers import Tokenizer
-from toy_models import ALPHABET, random_tokenizer, random_words
+from toy_models import ALPHABET, random_tokenizer, random_words, template_processor
 from toy_piece_models import LETTERS, charsmaps, random_piece_tokenizer
 
-from fastbpe._formats.tokenizer_json import post_processors
 from fastbpe.integrations import snapshot
 from fastbpe.integrations.encoded import Encoded
 from fastbpe.integrations.transformers import wrap
@@ -37,7 +36,7 @@ def random_post_processor(rng):
         items = [*texts, *rng.choices([("[", 1), ("]", 2)], k=rng.randrange(3))]
         return [(item, rng.randrange(3)) for item in rng.sample(items, len(items))]
 
-    template = post_processors.of_rows(row("A"), row(rng.choice(["AB", "AB", "AB", "ABA"])))
+    template = template_processor(row("A"), row(rng.choice(["AB", "AB", "AB", "ABA"])))
     chained = {"type": "Sequence", "processors": rng.choice([[byte_level, template], [template, byte_level]])}
     roberta = {"type": "RobertaProcessing"} | markers | trimming
     return rng.choice([None, byte_level, roberta, {"type": "BertProcessing"} | markers, template, template, chained])

@@ -190,7 +190,10 @@ def test_folders_without_tokenizer_json(repository, tmp_path):
     tokenizer = loaded.backend_tokenizer
     encoding = fastbpe.from_pretrained(tmp_path)
     texts = real_texts()[::10] + tricky_texts(added_texts(encoding), 500)
-    decode = loaded.decode if repository == "clip" else None  # this class joins the words itself
+    decode = None
+    if repository == "clip":
+        decode = loaded.decode  # this class joins the words itself
+        texts = [text.replace("\x1c", "").replace("\x1d", "") for text in texts]  # and `str.strip` takes these as space
     assert_same_as_tokenizers(encoding, tokenizer, texts, offsets=False, decode=decode)
     assert encoding.pad_token_id == loaded.pad_token_id
     inputs, expected = encoding.model_inputs(["A b"], ["c"]), tokenizer.encode("A b", "c")
