@@ -6,27 +6,35 @@ PYTEST := $(BIN)/pytest -q -p no:benchmark
 
 # The engine's tests, less those that take long or cap the address space, of which a sanitizer needs terabytes.
 ASAN_TESTS := engine/test_native_safety.py project/test_fuzz_targets.py api/test_cases.py engine/test_split.py engine/test_merge.py compile/test_splitters.py engine/test_piece_models.py encoding/test_batches.py \
-	encoding/test_arrays.py engine/test_stream.py compile/test_table_cache.py engine/test_model_rules.py training/test_training.py documents/test_json_scanner.py \
+	encoding/test_arrays.py encoding/test_spans.py training/test_counting.py engine/test_stream.py compile/test_table_cache.py engine/test_model_rules.py training/test_training.py documents/test_json_scanner.py \
 	-k "not every_code_point and not generator and not memory and not rustbpe and not open_model and not naive \
-	and not every_character and not scalar_scanner_splits and not classes_hold and not grapheme and not check_against and not equals_its_scanner"
-TSAN_TESTS := api/test_processes.py encoding/test_batches.py compile/test_table_cache.py training/test_training.py corpus/jobs/test_jobs.py engine/test_native_safety.py \
-	-k "test_batches or table_cache or shared_by_threads or change_nothing or list_of or asked_for"
+	and not every_character and not scalar_scanner_splits and not classes_hold and not grapheme and not check_against and not equals_its_scanner \
+	and not test_real_bpe and not test_real_encoders"
+TSAN_TESTS := api/test_processes.py encoding/test_spans.py encoding/test_batches.py compile/test_table_cache.py training/test_training.py corpus/jobs/test_jobs.py engine/test_native_safety.py \
+	-k "test_batches or table_cache or shared_by_threads or change_nothing or list_of or asked_for or tiktokens_tokens"
 WINDOWS_TESTS := api/test_cases.py api/test_exact.py api/test_shared_use.py engine/test_split.py engine/test_merge.py \
 	engine/test_stream.py cli/test_any_platform.py cli/test_run.py -k "not generator and not every_"
+QUICK_TESTS := api/test_cases.py engine/test_merge.py engine/test_piece_models.py engine/test_stream.py encoding/test_spans.py \
+	encoding/test_arrays.py spec/test_round_trip.py formats/test_file_versions.py corpus/shards/test_layouts.py \
+	corpus/tokenizing/test_markers.py training/test_counting.py project/test_layers.py
 NEW_PYTHON_TESTS := api engine encoding compile cli/test_any_platform.py cli/test_run.py
 # A sanitizer's runtime must be loaded first, and needs the C++ library there for other extensions' exceptions.
 sanitized = FASTBPE_SANITIZE=$(1) PYTHONPATH=$(CURDIR)/build/$(1)/site \
 	LD_PRELOAD="$$($(CC) -print-file-name=lib$(2).so) $$($(CC) -print-file-name=libstdc++.so.6)"
 
-.PHONY: demo test test-asan test-tsan test-arm test-packages test-large test-corpora test-gguf test-minio
+.PHONY: demo test test-quick test-asan test-tsan test-arm test-packages test-large test-corpora test-gguf test-minio
 .PHONY: test-windows test-pythons test-apps bench-threads lint fuzz
-.PHONY: bench bench-files bench-mix bench-wrap bench-vllm bench-models bench-training bench-stages soak clean
+.PHONY: bench bench-files bench-mix bench-spans bench-wrap bench-vllm bench-models bench-training bench-stages soak clean
 
 demo: .venv/built
 	$(BIN)/python examples/demo.py
 
 test: .venv/built .venv/dev
 	$(PYTEST) -n 2 --dist loadfile
+
+# A test that needs a download is left out.
+test-quick: .venv/built .venv/dev
+	FASTBPE_TEST_OFFLINE=1 FASTBPE_TEST_SEEDS=60 $(PYTEST) -n 2 --dist loadfile $(addprefix tests/,$(QUICK_TESTS))
 
 # These run in tests/, where the sanitized copy is the only fastbpe in sight.
 test-asan: build/address/site .venv/dev
@@ -110,6 +118,9 @@ bench-models: .venv-bench/built .venv/built .venv/dev
 
 bench-threads: build/python-3.14t/built
 	build/python-3.14t/bin/python bench/threads.py
+
+bench-spans: .venv/built .venv/dev
+	$(BIN)/python bench/spans.py
 
 bench-wrap: .venv/built .venv/dev
 	$(BIN)/python bench/wrapping.py

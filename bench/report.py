@@ -76,7 +76,7 @@ def _heading(rounds: int, libraries: list[str]) -> str:
     return f"Medians of {rounds} runs on {_machine()}. {', '.join(f'{name} {version(name)}' for name in names)}."
 
 
-def tables(results: list[Result], rounds: int) -> str:
+def tables(results: list[Result], rounds: int, *, with_costs: bool = False) -> str:
     parts = [_heading(rounds, list(DISTRIBUTIONS))]
     sections: dict[str, list[Result]] = {}
     for result in results:
@@ -85,9 +85,10 @@ def tables(results: list[Result], rounds: int) -> str:
         sections.setdefault("Open models" if model else result.encoding, []).append(result)
     for heading, mine in sections.items():
         speed = [[f"{r.title} ({r.unit})", r.lead(), *(r.cell(n, r.figures) for n in DISTRIBUTIONS)] for r in mine]
-        costs = [[r.title, *r.costs("fastbpe"), r.fastest_peer(), *r.costs(r.fastest_peer())] for r in mine]
         parts += [f"### {heading}", table(["work", "lead", *DISTRIBUTIONS], speed)]
-        parts += [table(["cost to fastbpe", *COSTS, "to the fastest peer", *COSTS], costs)]
+        if with_costs:
+            costs = [[r.title, *r.costs("fastbpe"), r.fastest_peer(), *r.costs(r.fastest_peer())] for r in mine]
+            parts += [table(["cost to fastbpe", *COSTS, "to the fastest peer", *COSTS], costs)]
     return "\n\n".join(parts)
 
 

@@ -164,6 +164,7 @@ def main() -> None:
     parser.add_argument("--libraries", nargs="+", default=list(LIBRARIES), choices=LIBRARIES)
     parser.add_argument("--rows", nargs="+", choices=[*all_rows(None), "corpus"], help="default: all")
     parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--costs", action="store_true", help="also print user time, system time and peak memory")
     arguments = parser.parse_args()
     rows = {key: row for key, row in all_rows(arguments.corpus).items() if key in (arguments.rows or [key])}
     libraries = [name for name in LIBRARIES if name in arguments.libraries]
@@ -178,7 +179,7 @@ def main() -> None:
                 for result in run_passes(encoding, row, libraries, arguments.rounds):
                     results.append(result)
                     print(report.progress_line(result), file=sys.stderr)
-    tables = report.tables(results, arguments.rounds)
+    tables = report.tables(results, arguments.rounds, with_costs=arguments.costs)
     print(tables)
     # Only a whole run goes into the docs.
     if arguments == parser.parse_args([]):

@@ -185,6 +185,7 @@ def write_windows() -> None:
 
 
 def write_readers(output: Path) -> None:
+    output = output.resolve()
     output.mkdir()
     os.chdir(output)
     with tempfile.TemporaryDirectory(dir="/tmp") as folder:
@@ -194,6 +195,8 @@ def write_readers(output: Path) -> None:
     corpus = fastbpe.open_corpus("various_markers")
     corpus.folder = "various_markers"
     Path("windows.pickle").write_bytes(pickle.dumps(corpus.windows(3), 4))
+    bert = fastbpe.from_file(output.parent / "b75a7ab" / "models" / "wordpiece.json")
+    Path("template.pickle").write_bytes(pickle.dumps(bert, 4))
     fastbpe.install_as_tiktoken()
     Path("as_tiktoken.pickle").write_bytes(pickle.dumps(fastbpe.train(TEXTS, 260), 4))
 

@@ -30,7 +30,7 @@ def _damaged(cause: object) -> Unreadable:
 def _gunzip(file: Stored, size: int) -> Iterator[bytes]:
     """isal's own file object drops what it has decompressed when it meets a fault."""
     try:
-        zlib = lazy.load("isal.isal_zlib")
+        zlib = lazy.load("isal.isal_zlib")  # it decompresses faster than zlib and zlib-ng
     except ImportError:  # it is built for x86-64 and Arm alone
         zlib = lazy.load("zlib")
     stored = iter(lambda: file.read(1 + size // 4), b"")
@@ -59,6 +59,7 @@ def _gunzip(file: Stored, size: int) -> Iterator[bytes]:
 
 
 def _unzstd(file: Stored, size: int) -> Iterator[bytes]:
+    # This module reports a truncated frame, and zstandard does not.
     zstd = lazy.load("compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd")
     window = zstd.DecompressionParameter.window_log_max  # as `zstd --long` needs
     with zstd.ZstdFile(file, options={window: window.bounds()[1]}) as unpacked:

@@ -75,3 +75,15 @@ def test_every_public_call_has_an_example_that_runs(tmp_path, monkeypatch):
         print(runner.failures, runner.tries > 40)
         """
     assert run_python(code) == "0 True"
+
+
+def test_the_files_that_the_design_names_exist():
+    files = [
+        path.as_posix()
+        for folder in ("fastbpe", "tests", "tools", "fuzz")
+        for path in (resources.ROOT / folder).rglob("*")
+    ]
+    for page in ("design.md", "contributing.md"):
+        names = re.findall(r"`([\w/]+\.(?:py|pxi|pyi|pyx|h))`", (resources.ROOT / "docs" / page).read_text("utf-8"))
+        assert len(names) > 20
+        assert not [name for name in names if not any(file.endswith(f"/{name}") for file in files)]

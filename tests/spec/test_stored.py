@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 import resources
+import tokenizers
 from support import run_command
 
 import fastbpe
@@ -98,3 +99,14 @@ def test_what_0_2_0_adds(monkeypatch, tmp_path):
     assert len(windows) == 2 and fastbpe.corpus.mix("various_markers", tmp_path, holdout=None).tokens == 8
     assert fastbpe.corpus.verify(tmp_path, "gpt2")["mix"]["various_markers"] == ["bos"]
     assert pickle.loads(Path("as_tiktoken.pickle").read_bytes()).n_vocab == 260
+
+
+def test_a_pickle_of_format_3_keeps_its_template():
+    data = (STORED / "0.2.0" / "template.pickle").read_bytes()
+    assert b"fastbpe_format\x94K\x03" in data
+    reference = tokenizers.Tokenizer.from_file(str(STORED / "b75a7ab" / "models" / "wordpiece.json"))
+    reference.no_truncation()
+    reference.no_padding()
+    expected = reference.encode(*TEXTS[:2])
+    rows = pickle.loads(data).model_inputs(TEXTS[:1], TEXTS[1:2], allowed_special="all")
+    assert (rows["input_ids"][0].tolist(), rows["token_type_ids"][0].tolist()) == (expected.ids, expected.type_ids)
