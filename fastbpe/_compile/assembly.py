@@ -13,13 +13,17 @@ from fastbpe._spec.models import Bpe, PieceModel
 from fastbpe._spec.patterns import BEFORE_BLANKS, BERT, NATIVE, NATIVE_CHAINS, WHITE_SPACE
 from fastbpe._spec.steps import (
     SPACE_MARK,
+    MapCharacters,
     MarkSpaces,
     Normalization,
+    NormalizerStep,
+    Precompiled,
     PrefixSpace,
     Presplit,
+    Replace,
+    ReplacePattern,
     SentencePieceRules,
     Split,
-    Strip,
     UnicodeForm,
 )
 from fastbpe._util import cpus, lazy
@@ -97,12 +101,21 @@ def _all_matched(spec: Spec) -> list[Matched]:
     return matched_tokens(spec.added_tokens, spec.normalization, two_searches)
 
 
+def _may_change_start(step: NormalizerStep) -> bool:
+    """Tells whether a step treats the start of a segment specially, so that a text cannot be divided after a token.
+
+    A new kind of step does, until it is listed here.
+    """
+    if isinstance(step, PrefixSpace):
+        return not step.first_only
+    return not isinstance(
+        step, (UnicodeForm, MarkSpaces, Replace, ReplacePattern, MapCharacters, Precompiled, Presplit)
+    )
+
+
 def _special_tokens(spec: Spec, tokens: list[Matched]) -> _core.SpecialTokens:
     word_edges = unicode.word_characters().edges if any(token.single_word for token in tokens) else ()
-    changes_starts = any(
-        isinstance(step, (Strip, SentencePieceRules)) or (isinstance(step, PrefixSpace) and not step.first_only)
-        for step in spec.normalization.steps + spec.normalization.late_steps
-    )
+    changes_starts = any(map(_may_change_start, spec.normalization.steps + spec.normalization.late_steps))
     return _core.SpecialTokens(tokens, word_edges, changes_starts)
 
 

@@ -74,7 +74,7 @@ def _engine_step(step: NormalizerStep, marks_spaces: bool, by_trace: bool, store
             step.collapses,
             step.escapes,
         )
-    if isinstance(step, MapCharacters):
+    if step == _SHOW_BYTES:  # `_engine_steps` joins the other maps into tables
         return _core.ShowBytesStep()
     if isinstance(step, Presplit):
         return _core.PresplitStep(splitters.splitter_for(step.splits, marks_spaces, only="automaton", store=store))

@@ -36,6 +36,8 @@ class TokenizerClass(NamedTuple):
     unknown_by_setting: bool = False  # unk_token overrides the one in the file's model
     end_of_word: str = ""  # decoding turns this suffix into a space
     # The steps that the class puts around a vocab.txt, a vocab.json or a SentencePiece model. Empty if unknown.
+    # vocab_rules.py has the names for the first two. For the last, "pieces" keeps sentencepiece's own ids, and
+    # class_pieces.py has the other names.
     steps: str = ""
     is_generic: bool = False  # it is transformers' own class for any file
     is_overruled: bool = False  # the type of the model makes transformers 5 load the file with its generic class

@@ -37,7 +37,7 @@ def _described(entry: dict[str, Any]) -> InputFile:
 
 @dataclasses.dataclass
 class Plan:
-    """The three steps of a job: from files to records, from records to rows, and from rows to the files of shards."""
+    """How a job reads records, makes rows of them, and lays the rows out in shards."""
 
     reading: ReadOptions
     rows: TextRows

@@ -1,4 +1,4 @@
-"""The layouts of a shard's files, by the name that `format` takes. To add one, subclass `Layout` and list it here."""
+"""The layouts of a shard's files, by the name that `format` takes. docs/contributing.md says how to add one."""
 
 from __future__ import annotations
 

@@ -41,7 +41,7 @@ class Layout:
     """Unless a subclass says otherwise, the ids have no header, and the index is a .npy file of int64 offsets."""
 
     format: ClassVar[str]
-    endings: ClassVar[Mapping[str, str]]  # of the file names, by role, in the order of the manifest
+    endings: ClassVar[Mapping[str, str]]  # of the file names, by role, in the manifest's order; with IDS and INDEX
     dtypes: ClassVar[Mapping[str, int]] = {"uint16": 2**16, "uint32": 2**32}  # each with its largest vocabulary
     most_tokens: ClassVar[int] = 2**56  # in one shard
     separator_goes_first: ClassVar[bool] = False  # its trainer wants a marker before each document, and none after
@@ -57,7 +57,7 @@ class Layout:
 
     @property
     def columns(self) -> dict[str, np.dtype[Any]]:
-        """The type of each column, by role."""
+        """The type of each column, by role. The `Rows` that a shard is given must have the same columns."""
         return {IDS: self.dtype}
 
     def header(self, column: str, tokens: int) -> bytes:
@@ -73,7 +73,7 @@ class Layout:
         return {INDEX: NPY_HEADER_BYTES + 8 * (documents + 1)}
 
     def boundaries(self, documents: int) -> tuple[int, int]:
-        """Returns where the index has the int64 positions between documents, and how many of its units are a token."""
+        """Returns where the index has the int64 positions between documents, and by how much a token advances them."""
         return NPY_HEADER_BYTES + 8, 1
 
     def position(self, column: str, token: int) -> int:
