@@ -3,7 +3,6 @@
 import base64
 import functools
 import io
-import itertools
 
 import sentencepiece
 from real_models import MARK
@@ -68,9 +67,9 @@ def random_normalizer(rng):
 
 
 def _within_the_limit(normalizers):
-    """Compiled rules can make a text 18 times as long, so a third set of them is over the limit of growth."""
-    compiled = itertools.count()
-    return [step for step in normalizers if step["type"] != "Precompiled" or next(compiled) < 2]
+    """Compiled rules can make a text 18 times as long, so with two sets of them another step may be over the limit."""
+    has_two = sum(step["type"] == "Precompiled" for step in normalizers) > 1
+    return [step for step in normalizers if step["type"] == "Precompiled"][:2] if has_two else normalizers
 
 
 def _pre_tokenizers(rng):

@@ -1,7 +1,6 @@
 """From a Spec to the engine that runs it."""
 
-from __future__ import annotations
-
+# With `from __future__ import annotations`, NamedTuple would compile each annotation, which slows the import.
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, NamedTuple
 

@@ -1,7 +1,6 @@
 """Runs a model's decoder once for every token, so that the engine only has to join the results."""
 
-from __future__ import annotations
-
+# With `from __future__ import annotations`, NamedTuple would compile each annotation, which slows the import.
 from collections.abc import Collection, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 

@@ -1,6 +1,5 @@
 """A model's folder means what it means in transformers."""
 
-import functools
 import random
 import shutil
 
@@ -23,7 +22,8 @@ def no_tiktoken_cache(monkeypatch):
     monkeypatch.setenv("TIKTOKEN_CACHE_DIR", "")
 
 
-write = functools.partial(write_folder, tokenizer_class="PreTrainedTokenizerFast")
+def write(folder, source, name, tokenizer_class="PreTrainedTokenizerFast", **settings):
+    return write_folder(folder, source, name, tokenizer_class=tokenizer_class, **settings)
 
 
 def load_like_transformers(folder, texts, **options):

@@ -1,7 +1,6 @@
 """The seven encodings that OpenAI publishes with tiktoken."""
 
-from __future__ import annotations
-
+# With `from __future__ import annotations`, NamedTuple would compile each annotation, which slows the import.
 from collections.abc import Callable
 from typing import NamedTuple
 
