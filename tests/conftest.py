@@ -1,3 +1,4 @@
+import gc
 import importlib
 import os
 import secrets
@@ -31,6 +32,12 @@ def pytest_configure(config):
     os.environ.update(HF_HUB_DISABLE_TELEMETRY="1", TOKENIZERS_PARALLELISM="false")
     # A shell's background job ignores Ctrl-C, and so would the children that tests interrupt.
     signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_collection_finish():
+    """The references load millions of objects, which the garbage collector would otherwise visit again and again."""
+    gc.freeze()
+    gc.set_threshold(50_000, 20, 20)
 
 
 @pytest.fixture(params=_core.KERNELS)

@@ -1,7 +1,5 @@
 """The published split patterns, each of which is a family of the native splitter with parameters."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from fastbpe._spec.steps import SPACE_MARK, Split
