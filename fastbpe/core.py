@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, Literal
 
 from fastbpe import _core
-from fastbpe._compile import assembly, table_cache
+from fastbpe._compile import table_cache
 from fastbpe._core import raise_disallowed_special_token as raise_disallowed_special_token
 from fastbpe._formats.tiktoken import names
 from fastbpe._spec import Side, Spec, reserved_tokens
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     import numpy as np
     import numpy.typing as npt
 
+    from fastbpe._compile import assembly
     from fastbpe._encoding import budget, extending, inputs, outputs, unstable
     from fastbpe._encoding.hints import Allowed, Disallowed, Ids
     from fastbpe._formats import pickled, saving
@@ -34,6 +35,7 @@ if TYPE_CHECKING:
     from fastbpe.batch import TokenBatch
 else:
     inspect = lazy.Module("inspect")
+    assembly = lazy.Module("fastbpe._compile.assembly")
     budget = lazy.Module("fastbpe._encoding.budget")
     extending = lazy.Module("fastbpe._encoding.extending")
     inputs = lazy.Module("fastbpe._encoding.inputs")

@@ -18,6 +18,8 @@ else:
 
 _PACKAGE = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 _CODE_ENDINGS = (".py", ".pyc", ".so", ".pyd", ".txt")  # the last are Unicode's tables
+# These hold no code that runs, or only code that comes after a tokenizer is loaded.
+_SKIPPED = ("__pycache__", "engine", "include", "cli", "corpus", "integrations", "training", "viewing")
 _IMPORTED_AT = time.time()
 
 
@@ -26,7 +28,7 @@ def _code_files(folder: str) -> Iterator[str]:
         for entry in entries:
             if entry.name.endswith(_CODE_ENDINGS):
                 yield entry.path
-            elif entry.name != "__pycache__" and entry.is_dir():
+            elif entry.name not in _SKIPPED and entry.is_dir():
                 yield from _code_files(entry.path)
 
 

@@ -1,4 +1,4 @@
-# The loops of `_formats/merges.py` that run for every token or merge of a vocabulary.
+# The loops of `_formats/tokenizer_json/merges.py` that run for every token or merge of a vocabulary.
 
 cdef struct ResolvedMerge:
     uint32_t left, right, merged  # ids

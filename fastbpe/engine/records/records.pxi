@@ -1,6 +1,6 @@
 # From the records of a corpus to its documents' texts, many at a time and without the GIL.
 #
-# A record that is bad or unusual is only reported. `corpus/input/documents.py` then parses it or words the error.
+# A record that is bad or unusual is only reported. `_documents/documents.py` then parses it or words the error.
 
 cdef enum:
     # The forms of record, numbered as in `documents.py`.
