@@ -139,9 +139,9 @@ def test_ctrl_c_while_a_huge_text_is_normalized(text):
         import fastbpe
 
         encoding, text = fastbpe.from_file({str(path_of("qwen"))!r}), {text}
-        signal.signal(signal.SIGVTALRM, signal.default_int_handler)
+        signal.signal(signal.SIGPROF, signal.default_int_handler)
         for call in (encoding.count, encoding.encode_with_offsets):
-            signal.setitimer(signal.ITIMER_VIRTUAL, 0.7)
+            signal.setitimer(signal.ITIMER_PROF, 0.7)  # like `process_time`, it counts the time of page faults
             start = time.process_time()
             try:
                 call(text)

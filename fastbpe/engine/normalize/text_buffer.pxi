@@ -108,24 +108,30 @@ cdef inline void release_text_buffer(TextBuffer* out) noexcept nogil:
     release(&out.traces)
 
 
-cdef bint trace_characters(TracedText* source, const Text* original, Buffer* room) noexcept nogil:
-    """Gives each byte its character's position. `source` is the UTF-8 form of `original`."""
-    cdef size_t at = 0, size, i
+cdef bint trace_characters(
+    TracedText* source, const Text* original, Buffer* room, InterruptCheck* interrupt
+) noexcept nogil:
+    """Gives each byte its character's position. `source` is the UTF-8 form of `original`. It can be interrupted."""
+    cdef size_t at = 0, stop, size, i
     cdef uint32_t position = 0, units
     if not reserve(room, (source.length + 4) * sizeof(Trace)):
         return False
     cdef Trace* traces = <Trace*>room.data
     source.traces = traces
-    if original.form == ASCII:
-        for position in range(source.length):
-            traces[position] = Trace(position, position + 1)
-        return True
     while at < source.length:
-        size = character_size(source.text[at])
-        # Two surrogates in a str make one character here.
-        units = 1 + (size == 4 and original.form != UTF8 and unit_at(original, position) < 0x10000)
-        for i in range(4):
-            traces[at + i] = Trace(position, position + units)
-        at += size
-        position += units
+        if at and should_stop(interrupt):
+            return False
+        stop = min(at + 16 * CHECK_STEPS, source.length)
+        if original.form == ASCII:
+            for position in range(at, stop):
+                traces[position] = Trace(position, position + 1)
+            at = stop
+        while at < stop:
+            size = character_size(source.text[at])
+            # Two surrogates in a str make one character here.
+            units = 1 + (size == 4 and original.form != UTF8 and unit_at(original, position) < 0x10000)
+            for i in range(4):
+                traces[at + i] = Trace(position, position + units)
+            at += size
+            position += units
     return True

@@ -199,7 +199,7 @@ cdef bint add_prepared(Worker* worker, const Request* request, const Section* se
         worker.batch.text = preparer.out.text.data
         return add_unprepared(worker, request, at, preparer.out.size)
     if wants_spans(request):
-        if not trace_characters(&source, &section.text, &preparer.traces):
+        if not trace_characters(&source, &section.text, &preparer.traces, preparer.interrupt):
             return fail(worker, NO_MEMORY, 0)
     elif request.normalization.needs_traces and not continues:
         if not trace_first_character(&source, &preparer.traces):
