@@ -4,6 +4,7 @@ import ctypes
 import gc
 import itertools
 import pickle
+import sys
 import warnings
 from pathlib import Path
 
@@ -86,24 +87,28 @@ def on_new_encoding(spec, call):
         return call(encoding)
 
 
-def main():
+SPECS = {"plain": PLAIN, "shaped": SHAPED, "chained": CHAINED, "unigram": UNIGRAM}
+
+
+def main(kind):
     maps = Path("/proc/self/maps").read_text().splitlines()
     spans = [line.split()[0].split("-") for line in maps if line.endswith(_core.__file__)]
     variable(ctypes.c_size_t, "engine_start").value = int(spans[0][0], 16)
     variable(ctypes.c_size_t, "engine_end").value = int(spans[-1][1], 16)
     warnings.filterwarnings("ignore", "The text ran out")
     gc.freeze()
-    failures = 0
-    for kind, spec in {"plain": PLAIN, "shaped": SHAPED, "chained": CHAINED, "unigram": UNIGRAM}.items():
-        failures += fail_each(f"{kind} load", lambda spec=spec: fastbpe.core.from_spec(spec).n_vocab)
+    if kind == "training":
+        failures = fail_each("train", lambda: fastbpe.train([TEXT[:600]], 300, num_threads=1)._mergeable_ranks)
+        failures += fail_each("words", lambda: train_on_words({"lower": 2, "lowest": 3}, 9).merges)
+    else:
+        spec = SPECS[kind]
+        failures = fail_each(f"{kind} load", lambda: fastbpe.core.from_spec(spec).n_vocab)
         kept = fastbpe.core.from_spec(spec)  # keeps the tables, so that they are not compiled for each call
         for name, call in CALLS.items():
-            failures += fail_each(f"{kind} {name}", lambda spec=spec, call=call: on_new_encoding(spec, call))
+            failures += fail_each(f"{kind} {name}", lambda call=call: on_new_encoding(spec, call))
         del kept
-    failures += fail_each("train", lambda: fastbpe.train([TEXT[:600]], 300, num_threads=1)._mergeable_ranks)
-    failures += fail_each("words", lambda: train_on_words({"lower": 2, "lowest": 3}, 9).merges)
     print(failures)
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1])

@@ -148,4 +148,7 @@ def test_each_allocation_fails_in_turn(tmp_path):
         "LD_PRELOAD": f"{tmp_path / 'a.so'} {os.environ.get('LD_PRELOAD', '')}",
         "PYTHONPATH": os.pathsep.join([os.environ.get("PYTHONPATH", ""), str(tests), str(resources.ROOT / "fuzz")]),
     }
-    assert int(run_python("import failing_calls; failing_calls.main()", **variables)) > 300
+    # One process for each, since a sanitizer makes them slow.
+    kinds = ("plain", "shaped", "chained", "unigram", "training")
+    failures = [int(run_python(f"import failing_calls; failing_calls.main({kind!r})", **variables)) for kind in kinds]
+    assert sum(failures) > 300 and all(failures)
