@@ -39,7 +39,7 @@ def model_inputs(
 ) -> dict[str, npt.NDArray[np.int64]]:
     row = template.row_for(spec.template, 1 if pairs is None else 2)
     room = _room_for_texts(max_length, template.added_by(row))
-    if isinstance(pad_id, bool):
+    if pad_id is not None and (isinstance(pad_id, bool) or not hasattr(pad_id, "__index__")):
         raise TypeError(f"pad_id must be a token id, not {pad_id!r}.")
     check_choice("padding_side", spec.padding_side, ("left", "right"))
     check_choice("truncation_side", spec.truncation_side, ("left", "right"))

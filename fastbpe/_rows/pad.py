@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from fastbpe import _core
 from fastbpe._spec import Side
@@ -29,10 +29,8 @@ def padded_list(values: list[T], length: int, filler: T, side: Side) -> list[T]:
 
 
 def padded_arrays(
-    rows: _core.Rows, length: int, pad_id: Any, side: Side, *, with_types: bool
+    rows: _core.Rows, length: int, pad_id: int, side: Side, *, with_types: bool
 ) -> list[npt.NDArray[np.int64]]:
     """Returns the ids, the attention mask and, if they are wanted, the type ids."""
-    if not hasattr(pad_id, "__index__"):
-        raise TypeError(f"pad_id must be a token id, not {pad_id!r}.")
     blocks = rows.padded(length, operator.index(pad_id), side == "left", with_types)
     return [as_array(block, "int64").reshape(rows.count, length) for block in blocks[: 2 + with_types]]
