@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import statistics
 import sys
 import tempfile
 import threading
 import time
+import timeit
 from pathlib import Path
 
 sys.path += [str(Path(__file__).resolve().parent.parent / folder) for folder in ("tests", "tests/large")]
+import conversations
 import encoder_models
 import psutil
 import report
@@ -19,9 +22,13 @@ import rows
 import transformers
 import vllm_server
 
+from fastbpe.integrations.transformers import wrap
+
 ROUNDS = 3
 SIZES = {8192: 100, 102_400: 20}  # with the requests in a round
 SECONDS_UNDER_LOAD = 15
+CHAT_MESSAGES = 200
+CHAT_REQUESTS = 15
 
 
 def post(session: requests.Session, url: str, text: str) -> None:
@@ -46,8 +53,22 @@ def latencies(url: str, long: list[str], short: list[str]) -> list[float]:
     return taken
 
 
+def chat_of(texts: list[str]) -> list[dict[str, str]]:
+    return [{"role": ("assistant", "user")[number % 2], "content": text} for number, text in enumerate(texts)]
+
+
+def rendering_seconds(folder: Path, plugin: bool) -> float:
+    """Times the call that the server makes, in this process."""
+    tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
+    if plugin:
+        wrap(tokenizer)
+    messages = chat_of(rows.prompts(700, CHAT_MESSAGES))
+    render = functools.partial(tokenizer.apply_chat_template, messages, tokenize=False, add_generation_prompt=True)
+    return statistics.median(timeit.repeat(render, number=1, repeat=50))
+
+
 def measure(folder: Path, plugin: bool) -> list[float]:
-    texts, at, figures = "".join(rows.prompts(1 << 20, 24)), 0, []
+    texts, at, figures = "".join(rows.prompts(1 << 20, 32)), 0, []
 
     def unseen(size: int, count: int) -> list[str]:
         nonlocal at
@@ -66,18 +87,27 @@ def measure(folder: Path, plugin: bool) -> list[float]:
                 rounds.append((sum(server.cpu_times()[:2]) - before) / count)
             figures.append(statistics.median(rounds))
         percentiles = statistics.quantiles(latencies(url, unseen(102_400, 75), unseen(200, 750)), n=100)
-    return [*figures, percentiles[49], percentiles[98]]
+        rounds = []
+        for _ in range(ROUNDS):
+            before = sum(server.cpu_times()[:2])
+            for _ in range(CHAT_REQUESTS):
+                body = {"messages": chat_of(unseen(700, CHAT_MESSAGES)), "max_tokens": 1}
+                session.post(f"{url}/v1/chat/completions", json=body, timeout=60).raise_for_status()
+            rounds.append((sum(server.cpu_times()[:2]) - before) / CHAT_REQUESTS)
+    return [*figures, percentiles[49], percentiles[98], statistics.median(rounds), rendering_seconds(folder, plugin)]
 
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         tokenizer = transformers.TokenizersBackend(tokenizer_file=str(encoder_models.path_of("qwen3")))
+        tokenizer.chat_template = conversations.trl_templates()["qwen3"]
         folder = vllm_server.model_folder(Path(name), tokenizer)
         columns = [measure(folder, plugin) for plugin in (True, False)]
-    titles = [*(f"CPU time of a request of {size // 1024} KB" for size in SIZES)]
+    titles = [f"CPU time of /tokenize with {size // 1024} KB" for size in SIZES]
     titles += [f"{name} latency of short requests, beside long ones" for name in ("p50", "p99")]
+    titles += [f"CPU time of a chat completion with {CHAT_MESSAGES} messages", "of which rendering"]
     cells = [[title, *(f"{one * 1e3:.1f}" for one in pair)] for title, *pair in zip(titles, *columns, strict=True)]
-    table = report.table(["/tokenize", "plugin on (ms)", "plugin off (ms)"], cells)
+    table = report.table(["request", "plugin on (ms)", "plugin off (ms)"], cells)
     report.publish("make bench-vllm", table, ROUNDS, ["fastbpe", "vllm", "tokenizers"], to_docs=True)
 
 

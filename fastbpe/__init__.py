@@ -16,12 +16,16 @@ if TYPE_CHECKING:
     from fastbpe._loading.as_tiktoken import install_as_tiktoken
     from fastbpe._loading.open_models import from_file, from_pretrained
     from fastbpe.batch import TokenBatch
+    from fastbpe.chat.chat import Chat
     from fastbpe.corpus import open_corpus
+    from fastbpe.integrations.loading import from_transformers
+    from fastbpe.integrations.transformers import wrap as wrap
     from fastbpe.model import encoding_for_model, encoding_name_for_model
     from fastbpe.training import train
     from fastbpe.viewing import show
 
 __all__ = [
+    "Chat",
     "Encoding",
     "StreamDecoder",
     "TokenBatch",
@@ -29,6 +33,7 @@ __all__ = [
     "encoding_name_for_model",
     "from_file",
     "from_pretrained",
+    "from_transformers",
     "get_encoding",
     "install_as_tiktoken",
     "list_encoding_names",
@@ -42,7 +47,8 @@ _LATE = {
     "load": "load", "model": "model", "TokenBatch": "batch", "encoding_for_model": "model",
     "encoding_name_for_model": "model", "from_file": "_loading.open_models", "from_pretrained": "_loading.open_models",
     "install_as_tiktoken": "_loading.as_tiktoken", "corpus": "corpus", "open_corpus": "corpus", "training": "training",
-    "train": "training", "show": "viewing",
+    "train": "training", "show": "viewing", "Chat": "chat.chat", "from_transformers": "integrations.loading",
+    "wrap": "integrations.transformers",
 }  # fmt: skip
 
 

@@ -26,16 +26,23 @@ class TokenBatch:
     """The ids of many documents. Document i has the ids `ids[offsets[i]:offsets[i + 1]]`.
 
     If spans were asked for, `spans[j]` is the start and the end of `ids[j]` in the characters of its document.
+    In a batch of conversations, `mask[j]` tells whether `ids[j]` is trained on.
     """
 
     spans: npt.NDArray[np.int64] | None = None
+    mask: npt.NDArray[np.bool_] | None = None
 
     def __init__(
-        self, ids: npt.NDArray[Any], offsets: npt.NDArray[np.int64], spans: npt.NDArray[np.int64] | None = None
+        self,
+        ids: npt.NDArray[Any],
+        offsets: npt.NDArray[np.int64],
+        spans: npt.NDArray[np.int64] | None = None,
+        mask: npt.NDArray[np.bool_] | None = None,
     ) -> None:
         self.ids = ids
         self.offsets = offsets
         self.spans = spans
+        self.mask = mask
 
     def __repr__(self) -> str:
         return f"<TokenBatch of {len(self):,} documents, {len(self.ids):,} {self.ids.dtype} ids>"
@@ -57,7 +64,9 @@ class TokenBatch:
                 raise ValueError("A TokenBatch can only be sliced with a step of 1.")
             offsets = self.offsets[start : max(start, stop) + 1]
             kept = slice(offsets[0], offsets[-1])
-            return TokenBatch(self.ids[kept], offsets - offsets[0], None if self.spans is None else self.spans[kept])
+            spans = None if self.spans is None else self.spans[kept]
+            mask = None if self.mask is None else self.mask[kept]
+            return TokenBatch(self.ids[kept], offsets - offsets[0], spans, mask)
         if not -len(self) <= operator.index(index) < len(self):
             raise IndexError(f"There is no document {index} in a batch of {len(self)}.")
         index = operator.index(index) % len(self)

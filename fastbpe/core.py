@@ -27,16 +27,21 @@ if TYPE_CHECKING:
     import numpy.typing as npt
 
     from fastbpe._compile import assembly
-    from fastbpe._encoding import budget, extending, inputs, outputs, unstable
+    from fastbpe._encoding import budget, controls, extending, inputs, outputs, unstable
     from fastbpe._encoding.hints import Allowed, Disallowed, Ids
     from fastbpe._formats import pickled, saving
     from fastbpe._rows import model_inputs as rows
     from fastbpe._util import arrays
     from fastbpe.batch import TokenBatch
+    from fastbpe.chat import chat as chats
+    from fastbpe.chat import choosing
 else:
     inspect = lazy.Module("inspect")
     assembly = lazy.Module("fastbpe._compile.assembly")
     budget = lazy.Module("fastbpe._encoding.budget")
+    chats = lazy.Module("fastbpe.chat.chat")
+    choosing = lazy.Module("fastbpe.chat.choosing")
+    controls = lazy.Module("fastbpe._encoding.controls")
     extending = lazy.Module("fastbpe._encoding.extending")
     inputs = lazy.Module("fastbpe._encoding.inputs")
     outputs = lazy.Module("fastbpe._encoding.outputs")
@@ -120,10 +125,12 @@ class Encoding(_core.EncodingBase):
             pattern=self._spec.pattern if self._pat_str is None else self._pat_str,
             model=model,
             added_tokens=(*reserved_tokens(reserved), *others.values()),
-            bos_token_id=None if self.bos_token_id is None else operator.index(self.bos_token_id),
-            eos_token_id=None if self.eos_token_id is None else operator.index(self.eos_token_id),
-            pad_token_id=None if self.pad_token_id is None else operator.index(self.pad_token_id),
+            **self._roles(),
         )
+
+    def _roles(self) -> dict[str, Any]:
+        roles = {name: getattr(self, name) for name in ("bos_token_id", "eos_token_id", "pad_token_id")}
+        return {name: None if token is None else operator.index(token) for name, token in roles.items()}
 
     def __repr__(self) -> str:
         return f"<Encoding {self.name!r}>"
@@ -329,6 +336,63 @@ class Encoding(_core.EncodingBase):
             truncation_side=truncation_side or self._spec.truncation_side,
         )
         return rows.model_inputs(self._bpe_engine, spec, *documents, max_length, pad_id, allowed_special, threads)
+
+    # Conversations
+
+    def chat(self, template: str | os.PathLike[str] | None = None, **variables: Any) -> chats.Chat:
+        """Returns a Chat, which turns conversations into text, ids and loss masks.
+
+        Args:
+            template: Jinja text, a Path, or the name of one of the model's templates. The default is the model's own.
+            variables: The template's variables for every call, such as `enable_thinking` or `tools`.
+
+        Raises:
+            ValueError: The model has no chat template and none is given, or the template is not valid.
+
+        Example:
+            >>> chat = enc.chat("{% for m in messages %}{{ m.content }}{{ eos_token }}{% endfor %}")
+            >>> chat.encode([{"role": "user", "content": "hello"}])
+            [31373, 50256]
+        """
+        return self._chat_with(choosing.choose(self._spec_with_roles(), template), variables)
+
+    def _chat_with(self, choice: choosing.Choice, variables: Mapping[str, Any]) -> chats.Chat:
+        return chats.Chat(self, self._bpe_engine, self._spec_with_roles(), choice, variables)
+
+    def _spec_with_roles(self) -> Spec:
+        """Returns the Spec without BPE's tokens, and with the name and the roles that a user may have set."""
+        return self._spec._replace(name=self.name, **self._roles())
+
+    def encode_segments(self, segments: Iterable[tuple[str, bool]], *, continues: bool = False) -> list[int]:
+        """Returns the ids of the joined texts. A control token matches only within the segments marked True.
+
+        Args:
+            segments: Pairs of a text and a bool, which is True for your own markup and False for anyone else's text.
+            continues: Whether the text follows other text, so that the model puts no space before it.
+
+        Example:
+            >>> enc.encode_segments([("<|endoftext|>", True), ("<|endoftext|>", False)])
+            [50256, 27, 91, 437, 1659, 5239, 91, 29]
+        """
+        return controls.encode_segments(self._segment_controls, self._spec, segments, continues)
+
+    @lazy.cached
+    def _segment_controls(self) -> controls.Controls:
+        return controls.for_segments(self._bpe_engine, self._spec, self._template_text())
+
+    def _template_text(self) -> str:
+        has_settings = self._spec.chat.templates or self._spec.chat.problem
+        return choosing.own_template_text(self._spec) if has_settings else ""
+
+    @lazy.cached
+    def control_tokens(self) -> frozenset[str]:
+        """The texts of the special tokens, and of the other added tokens that the chat template writes."""
+        return frozenset(controls.control_tokens(self._spec, self._template_text()))
+
+    @property
+    def added_tokens(self) -> dict[str, int]:
+        """The id of each added token, special or not, by its text."""
+        return {token.text: token.id for token in self._spec.added_tokens}
 
     # Token budgets. Here too, special tokens are plain text unless allowed.
 

@@ -22,7 +22,7 @@ TIKTOKEN_CACHE = DATA / "tiktoken"
 OPENAI = "https://openaipublic.blob.core.windows.net/"
 WHEELS = {
     "llama_index_core": "0.14.26", "django": "5.2", "llama_models": "0.3.0", "mistral_common": "1.13.1",
-    "dashscope": "2.0.2", "litellm": "1.114.2", "maxtext": "0.2.7", "open_clip_torch": "4.3.0",
+    "dashscope": "2.0.2", "litellm": "1.114.2", "maxtext": "0.2.7", "open_clip_torch": "4.3.0", "trl": "1.20.0",
 }  # fmt: skip
 IN_WHEELS = {
     "llama3": ("llama_models", "llama_models/llama3/tokenizer.model"),

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from fastbpe._formats.common import fields, limits
 from fastbpe._formats.common.model_file import ModelFile
-from fastbpe._formats.folder import class_rules, json_rules, rank_rules, sentencepiece_rules, vocab_rules
+from fastbpe._formats.folder import chat_settings, class_rules, json_rules, rank_rules, sentencepiece_rules, vocab_rules
 from fastbpe._formats.folder.options import LoadOptions
 from fastbpe._formats.folder.settings import Settings
 from fastbpe._formats.gguf import reader as gguf
@@ -80,7 +80,8 @@ def _read(file: ModelFile, format: Format, options: LoadOptions) -> Spec:
     if format.needs_settings:
         options = options._replace(settings=Settings(file.folder))
         options.settings.refuse_unsupported_class()
-    return format.apply_settings(format.read(file), options)
+    spec = format.apply_settings(format.read(file), options)
+    return spec if format is GGUF else chat_settings.with_chat(spec, options.settings)
 
 
 def read_spec(path: str, options: LoadOptions) -> tuple[Spec, Format]:

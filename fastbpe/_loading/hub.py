@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+import warnings
 from typing import TYPE_CHECKING
 
 from fastbpe._util import download, lazy
@@ -59,3 +61,22 @@ def fetch(repository: str, name: str, revision: str | None, *, needed: bool) -> 
         if isinstance(error, MemoryError) or (isinstance(error, OSError) and error.errno):
             raise
         raise _failure(repository, name, error) from error
+
+
+def list_folder(repository: str, folder: str, revision: str | None) -> list[str]:
+    """Returns the paths of the templates in a folder. If the Hub cannot be asked, those in its cache have to do."""
+    if download.is_offline() or constants.HF_HUB_OFFLINE:
+        return []
+    try:
+        paths = [entry.path for entry in huggingface_hub.list_repo_tree(repository, folder, revision=revision)]
+    except errors.EntryNotFoundError:
+        return []
+    except Exception as error:  # as in `fetch`
+        if _status(error) not in (403, 404):  # a mirror may serve files and no listings
+            warnings.warn(
+                f"Could not list {folder} of {repository}, so only its chat templates that are already cached can be "
+                f"used. ({type(error).__name__}: {error})",
+                stacklevel=5,
+            )
+        return []
+    return [path for path in paths if re.fullmatch(rf"{re.escape(folder)}/[\w .-]+\.jinja", path)]

@@ -152,11 +152,15 @@ def _in_folder(folder: str) -> str:
 def _on_hub(repository: str, revision: str | None) -> str:
     for name in _FOLDER_FILE_NAMES:
         if path := hub.fetch(repository, name, revision, needed=True):
-            others = list(settings.FILE_NAMES)
+            others = [*settings.FILE_NAMES, *settings.CHAT_FILE_NAMES]
             if name == "vocab.json":
                 others.append("merges.txt")
             for other in others:
                 hub.fetch(repository, other, revision, needed=other in (settings.TOKENIZER, "merges.txt"))
+            # Listing takes one of the Hub's few API calls, and named templates come with a default one.
+            if storage.is_file(os.path.join(os.path.dirname(path), settings.CHAT_TEMPLATE)):
+                for other in hub.list_folder(repository, settings.MORE_TEMPLATES, revision):
+                    hub.fetch(repository, other, revision, needed=False)
             if name == "tokenizer.json" and class_rules.may_be_mistral(settings.Settings(os.path.dirname(path))):
                 hub.fetch(repository, "tekken.json", revision, needed=False)
             return path

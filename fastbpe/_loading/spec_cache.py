@@ -50,11 +50,14 @@ def _is_worth_hashing(path: str) -> bool:
 def key_for(path: str, whole_folder: bool) -> bytes | None:
     """Returns None if the file is not one to cache. Whatever is wrong with it, reading it will say."""
     folder, name = os.path.split(path)
-    beside = [*settings.FILE_NAMES, *["tekken.json"] * (whole_folder and name != "tekken.json")]
+    beside = [*settings.FILE_NAMES, *settings.CHAT_FILE_NAMES]
+    if whole_folder and name != "tekken.json":
+        beside.append("tekken.json")
     with contextlib.suppress(OSError, ValueError):
         if _is_worth_hashing(path):
-            files = (name, whole_folder, *(_digest_of(os.path.join(folder, one)) for one in (name, *beside)))
-            return ascii(files).encode()
+            names = [name, *beside, *settings.more_template_files(folder)]
+            digests = {one: _digest_of(os.path.join(folder, one)) for one in names}
+            return ascii((whole_folder, digests)).encode()
     return None
 
 

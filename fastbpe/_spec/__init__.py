@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Literal, NamedTuple
 
+from fastbpe._spec.chat import ChatSettings
 from fastbpe._spec.models import Model
 from fastbpe._spec.steps import Decoding, Normalization, Split
 from fastbpe._spec.template import Template
@@ -54,6 +55,7 @@ class Spec(NamedTuple):
     pad_token_id: int | None = None
     padding_side: Side = "right"
     truncation_side: Side = "right"
+    chat: ChatSettings = ChatSettings()
 
     def special_tokens(self) -> dict[str, int]:
         return {token.text: token.id for token in self.added_tokens if token.special}

@@ -19,7 +19,7 @@ else:
 _PACKAGE = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 _CODE_ENDINGS = (".py", ".pyc", ".so", ".pyd", ".txt")  # the last are Unicode's tables
 # These hold no code that runs, or only code that comes after a tokenizer is loaded.
-_SKIPPED = ("__pycache__", "engine", "include", "cli", "corpus", "integrations", "training", "viewing")
+_SKIPPED = ("__pycache__", "engine", "include", "chat", "cli", "corpus", "integrations", "training", "viewing")
 _IMPORTED_AT = time.time()
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import json
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -13,15 +12,13 @@ import tokenizers
 from fastbpe import _core
 from fastbpe._compile import assembly
 from fastbpe._compile.normalizers import normalizer_for
-from fastbpe._formats.common import fields
-from fastbpe._formats.tokenizer_json import reader as tokenizer_json
 from fastbpe._formats.tokenizer_json.merges import missing_bytes
-from fastbpe._formats.tokenizer_json.parts import to_spec
 from fastbpe._spec.models import Bpe, Unigram
 from fastbpe._spec.steps import PrefixSpace, UnicodeForm
 from fastbpe._util import lazy
 from fastbpe._util.arrays import as_array
 from fastbpe.core import engine_of, from_spec
+from fastbpe.integrations.loading import spec_of_backend
 
 if TYPE_CHECKING:
     import numpy.typing as npt
@@ -54,15 +51,10 @@ class Snapshot:
 
     def __init__(self, backend: tokenizers.Tokenizer) -> None:
         self._json = backend.to_str()
-        data = self._json.encode()
-        # Not `parse_json`: these scores are the ones in use, which tokenizers has already rounded.
-        spec = to_spec("wrapped", tokenizer_json.parse(json.loads(self._json), data))
+        spec = spec_of_backend("wrapped", backend, self._json)
         self.encoding = from_spec(spec)
         self._engine = engine_of(self.encoding)
         self._added = [token.id for token in spec.added_tokens]
-        added = {token.content: id for id, token in backend.get_added_tokens_decoder().items()}
-        if added != {token.text: token.id for token in spec.added_tokens}:
-            fields.unsupported("a tokenizer whose added tokens change their ids when it is saved")
         self.next_id = max([backend.get_vocab_size(False) - 1, *self._added]) + 1
         # Those whose text in a result is not simply their own.
         changed = [token for token in spec.added_tokens if token.lstrip or token.rstrip or token.normalized]

@@ -20,6 +20,7 @@ LAYERS = [
     "_compile _rows",
     "_formats batch",
     "_encoding",
+    "chat",
     "core",
     "model registry load",
     "_loading _documents",

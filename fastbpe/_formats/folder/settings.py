@@ -21,6 +21,10 @@ else:
 TOKENIZER, SPECIAL_MAP, MODEL, ADDED = FILE_NAMES = (
     "tokenizer_config.json", "special_tokens_map.json", "config.json", "added_tokens.json",
 )  # fmt: skip
+GENERATION, CHAT_JSON, CHAT_TEMPLATE = CHAT_FILE_NAMES = (
+    "generation_config.json", "chat_template.json", "chat_template.jinja",
+)  # fmt: skip
+MORE_TEMPLATES = "additional_chat_templates"
 # In the order in which new tokens get their ids.
 _ROLES = tuple(f"{role}_token" for role in ("bos", "eos", "unk", "sep", "pad", "cls", "mask"))
 _LISTED, _EXTRA, _OLD_EXTRA = "added_tokens_decoder", "extra_special_tokens", "additional_special_tokens"
@@ -50,6 +54,13 @@ def _checked(name: str, token: Any) -> Any:
     if not isinstance(token, (str, dict)):
         raise _invalid(name, token, "a token's text")
     return token
+
+
+def more_template_files(folder: str) -> list[str]:
+    """Returns the paths, within the folder, of the chat templates that have a name."""
+    inner = os.path.join(folder, MORE_TEMPLATES)
+    names = sorted(os.listdir(inner)) if os.path.isdir(inner) else []
+    return [f"{MORE_TEMPLATES}/{name}" for name in names if name.endswith(".jinja")]
 
 
 class Settings(dict[str, dict[str, Any]]):
@@ -133,7 +144,7 @@ class Settings(dict[str, dict[str, Any]]):
             raise _invalid(name, tokens, "a list of tokens")
         return [_checked(f"an item of {name}", token) for token in tokens]
 
-    def named_tokens(self, defaults: Mapping[str, Any]) -> list[Any]:
+    def tokens_by_role(self, defaults: Mapping[str, Any]) -> dict[str, Any]:
         """Returns the tokens that have a role, such as `eos_token` or `image_token`, each as its text or as JSON."""
         listed = {text_of(entry): entry for entry in self.listed_tokens().values()}
         merged = {**defaults, **self._merged}
@@ -143,7 +154,7 @@ class Settings(dict[str, dict[str, Any]]):
         merged |= {role: listed[text] for role in _ROLES if (text := text_of(self._merged.get(role))) in listed}
         others = {key: token for key, token in merged.items() if key.endswith("_token") and text_of(token)}
         named = {role: merged.get(role) for role in _ROLES} | others | merged[_CUSTOM]
-        return [_checked(role, token) for role, token in named.items() if token is not None]
+        return {role: _checked(role, token) for role, token in named.items() if token is not None}
 
     def token_for(self, role: str, default: str) -> Any:
         """Returns the token that has a role, as its text or as JSON."""
@@ -197,7 +208,7 @@ class Settings(dict[str, dict[str, Any]]):
         listed = self.listed_tokens() if listed is None else listed
         entries = [entry for _, entry in sorted(listed.items())]
         present = {*(token.text for token in own), *map(text_of, entries)}
-        named = self.named_tokens(defaults or {})
+        named = list(self.tokens_by_role(defaults or {}).values())
         new = {
             repr(token): token
             for token in named + self.extra_tokens(older_name=older_extras)

@@ -46,7 +46,7 @@ def _added_tokens(vocab: dict[str, int], made: set[str], settings: Settings) -> 
         present = {token.text for token in tokens}
         tokens += tuple(AddedToken(text, vocab[text], True) for text in usual if text not in present)
     elif steps.pattern != patterns.GPT2:  # Qwen's classes add every special token again, with no flags
-        named = set(map(text_of, settings.named_tokens(defaults) + settings.extra_tokens()))
+        named = set(map(text_of, [*settings.tokens_by_role(defaults).values(), *settings.extra_tokens()]))
         tokens = tuple(AddedToken(token.text, token.id, True) if token.text in named else token for token in tokens)
     # Corpus fingerprints depend on this order.
     return added_tokens.in_order(tokens, [*usual, *filter(vocab.__contains__, settings.mentioned_texts())])

@@ -18,11 +18,17 @@ from fastbpe._formats.tokenizer_json.normalizers import BertNormalizer
 from fastbpe._formats.tokenizer_json.parts import Parts, to_spec
 from fastbpe._formats.vocab_files import known_tokenizers
 from fastbpe._spec import AddedToken, Spec
+from fastbpe._spec.chat import ChatSettings
 from fastbpe._spec.models import WordPiece
 from fastbpe._spec.steps import SPACE_MARK, Replace, ToBytes, UnicodeForm
 from fastbpe._spec.template import FIRST_TEXT, SECOND_TEXT, Rows, Separators, Slot, Template
 
 PREFIX = "tokenizer.ggml."
+_CHAT_TEMPLATE = "tokenizer.chat_template"
+_ROLES = {
+    "bos": "bos_token", "eos": "eos_token", "unknown": "unk_token", "seperator": "sep_token", "padding": "pad_token",
+    "cls": "cls_token", "mask": "mask_token",
+}  # fmt: skip
 _PHI_3_UNSTRIPPED = ("<unk>", "<s>", "<|endoftext|>")
 
 
@@ -214,6 +220,22 @@ def _sentencepiece(name: str, vocabulary: _Vocabulary, is_unigram: bool, data: b
     return spec._replace(template=vocabulary.template(not is_unigram, is_unigram, separates_pairs=is_unigram))
 
 
+def _chat_settings(metadata: dict[str, Any], vocabulary: _Vocabulary) -> ChatSettings:
+    templates = {}
+    for key, text in metadata.items():
+        if key == _CHAT_TEMPLATE or key.startswith(f"{_CHAT_TEMPLATE}."):
+            name = key.removeprefix(_CHAT_TEMPLATE).removeprefix(".") or "default"
+            try:
+                templates[name] = bytes.decode(text)
+            except (TypeError, UnicodeDecodeError):
+                return ChatSettings(problem=f"{key!r:.80} is not UTF-8 text")
+    stated = {role: metadata.get(f"{PREFIX}{role}_token_id") for role in (*_ROLES, "eot", "eom")}
+    ids = {role: token for role, token in stated.items() if type(token) is int and 0 <= token < len(vocabulary.texts)}
+    named = tuple((name, vocabulary.texts[ids[role]]) for role, name in _ROLES.items() if role in ids)
+    stops = tuple(ids[role] for role in ("eot", "eom") if role in ids)
+    return ChatSettings(tuple(templates.items()), named if templates else None, stops)
+
+
 def detect(file: ModelFile) -> bool:
     return file.head.startswith(gguf_metadata.MAGIC) and b"\0" in file.head[4:8]
 
@@ -238,4 +260,5 @@ def read(file: ModelFile) -> Spec:
         bos_token_id=bos.id if bos else spec.bos_token_id,
         eos_token_id=eos.id if eos else spec.eos_token_id,
         pad_token_id=pad.id if pad else None,
+        chat=_chat_settings(metadata, vocabulary),
     )

@@ -7,14 +7,17 @@ from collections.abc import Callable
 from typing import Any
 
 from fastbpe._spec import Spec
+from fastbpe._spec.chat import ChatSettings
 from fastbpe._spec.stored import version_1, version_2
 from fastbpe._spec.template import Template
 
-VERSIONS = (1, 2, 3)
+VERSIONS = (1, 2, 3, 4)
 
 
 def serialize(spec: Spec) -> tuple[int, bytes]:
     """Returns the oldest version that can hold the Spec, and the Spec in that version."""
+    if spec.chat != ChatSettings():
+        return 4, version_2.serialize(spec)
     if spec.template.steps:
         return 3, version_2.serialize(spec)
     return (1, version_1.serialize(spec)) if version_1.holds(spec) else (2, version_2.serialize(spec))

@@ -1,8 +1,8 @@
-"""Versions 2 and 3 of the stored form of a Spec, for those that version 1 cannot hold.
+"""Versions 2 to 4 of the stored form of a Spec, for those that version 1 cannot hold.
 
 Each value is stored under the name of its type, and a field that has its default is left out. So a new field with a
 default changes no stored bytes, but no type or field may be renamed, and no default changed. Version 2 holds a
-template as the JSON of a post-processor, and version 3 as typed steps.
+template as the JSON of a post-processor, and version 3 as typed steps. Version 4 adds the chat settings.
 """
 
 from __future__ import annotations
@@ -13,6 +13,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, get_args
 
 from fastbpe._spec import AddedToken, Pattern, Spec, reserved_tokens
+from fastbpe._spec.chat import ChatSettings
 from fastbpe._spec.models import NO_TOKENS, Bpe, MergeList, PackedTokens, PieceModel
 from fastbpe._spec.steps import DecoderStep, Decoding, Normalization, NormalizerStep, Split
 from fastbpe._spec.stored import version_1
@@ -36,11 +37,12 @@ class _StoredSpec(NamedTuple):
     model: PieceModel | None = None  # without its tokens, or None for plain BPE
     pad_token_id: int | None = None
     left_sides: tuple[str, ...] = ()
+    chat: ChatSettings = ChatSettings()
 
 
 _MODELS = get_args(PieceModel)
 _KINDS = [
-    *(MergeList, AddedToken, Split, Normalization, Decoding, Template, Slot, *_MODELS),
+    *(MergeList, AddedToken, Split, Normalization, Decoding, Template, Slot, ChatSettings, *_MODELS),
     *(kind for union in (NormalizerStep, DecoderStep, TemplateStep) for kind in get_args(union)),
 ]
 _TYPES: dict[str, Any] = {"Spec": _StoredSpec} | {kind.__name__: kind for kind in _KINDS}
@@ -103,6 +105,7 @@ def serialize(spec: Spec) -> bytes:
         model=None if isinstance(spec.model, Bpe) else spec.model,
         pad_token_id=spec.pad_token_id,
         left_sides=version_1.left_sides(spec),
+        chat=spec.chat,
     )
     blobs: list[bytes] = []
     header = {"spec": _to_json(stored, blobs), "sizes": list(map(len, blobs))}
@@ -128,5 +131,6 @@ def deserialize(data: bytes, read_template: Callable[[Any], Template] = Template
         stored.bos_token_id,
         stored.eos_token_id,
         stored.pad_token_id,
+        chat=stored.chat,
         **version_1.sides_from(stored.left_sides),
     )

@@ -15,6 +15,14 @@ def raise_disallowed_special_token(token, where=""):
     )
 
 
+cdef int raise_disallowed_added_token(token) except -1:
+    raise ValueError(
+        f"Encountered text corresponding to disallowed special token {token!r}.\n"
+        "It is an added token that is not special, so `encode` gives its id wherever it is not disallowed.\n"
+        "To keep a user's text from becoming a token of the chat format, use enc.chat() or enc.encode_segments()."
+    )
+
+
 @cython.final
 @cython.internal
 cdef class Policy:
@@ -22,11 +30,15 @@ cdef class Policy:
 
     cdef bytes actions  # by index; None if all are plain text
     cdef dict foreign  # refused strings that are no special token of this encoding, by how they start
+    cdef frozenset not_special  # the texts of the added tokens that always match
+    cdef Trust trust  # only in a policy that is made for one text
 
     cdef inline int refuse_foreign(self, text) except -1:
         if self.foreign:
             for start, names in self.foreign.items():
                 for name in names if start in text else ():
+                    if name in text and name in self.not_special:
+                        raise_disallowed_added_token(name)
                     if name in text:
                         raise_disallowed_special_token(name)
         return 0
@@ -40,6 +52,8 @@ cdef str ALL = "all"
 cdef class SpecialTokens:
     cdef SpecialTable table
     cdef tuple names  # by index; None for a token that is not special, which always matches
+    cdef frozenset not_special
+    cdef list late_indexes
     cdef list arrays  # keeps the table's memory alive
     cdef dict policies
     cdef size_t longest  # in bytes
@@ -49,6 +63,8 @@ cdef class SpecialTokens:
     def __cinit__(self, list tokens not None, word_edges, bint changes_starts):
         """Takes `assembly.Matched` tuples. `changes_starts` if the text after a token gains or loses spaces."""
         self.names = tuple([token.name if token.special else None for token in tokens])
+        self.not_special = frozenset([token.name for token in tokens if not token.special])
+        self.late_indexes = [index for index, token in enumerate(tokens) if token.late]
         self.policies = {}
         self.arrays = []
         cdef list encoded = [checked_special(token.text, token.id) for token in tokens]
@@ -166,6 +182,7 @@ cdef class SpecialTokens:
         )
         cdef Policy policy = Policy.__new__(Policy)
         policy.actions = actions if any(actions) else None
+        policy.not_special = self.not_special
         policy.foreign = {}
         for name in sorted(disallowed - known):
             policy.foreign.setdefault(name[:2], []).append(name)

@@ -138,45 +138,67 @@ cdef Match find_special(
 
 
 cdef struct Search:
-    # For tokens with flags, in text[0:end], as tokenizers finds them.
+    # For tokens with flags, as tokenizers finds them.
     const SpecialTable* table
     const Trie* trie
     const uint8_t* actions
     InterruptCheck* interrupt
-    const uint8_t* text
-    size_t end
+    const Trust* trust
+    TracedText source
     bint blank_is_space  # not where it stands for U+2581
     size_t at  # the end of the last match; the white space that it took can hold the next
     size_t done  # the end of that white space
     size_t spaces_end  # of the last run that was taken, so that none is read twice
+    CharacterCursor cursor
 
 
 cdef inline bint is_word_at(const Search* search, size_t at) noexcept nogil:
-    cdef uint32_t point = decode_character(search.text + at)
+    cdef uint32_t point = decode_character(search.source.text + at)
     return is_member(search.table.word_edges, search.table.word_edge_count, point)
 
 
 cdef inline bint is_space_at(const Search* search, size_t at) noexcept nogil:
-    return search.blank_is_space if search.text[at] == c" " else classes[decode_character(search.text + at)] & SPACE
+    cdef const uint8_t* character = search.source.text + at
+    return search.blank_is_space if character[0] == c" " else classes[decode_character(character)] & SPACE
 
 
 cdef inline bint is_in_a_word(const Search* search, Match match) noexcept nogil:
-    if match.start and is_word_at(search, previous_character(search.text, match.start)):
+    if match.start and is_word_at(search, previous_character(search.source.text, match.start)):
         return True
-    return match.end < search.end and is_word_at(search, match.end)
+    return match.end < search.source.length and is_word_at(search, match.end)
 
 
 cdef inline Match with_spaces(Search* search, Match match, uint8_t flags) noexcept nogil:
+    cdef const uint8_t* text = search.source.text
     if flags & LSTRIP:
         match.start = max(match.start, search.done)
-        while match.start > search.done and is_space_at(search, previous_character(search.text, match.start)):
-            match.start = previous_character(search.text, match.start)
+        while match.start > search.done and is_space_at(search, previous_character(text, match.start)):
+            match.start = previous_character(text, match.start)
     if flags & RSTRIP:
         match.end = max(match.end, search.spaces_end)
-        while match.end < search.end and is_space_at(search, match.end):
-            match.end += character_size(search.text[match.end])
+        while match.end < search.source.length and is_space_at(search, match.end):
+            match.end += character_size(text[match.end])
         search.spaces_end = match.end
     return match
+
+
+cdef Match next_trusted(Search* search) noexcept nogil:
+    """Like `find_special`, but it passes over a token whose characters lack the trust that it needs."""
+    cdef const uint8_t* text = search.source.text
+    cdef size_t at = search.at, tries = 0
+    cdef Match match
+    while True:
+        match = find_special(search.trie, search.actions, text, at, search.source.length, search.interrupt)
+        if match.token < 0 or search.trust.levels == NULL:
+            return match
+        while match.token >= 0:
+            if is_trusted(search.trust, &search.cursor, search.source, match.start, match.end, match.token):
+                return match
+            if match.end == match.start + 1:
+                break
+            match.token = longest_at(search.trie, search.actions, text, match.start, match.end - 1, &match.end)
+        tries += 1
+        at = search.source.length if should_stop_at(search.interrupt, tries) else match.start + 1
 
 
 cdef Match next_token(Search* search) noexcept nogil:
@@ -184,7 +206,7 @@ cdef Match next_token(Search* search) noexcept nogil:
     cdef Match match
     cdef uint8_t flags
     while True:
-        match = find_special(search.trie, search.actions, search.text, search.at, search.end, search.interrupt)
+        match = next_trusted(search)
         if match.token < 0:
             return match
         search.at = match.end

@@ -144,13 +144,19 @@ cdef class Engine:
         cdef Request request = self.request
         if policy.actions is not None:
             request.actions = <const uint8_t*>PyBytes_AS_STRING(policy.actions)
+        if unlikely(policy.trust.levels != NULL):
+            request.trust = policy.trust
+            self.always_prepare(&request)
         return request
+
+    cdef inline void always_prepare(self, Request* request) noexcept:
+        request.normalization = &self.normalizer.normalization
+        request.only_replaces = False
 
     cdef inline void ask_for(self, Request* request, int wanted) noexcept:
         request.wanted = wanted
         if wants_spans(request):  # only prepared text has traces
-            request.normalization = &self.normalizer.normalization
-            request.only_replaces = False
+            self.always_prepare(request)
 
     cdef inline Decoder decoder(self, bint skip_special) noexcept:
         return Decoder(

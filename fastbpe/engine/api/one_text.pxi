@@ -14,7 +14,8 @@ cdef inline bint is_short(Engine engine, const Text* text) noexcept:
 cdef Worker* encode_short(Engine engine, Policy policy, const Text* text, bint continues, int wanted=IDS) except NULL:
     """Returns a worker that holds the ids."""
     cdef Request request = engine.request_for(policy)
-    cdef Section section = Section(text[0], 0, continues, True, 0, 0)
+    cdef Section section = Section(text[0], 0, 0, True, 0, 0)
+    request.continues = continues
     engine.ask_for(&request, wanted)
     cdef Worker* worker = engine.take_worker()
     if worker != NULL and encode_sections(worker, &request, &section, 1):

@@ -21,6 +21,7 @@ from libc.string cimport memchr, memcmp, memcpy, memmove, memset, strcmp, strlen
 
 import os
 from collections.abc import Set
+from types import MappingProxyType, MethodType
 
 cdef extern from "Python.h":
     """
@@ -50,6 +51,7 @@ cdef extern from "Python.h":
     int PyUnicode_KIND(object)
     void* PyUnicode_DATA(object)
     Py_ssize_t PyUnicode_GET_LENGTH(object)
+    object PyUnicode_Substring(object, Py_ssize_t, Py_ssize_t)
     str PyUnicode_New(Py_ssize_t, Py_UCS4)
     uint32_t PyUnicode_MAX_CHAR_VALUE(object)
     Py_ssize_t PyUnicode_CopyCharacters(object, Py_ssize_t, object, Py_ssize_t, Py_ssize_t) except -1
@@ -58,6 +60,7 @@ cdef extern from "Python.h":
     object PyMemoryView_FromMemory(char*, Py_ssize_t, int)
     int PyBUF_WRITE
     PyObject* PyObject_Init(PyObject*, PyTypeObject*)
+    Py_ssize_t Py_REFCNT(PyObject*)
     void PyObject_GC_Track(void*)
     void PyObject_GC_UnTrack(void*)
     void Py_IncRefInline "Py_INCREF" (PyObject*)

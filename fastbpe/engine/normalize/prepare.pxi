@@ -7,6 +7,7 @@ cdef struct Preparer:
     const Normalization* normalization
     const SpecialTable* specials
     const uint8_t* actions
+    Trust trust  # of the section
     InterruptCheck* interrupt
     TextBuffer out
     Buffer found  # each Match in the prepared text; one with no token and no text only ends a piece of a presplit
@@ -89,8 +90,8 @@ cdef inline bint add_segment(Preparer* preparer, TracedText segment, bint late, 
 
 cdef bint prepare_text(Preparer* preparer, TracedText source, bint late, bint first, bint continues) noexcept nogil:
     cdef Search search = Search(
-        preparer.specials, &preparer.specials.early, preparer.actions, preparer.interrupt, source.text, source.length,
-        True, 0, 0, 0,
+        preparer.specials, &preparer.specials.early, preparer.actions, preparer.interrupt, &preparer.trust, source,
+        True, 0, 0, 0, CharacterCursor(0, 0),
     )
     cdef StepContext context = StepContext(
         first, continues, preparer.opens_document, preparer.aligns_exactly, &preparer.scratch,

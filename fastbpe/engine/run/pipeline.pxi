@@ -181,6 +181,11 @@ cdef inline bint start_preparer(Preparer* preparer, const Request* request, Inte
     return extend(&preparer.out, <const uint8_t*>no_ids, TEXT_START, False)
 
 
+cdef inline bint joins_surrogates(const Text* original, TracedText source) noexcept nogil:
+    cdef Text copy = Text(source.text, source.length, UTF8)
+    return original.form > 1 and count_characters(&copy) != original.length
+
+
 cdef bint add_prepared(Worker* worker, const Request* request, const Section* section) noexcept nogil:
     cdef Preparer* preparer = &worker.preparer
     cdef TracedText source = TracedText(section.text.data, section.text.length, NULL)
@@ -198,7 +203,11 @@ cdef bint add_prepared(Worker* worker, const Request* request, const Section* se
             return fail(worker, NO_MEMORY, 0)
         worker.batch.text = preparer.out.text.data
         return add_unprepared(worker, request, at, preparer.out.size)
-    if wants_spans(request):
+    preparer.trust = request.trust
+    if request.trust.levels != NULL:
+        preparer.trust.levels += section.start
+        preparer.trust.by_trace |= joins_surrogates(&section.text, source)
+    if wants_spans(request) or preparer.trust.by_trace:
         if not trace_characters(&source, &section.text, &preparer.traces, preparer.interrupt):
             return fail(worker, NO_MEMORY, 0)
     elif request.normalization.needs_traces and not continues:
@@ -248,7 +257,9 @@ cdef bint encode_sections(Worker* worker, const Request* request, Section* secti
     if unlikely(worker.batch.fault.kind):
         worker.batch.fault.kind = 0
         clear_batch(worker)
-    worker.request, worker.batch.actions = request, request.actions
+    worker.request = request
+    # Where trust matters, only the search may give a special token, and never the model.
+    worker.batch.actions = request.actions if request.trust.levels == NULL else NULL
     worker.sections = sections
     worker.sections_written = 0
     for i in range(count):

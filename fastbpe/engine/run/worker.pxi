@@ -14,6 +14,7 @@ cdef struct Request:
     const Kernel* kernel
     const SpecialTable* specials
     const uint8_t* actions  # or NULL, if special tokens are plain text
+    Trust trust  # of the call's one text, which is then always prepared
     const Normalization* normalization  # or NULL, if the text is split as it stands
     const SplitFunctions* splitter
     const Model* model
