@@ -85,6 +85,7 @@ include "engine/api/control_tokens.pxi"
 include "engine/chat/traced.pxi"
 include "engine/chat/meter.pxi"
 include "engine/chat/builder.pxi"
+include "engine/chat/loop.pxi"
 include "engine/chat/operations.pxi"
 include "engine/chat/messages.pxi"
 

@@ -17,11 +17,13 @@ sys.path.append(str(Path(__file__).resolve().parent.parent / "tests"))
 with atheris.instrument_imports(include=["fastbpe"], exclude=["fastbpe._compile.splitting.charsets"]):
     import engine_targets
     import file_targets
+    import template_targets
 
     from fastbpe import _core
     from fastbpe._compile import character_maps, piece_models  # noqa: F401
     from fastbpe._compile.splitting import compiler  # noqa: F401
     from fastbpe._formats import detection, pickled  # noqa: F401  what is imported later is not instrumented
+    from fastbpe.chat import chat  # noqa: F401
 
 ODD_VALUES = [
     None,
@@ -91,12 +93,12 @@ def main() -> None:
     if _core.SANITIZER != "fuzz":
         sys.exit("This build of fastbpe cannot guide a fuzzer. Use `make fuzz`.")
     name, folder = sys.argv[1], Path(sys.argv[2])
-    module = engine_targets if name in engine_targets.TARGETS else file_targets
+    module = next(one for one in (engine_targets, file_targets, template_targets) if name in one.TARGETS)
     (folder / "corpus").mkdir(parents=True, exist_ok=True)
     for seed in module.seeds(name):
         (folder / "corpus" / hashlib.sha256(seed).hexdigest()).write_bytes(seed)
         module.TARGETS[name](seed)  # so that tables built once are not built on the clock
-    mutator = {"custom_mutator": mutate_json} if name in file_targets.JSON_TARGETS else {}
+    mutator = {"custom_mutator": mutate_json} if name in getattr(module, "JSON_TARGETS", ()) else {}
     atheris.Setup(
         [sys.argv[0], str(folder / "corpus"), f"-artifact_prefix={folder}/", *sys.argv[3:]],
         module.TARGETS[name],

@@ -16,15 +16,19 @@ ROOT = Path(__file__).resolve().parent.parent
 sys.path.append(str(ROOT / "tests"))
 import engine_targets  # noqa: E402
 import file_targets  # noqa: E402
+import template_targets  # noqa: E402
 
-NAMES = [*file_targets.TARGETS, *engine_targets.TARGETS]
+NAMES = [*file_targets.TARGETS, *engine_targets.TARGETS, *template_targets.TARGETS]
 
 
 def fuzz(name: str, seconds: int) -> bool:
     folder = ROOT / ".data" / "fuzz" / name
     folder.mkdir(parents=True, exist_ok=True)
     preloaded = [Path(atheris.path(), "asan_with_fuzzer.so")]
-    if name in file_targets.JSON_TARGETS:  # libFuzzer looks for a mutator only as it is loaded
+    if name in (
+        *file_targets.JSON_TARGETS,
+        *template_targets.JSON_TARGETS,
+    ):  # libFuzzer looks for a mutator only as it is loaded
         preloaded += Path(atheris.__file__).parent.glob("custom_mutator.*.so")
     variables = os.environ | {
         "LD_PRELOAD": " ".join(map(str, preloaded)),

@@ -73,7 +73,8 @@ def without_tags(source):
 
 
 def markup_in(source):
-    return sorted(set(_MARKUP.findall(source.replace("\\n", "\n"))))
+    without_comments = re.sub(r"(?s)\{#.*?#\}", "", source)
+    return sorted(set(_MARKUP.findall(without_comments.replace("\\n", "\n"))))
 
 
 def tokenizer_with(tokens, normalizer=None, normalized=False):

@@ -49,6 +49,14 @@ class Example(NamedTuple):
     mask: npt.NDArray[np.bool_]
     lost_reasoning: bool
 
+    def checked(self) -> Example:
+        if not np.count_nonzero(self.mask):
+            raise ValueError(
+                "There is nothing to train on: the conversation has no message of the assistant, or each has the "
+                "weight 0. Leave it out."
+            )
+        return self
+
 
 def _checked_tools(tools: Any) -> list[Any] | None:
     if tools is None:
@@ -117,32 +125,32 @@ class Chat:
         if not isinstance(documents, (list, tuple)) or not all(type(document) is dict for document in documents):
             raise TypeError("`documents` must be a list of dicts, each with a title and a text.")
 
-    def _prepare(self, record: Record, tools: Any, variables: dict[str, Any]) -> tuple[ChatModel, Record]:
-        """Returns the model for a call, and the record with the tools that apply. A record's own settings win."""
-        tools = _checked_tools(tools if record.tools is None else record.tools)
-        if tools is None:
-            tools = self._tools
-        model = self._model(tools)
-        if variables or record.variables:
-            variables = plain(variables) | (record.variables or {})
+    def _prepare(self, tools: Any, variables: dict[str, Any]) -> tuple[ChatModel, list[Any] | None]:
+        """Returns the model for a call, and the tools that apply."""
+        schemas = self._tools if tools is None else _checked_tools(tools)
+        model = self._model(schemas)
+        if variables:
+            variables = plain(variables)
             self._check_variables(model, variables)
             model = model.with_variables(variables)
-        return model, record._replace(tools=tools)
+        return model, schemas
 
     def _read(
         self, conversation: Conversation, tools: Any, variables: dict[str, Any]
     ) -> tuple[ChatModel, Record | Completion]:
+        """A record's own tools and variables win over those of the call."""
         if type(conversation) is list or not isinstance(conversation, Mapping):
-            return self._prepare(Record(_message_list(conversation)), tools, variables)
+            model, tools = self._prepare(tools, variables)
+            return model, Record(_message_list(conversation), tools)
         record = records.read(plain(conversation))
         if isinstance(record, Completion):
             return self._model(None), record
-        model, record = self._prepare(record, tools, variables)
-        if any(message.get("tool_calls") is not None for message in record.messages):
+        model, tools = self._prepare(record.tools or tools, variables | (record.variables or {}))
+        messages = record.messages
+        if any(message.get("tool_calls") is not None for message in messages):
             samples = model.turns.samples
-            as_text = samples is not None and samples.style.arguments_as_text
-            record = record._replace(messages=records.with_arguments(record.messages, as_text=as_text))
-        return model, record
+            messages = records.with_arguments(messages, as_text=samples is not None and samples.style.arguments_as_text)
+        return model, Record(messages, tools, None, record.prompt_length)
 
     def _read_messages(
         self, messages: Conversation, tools: Any, variables: dict[str, Any], prompts: Any, continues: Any
@@ -238,13 +246,7 @@ class Chat:
         )
         lost_reasoning = losses.refuse_dropped(rendered)
         ids, spans = model.encode_with_spans(rendered, sanitize)
-        mask = as_array(_core.mask_of_spans(spans, ranges), bool)
-        if not np.count_nonzero(mask):
-            raise ValueError(
-                "There is nothing to train on: the conversation has no message of the assistant, or each has the "
-                "weight 0. Leave it out."
-            )
-        return Example(ids, mask, lost_reasoning)
+        return Example(ids, as_array(_core.mask_of_spans(spans, ranges), bool), lost_reasoning)
 
     def encode_batch(
         self,
@@ -276,7 +278,7 @@ class Chat:
         examples = []
         for number, conversation in enumerate(conversations):
             try:
-                examples.append(self._example(conversation, train_on, sanitize, tools, variables))
+                examples.append(self._example(conversation, train_on, sanitize, tools, variables).checked())
             except (ValueError, TypeError) as error:
                 kind = ValueError if isinstance(error, ValueError) else TypeError
                 raise kind(f"In conversation {number}: {error}") from error
@@ -309,11 +311,11 @@ class Chat:
         sampled = list(map(operator.index, ids.tolist() if hasattr(ids, "tolist") else ids))
         if not sampled:
             raise ValueError("There are no ids to extend. For the first turn, use encode.")
-        model, record = self._prepare(Record(_message_list(messages)), tools, variables)
+        model, schemas = self._prepare(tools, variables)
         if not model.turns.are_found:
             raise ValueError(f"Cannot find the assistant's turns in {self._choice.description}. Use encode.")
         earlier = None if history is None else _message_list(history)
-        sequel = extending.sequel_of(model.renderer, model.turns, record.messages, earlier, record.tools)
+        sequel = extending.sequel_of(model.renderer, model.turns, _message_list(messages), earlier, schemas)
         new_ids, spans = model.encode_with_spans(sequel.rendered, sanitize, sequel.start)
         following: list[int] = new_ids.tolist()
         skipped = extending.ids_to_skip(sampled, following, spans[:, 1].tolist(), sequel, model.closing_ids)

@@ -60,7 +60,7 @@ def choose(spec: Spec, template: str | os.PathLike[str] | None) -> Choice:
         if not own:
             raise ValueError(
                 f"{spec.name} has no chat template. Load the folder or the repository of an instruction-tuned model, "
-                "or pass one as `template`: its Jinja text, or the Path of its file."
+                "or give `template` a file of Jinja text. In Python, that is a Path, or the text itself."
             )
         return Choice(own, f"the chat template of {spec.name}")
     if isinstance(template, os.PathLike):

@@ -26,7 +26,7 @@ def _losses(rendered: Rendered) -> Iterator[tuple[Source, bool]]:
     shown = {source[:2] for source, length in zip(conversation.sources, lengths, strict=True) if length}
     for source, length in zip(conversation.sources, lengths, strict=True):
         message, kind, text = source
-        if length >= len(text) or length >= len(text.strip()):
+        if length >= len(text.strip()):
             continue
         if kind == "reasoning":
             if (message, kind) not in shown:

@@ -13,6 +13,7 @@ from fastbpe.cli.terminal import visible
 
 _OTHER_FLAGS = {
     "num_threads": "--threads", "allowed_special": "--allow-special", "encoding": "-e", "special_tokens": "--special",
+    "template": "--chat-template",
 }  # fmt: skip
 _ARGUMENT = re.compile(r'`(\w+)(?:="?([^`"]*)"?)?`')
 # A secret key may contain slashes, so everything up to the last @ goes.

@@ -71,6 +71,13 @@ def add_allow_special(parser: argparse._ActionsContainer) -> None:
     )
 
 
+def add_chat_options(parser: argparse._ActionsContainer) -> None:
+    parser.add_argument("--chat-template", metavar="FILE", help="a Jinja file (default: the model's own template)")
+    parser.add_argument(
+        "--train-on", choices=("assistant", "last", "all"), help="the tokens to train on (default: assistant)"
+    )
+
+
 def load_optional_encoding(arguments: argparse.Namespace) -> Encoding | None:
     if arguments.encoding is not None:
         return load_encoding(arguments.encoding, arguments.pattern)

@@ -21,6 +21,8 @@ _STYLE = """
 .fastbpe .c1 { background: #ffdfb0; }
 .fastbpe .c2 { background: #c2efc2; }
 .fastbpe .c3 { background: #e3cdfb; }
+.fastbpe .trained > bdi { border-bottom: 3px solid #1a7f37; }
+.fastbpe .untrained > bdi { opacity: .6; }
 .fastbpe small { font-size: 11px; padding: 0 2px; }
 .fastbpe table { border-collapse: collapse; margin: 1em 0; }
 .fastbpe caption { font-weight: bold; text-align: left; }
@@ -52,10 +54,16 @@ def _table(piece: Piece) -> Iterator[str]:
 
 
 def _section(split: SplitText) -> Iterator[str]:
-    yield f"<h2>{html.escape(split.title())} <span>{split.counts()}</span></h2>"
+    legend = "" if split.trained is None else " (underlined)"
+    yield f"<h2>{html.escape(split.title())} <span>{split.counts()}{legend}</span></h2>"
     yield '<div class="tokens">'
     for index, (token, data) in enumerate(zip(split.ids, split.tokens, strict=True)):
-        yield f"<span>{_token(data, index)}<small>{token}</small></span>"
+        if split.trained is None:
+            yield f"<span>{_token(data, index)}<small>{token}</small></span>"
+        elif split.trained[index]:
+            yield f'<span class="trained">{_token(data, index)}<small>{token}</small></span>'
+        else:
+            yield f'<span class="untrained">{_token(data)}<small>{token}</small></span>'
         if data.endswith(b"\n"):
             yield '</div><div class="tokens">'
     yield "</div>"

@@ -42,16 +42,20 @@ class SplitText(NamedTuple):
     ids: list[int]
     tokens: list[bytes]
     pieces: list[Piece] | None  # each distinct piece that has something to show
+    trained: list[bool] | None = None  # for a conversation, whether each token is trained on
 
     def title(self) -> str:
         return "".join(character if character.isprintable() else "?" for character in self.name)
 
     def counts(self) -> str:
         counts = ((len(self.ids), "token"), (self.characters, "character"))
-        return ", ".join(f"{count:,} {thing}{'' if count == 1 else 's'}" for count, thing in counts)
+        text = ", ".join(f"{count:,} {thing}{'' if count == 1 else 's'}" for count, thing in counts)
+        return text if self.trained is None else f"{text}, {sum(self.trained):,} trained on"
 
     def as_data(self) -> dict[str, Any]:
         data: dict[str, Any] = {"encoding": self.name, "ids": self.ids, "tokens": list(map(label, self.tokens))}
+        if self.trained is not None:
+            data["mask"] = self.trained
         if self.pieces is not None:
             data["merges"] = [
                 {"piece": label(piece.text), "rank": step.rank, "left": label(step.left), "right": label(step.right)}

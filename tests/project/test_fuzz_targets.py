@@ -7,11 +7,12 @@ import engine_targets
 import file_targets
 import pytest
 import resources
+import template_targets
 
 from fastbpe import _core
 from fastbpe._compile import table_cache
 
-MODULES = {name: module for module in (engine_targets, file_targets) for name in module.TARGETS}
+MODULES = {name: module for module in (engine_targets, file_targets, template_targets) for name in module.TARGETS}
 FINDINGS = sorted((resources.ROOT / "fuzz" / "findings").glob("*/*"))
 
 

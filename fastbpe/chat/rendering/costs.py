@@ -46,7 +46,7 @@ _STEPS_PER_OPERATION = 300
 _STEPS_PER_ITEM = 100
 
 
-def _count(value: Any, meter: _core.Meter) -> int:
+def count(value: Any, meter: _core.Meter) -> int:
     if isinstance(value, _core.Replay):
         return meter.measure(value)[0] // 16
     return len(value) if isinstance(value, Sized) else 0
@@ -85,18 +85,18 @@ def charge(meter: _core.Meter, name: str, subject: Any, arguments: Sequence[Any]
     meter.spend(_STEPS_PER_OPERATION)
     extra = meter.measure(arguments)[0]
     if name in _BY_ITEM:
-        meter.spend(_count(subject, meter) * (_STEPS_PER_ITEM + extra), extra)
+        meter.spend(count(subject, meter) * (_STEPS_PER_ITEM + extra), extra)
         return
     width = sum(_width(argument, meter) for argument in arguments)
     if name in _GROUPING:
-        meter.spend((_count(subject, meter) + width) * _STEPS_PER_ITEM)
+        meter.spend((count(subject, meter) + width) * _STEPS_PER_ITEM)
         return
     size = meter.measure(subject)[0]
     meter.spend((size + extra) // 4, max(size, extra))
     if name in _LINEAR:
         pass
     elif name in _SORTING:
-        meter.spend(size + _count(subject, meter) * (3 * _STEPS_PER_ITEM + 10 * extra))
+        meter.spend(size + count(subject, meter) * (3 * _STEPS_PER_ITEM + 10 * extra))
     elif name in _LINEAR_IN_PYTHON:
         meter.spend(50 * (size + extra))
     elif name in _SEARCHING:

@@ -15,11 +15,21 @@ from fastbpe import _core
 from fastbpe.chat.rendering import costs
 from fastbpe.chat.rendering.sandbox import RUN, SANDBOX
 
-_STEPS_PER_ROUND = 10
+_STEPS_PER_ROUND = 15
+_LONG_BRANCH = 24  # steps; a longer branch of an `if` pays for itself
 _STEPS_PER_CALL = 200
 # A literal container allocates, and a step is charged for each byte.
 _STEPS_PER_NODE = {nodes.List: 100, nodes.Tuple: 64, nodes.Dict: 240, nodes.Pair: 48, nodes.Macro: 400}
 _STEPS_PER_NODE[nodes.CallBlock] = _STEPS_PER_NODE[nodes.Macro]
+_INLINE_TESTS = {
+    "string": "isinstance({}, str)",
+    "defined": "(not isinstance({}, Undefined))",
+    "undefined": "isinstance({}, Undefined)",
+}
+
+
+def _has_arguments(node: nodes.Filter | nodes.Test) -> bool:
+    return bool(node.args or node.kwargs or node.dyn_args or node.dyn_kwargs)
 
 
 def _is_literal(node: nodes.Node) -> bool:
@@ -34,6 +44,9 @@ def _steps_of(node: nodes.Node) -> int:
         return 1 + len(str(node.value)) // 64
     if isinstance(node, nodes.Operand) and isinstance(node.expr, (nodes.List, nodes.Tuple)):
         return sum(map(_steps_of, node.expr.items))  # the container is freed at once
+    if isinstance(node, nodes.If):
+        branches = (min(sum(map(_steps_of, branch)), _LONG_BRANCH) for branch in (node.body, node.else_))
+        return sum(map(_steps_of, [node.test, *node.elif_])) + max(branches)
     is_repeated = isinstance(node, (nodes.For, nodes.Macro, nodes.CallBlock, nodes.Block))
     children = node.iter_child_nodes(exclude=("body",) if is_repeated else None)
     return _STEPS_PER_NODE.get(type(node), 1) + sum(map(_steps_of, children))
@@ -58,7 +71,7 @@ class Generator(CodeGenerator):
 
     def _wrap(self, node: nodes.Node | None, start_of_call: str) -> None:
         if node is not None:
-            self._wrappers.setdefault(id(node), []).append(start_of_call)
+            self._wrappers.setdefault(id(node), []).insert(0, start_of_call)
 
     def visit(self, node: nodes.Node, *arguments: Any, **options: Any) -> None:
         wrappers = self._wrappers.pop(id(node), [])
@@ -119,9 +132,11 @@ class Generator(CodeGenerator):
 
     def visit_Output(self, node: nodes.Output, frame: Frame) -> None:
         for child in node.nodes:
-            self.start_write(frame, child)
+            if not isinstance(child, nodes.TemplateData) and not isinstance(getattr(child, "value", None), str):
+                self._wrap(child, "run.text(")
+            super().start_write(frame, child)
             self.visit(child, frame)
-            self.end_write(frame)
+            super().end_write(frame)
 
     def _write_text(self, text: str) -> None:
         self.write(self.constants.setdefault(text, f"text_{len(self.constants)}"))
@@ -155,26 +170,33 @@ class Generator(CodeGenerator):
         super().visit_For(node, frame)
         self.writeline(f"run.owner = {outer_owner}")
 
+    def pop_assign_tracking(self, frame: Frame) -> None:
+        if frame.loop_frame:  # jinja2 would note the variables for functions that take the context, and none does
+            self._assign_stack[-1].clear()
+        super().pop_assign_tracking(frame)
+
     def macro_body(self, node: nodes.Macro | nodes.CallBlock, frame: Frame) -> Any:
-        self._call_steps[id(node.body)] = sum(map(_steps_of, [*node.args, *node.defaults]))
+        self._call_steps[id(node.body)] = _STEPS_PER_CALL + sum(map(_steps_of, [*node.args, *node.defaults]))
         return super().macro_body(node, frame)
 
     def visit_Block(self, node: nodes.Block, frame: Frame) -> None:
-        self._call_steps[id(node.body)] = 0
-        self.writeline(f"run.spend({50 * len(frame.symbols.dump_stores()) + 20 * len(self.blocks)})")
+        self._call_steps[id(node.body)] = _STEPS_PER_CALL
+        self.writeline(f"run.after_steps({50 * len(frame.symbols.dump_stores()) + 20 * len(self.blocks)})")
         super().visit_Block(node, frame)
 
     def blockvisit(self, nodes: Iterable[nodes.Node], frame: Frame) -> None:
         if id(nodes) in self._loops:
             self._start_round(*self._loops[id(nodes)], frame)
-        elif id(nodes) in self._call_steps:
-            self.writeline(f"run.spend({_STEPS_PER_CALL + self._call_steps[id(nodes)] + sum(map(_steps_of, nodes))})")
+        else:
+            steps = self._call_steps.get(id(nodes), 0) + sum(map(_steps_of, nodes))
+            if steps > _LONG_BRANCH:
+                self.writeline(f"run.after_steps({steps})")
         super().blockvisit(nodes, frame)
 
     def _start_round(self, loop: nodes.For, outer_owner: str, frame: Frame) -> None:
         steps = _STEPS_PER_ROUND + sum(map(_steps_of, [loop.target, *loop.body]))
         item = frame.symbols.ref(loop.target.name) if isinstance(loop.target, nodes.Name) else "None"
-        self.writeline(f"run.start_round({min(steps, 2**31)}, {outer_owner}, {item})")
+        self.writeline(f"run.start_round({steps}, {outer_owner}, {item})")
 
     # Expressions
 
@@ -234,16 +256,20 @@ class Generator(CodeGenerator):
 
     def visit_Filter(self, node: nodes.Filter, frame: Frame) -> None:
         subject = f"concat({frame.buffer})" if node.node is None else node.node
-        has_arguments = node.args or node.kwargs or node.dyn_args or node.dyn_kwargs
         if node.name in costs.FREE_FILTERS or node.name not in SANDBOX.filters:
             super().visit_Filter(node, frame)
-        elif node.name == "trim" and not has_arguments:
+        elif node.name == "trim" and not _has_arguments(node):
             self._call(frame, "trim", subject)
         else:
             self._call_with_signature(frame, node, "apply_filter", repr(node.name), subject)
 
     def visit_Test(self, node: nodes.Test, frame: Frame) -> None:
-        if node.name in costs.FREE_TESTS or node.name not in SANDBOX.tests:
+        if node.name in _INLINE_TESTS and not _has_arguments(node):
+            before, after = _INLINE_TESTS[node.name].split("{}")
+            self.write(before)
+            self.visit(node.node, frame)
+            self.write(after)
+        elif node.name in costs.FREE_TESTS or node.name not in SANDBOX.tests:
             super().visit_Test(node, frame)
         else:
             self._call_with_signature(frame, node, "apply_test", repr(node.name), node.node)

@@ -29,6 +29,18 @@ class _CannotFollow(Exception):
     pass
 
 
+class _MarkedKey(str):
+    """Marks would change the order in which keys are sorted."""
+
+    original: str
+
+    def __lt__(self, other: str) -> bool:
+        return self.original < getattr(other, "original", other)
+
+    def __gt__(self, other: str) -> bool:
+        return self.original > getattr(other, "original", other)
+
+
 class Marks:
     def __init__(self, meter: _core.Meter, text_of_markup: Callable[[Markup], str]) -> None:
         self._meter = meter
@@ -45,7 +57,13 @@ class Marks:
 
     def _around_key(self, key: Any) -> Any:
         """A word stays as it is, so that it can be looked up. It is shown only between quotes."""
-        return key if isinstance(key, str) and key.isidentifier() else self.around(key)
+        if not isinstance(key, str):
+            return self.around(key)
+        if key.isidentifier():
+            return key
+        marked = _MarkedKey(self.around(key))
+        marked.original = key
+        return marked
 
     def around(self, value: Any) -> Any:
         self._meter.spend(_STEPS_PER_MARK)

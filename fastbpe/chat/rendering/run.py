@@ -56,12 +56,8 @@ class Run(_core.Operations):
         del self.context.parent[RUN]
         self.context.vars.clear()
 
-    def after_steps(self, steps: int, value: T) -> T:
-        self.spend(steps)
-        return value
-
     def unpacked(self, values: T) -> T:
-        self.spend(4 * self.measure(values)[0])
+        self.spend(self.measure(values)[0] // 16 + _STEPS_PER_PART * costs.count(values, self))
         return values
 
     # Origins
@@ -144,7 +140,7 @@ class Run(_core.Operations):
             return self.part(value, key % len(value), key % len(value) + 1)
         return SANDBOX.getitem(value, key)
 
-    def slice(self, value: Any, *bounds: Any) -> Any:
+    def slice_other(self, value: Any, *bounds: Any) -> Any:
         self.spend(_STEPS_PER_PART)
         chosen = slice(*self.compared(bounds))  # a dict would hash them
         if _are_texts(value) and chosen.step in (None, 1):

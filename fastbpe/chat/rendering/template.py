@@ -7,6 +7,7 @@ from typing import Any
 
 import jinja2
 from jinja2 import nodes
+from jinja2.runtime import LoopContext
 
 from fastbpe import _core
 from fastbpe.chat.rendering.generator import Generator
@@ -38,6 +39,17 @@ def _sought_texts(tree: nodes.Node) -> list[str]:
     return [node.value for node in sought if isinstance(node, nodes.Const) and isinstance(node.value, str)]
 
 
+def _has_only_simple_loops(tree: nodes.Template) -> bool:
+    """Tells whether every use of `loop` is one such as `loop.index`."""
+    names = {id(name) for name in tree.find_all(nodes.Name) if name.name == "loop"}
+    simple = {id(use.node) for use in tree.find_all(nodes.Getattr) if use.attr in _core.LOOP_ATTRIBUTES}
+    return names <= simple and not any(loop.recursive for loop in tree.find_all(nodes.For))
+
+
+def _simple_loop(items: Any, undefined: Any) -> Any:
+    return _core.ListLoop(items, undefined) if type(items) is list else LoopContext(items, undefined)
+
+
 class Template:
     """It never changes, so threads share it. Raises ValueError if the source is not a valid template."""
 
@@ -59,6 +71,8 @@ class Template:
         exec(compile(generator.stream.getvalue(), "<chat template>", "exec"), module)  # type: ignore[attr-defined]
         module |= {name: _core.traced(text, _core.TEMPLATE_SOURCE) for text, name in generator.constants.items()}
         module["Namespace"] = _core.Namespace
+        if _has_only_simple_loops(tree):
+            module["LoopContext"] = _simple_loop
         self._root = module["root"]
         self._blocks = module["blocks"]
         texts = _texts_in(tree)
@@ -76,9 +90,10 @@ class Template:
         try:
             builder.extend(self._root(run.context))
             return builder.finish(), run.has_unknown_origins
-        except _core.RenderLimitError as error:
+        except (_core.RenderLimitError, RecursionError) as error:
+            cause = "its calls are nested as deep as Python allows" if isinstance(error, RecursionError) else error
             raise LimitError(
-                f"The chat template was stopped, because {error}, which is the limit. Check the template for a "
+                f"The chat template was stopped, because {cause}, which is the limit. Check the template for a "
                 "runaway loop, or shorten the conversation."
             ) from None
         except MemoryError:

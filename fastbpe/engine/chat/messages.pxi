@@ -175,7 +175,7 @@ cdef class Conversation:
         return levels
 
     def written_lengths(self, TracedStr text not None):
-        """Returns how many characters of each source the rendered text has, or None if it has all of each."""
+        """Returns how many characters of each source the rendered text has, or None if only white space is lost."""
         cdef Stretch only
         cdef size_t i, count, start = 0
         cdef const Stretch* parts = stretches_of(text, &only, &count)
@@ -190,6 +190,7 @@ cdef class Conversation:
                 lengths[source] += parts[i].end - start
             start = parts[i].end
         for i in range(len(lengths)):
-            if lengths[i] < len(self.sources[i][2]):
+            whole = self.sources[i][2]
+            if lengths[i] < len(whole) and lengths[i] < len(whole.strip()):
                 return lengths
         return None

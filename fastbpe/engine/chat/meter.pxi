@@ -1,10 +1,10 @@
 # The limits on one rendering of a chat template, which is a stranger's code.
 #
-# Work is counted in steps of about 10 ns, so the same input always passes or fails. A small allocation costs a step for
+# Work is counted in steps of about 15 ns, so the same input always passes or fails. A small allocation costs a step for
 # each byte. A large one is counted for as long as the template can still reach it.
 
 cdef enum:
-    MAX_RENDER_STEPS = 300_000_000
+    MAX_RENDER_STEPS = 200_000_000
     MAX_RENDER_LENGTH = 1 << 25  # in characters, of any one text
     MAX_RENDER_BYTES = 1 << 28
     MAX_RENDER_DEPTH = 128  # of lists and dicts
@@ -91,6 +91,10 @@ cdef class Meter:
         check_length(min(length, MAX_RENDER_LENGTH + 1))
         self.charge(min(int(steps), MAX_RENDER_STEPS + 1))
 
+    def after_steps(self, uint32_t steps, value=None):
+        self.charge(steps)
+        return value
+
     cdef int sweep(self) except -1:
         """Frees the large values that only this list still refers to."""
         cdef list in_use = []
@@ -172,7 +176,7 @@ cdef class Meter:
 
     cdef int add_to_measure(self, value, size_t depth, Measure* found) except -1:
         """A list can hold the same list many times over, so each visit costs steps."""
-        self.charge(2)
+        self.charge(3)
         found.length += 4 + depth
         if is_text(value):
             return self.measure_text(value, found)
@@ -186,7 +190,7 @@ cdef class Meter:
             for item in value:
                 self.add_to_measure(item, depth + 1, found)
         elif type(value) is int:
-            found.length += value.bit_length() // 3
+            found.length += 4 if fb_small_int(<PyObject*>value) >= 0 else value.bit_length() // 3
         elif not (value is None or type(value) is bool or type(value) is float):
             self.measure_object(value, depth, found)
         return 0

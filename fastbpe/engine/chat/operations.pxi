@@ -1,10 +1,12 @@
 # The commonest operations of a compiled chat template. Each has a shortcut for exact built-in types, with the result
 # that jinja2's sandbox would give. Everything else goes to the methods of the subclass in `rendering/run.py`.
 
-cdef frozenset DICT_ATTRIBUTES = frozenset(dir(dict))
-cdef frozenset LOOP_ATTRIBUTES = frozenset(
-    ["index", "index0", "revindex", "revindex0", "first", "last", "length", "previtem", "nextitem"]
-)
+cdef enum:
+    KEPT_UNDEFINED = 1024
+
+cdef frozenset dict_attributes = frozenset(dir(dict))
+cdef frozenset loop_attributes = LOOP_ATTRIBUTES
+cdef dict undefined_by_key = {}  # what a dict gives for a key that it lacks; making one takes a microsecond
 
 
 cdef inline bint is_small(value) except -1:
@@ -37,61 +39,79 @@ cdef class Operations(Meter):
         builder.append(text)
         return builder.finish()
 
-    def concatenate(self, *values):
-        """`a ~ b`"""
+    @cython.final
+    cdef joined(self, tuple values):
         cdef TextBuilder builder = TextBuilder.__new__(TextBuilder, self)
         for value in values:
             builder.append(value if is_text(value) else self.convert(value))
         return builder.finish()
 
-    def add(self, first, *others):
+    def concatenate(self, *values):
+        """`a ~ b`"""
+        return self.joined(values)
+
+    def add(self, *operands):
         """`a + b + c`"""
-        cdef bint only_texts = is_text(first)
-        for other in others:
-            only_texts &= is_text(other)
-        cdef TextBuilder builder
+        cdef bint only_texts = True
+        for operand in operands:
+            only_texts &= is_text(operand)
         if only_texts:
-            builder = TextBuilder.__new__(TextBuilder, self)
-            builder.append(first)
-            for other in others:
-                builder.append(other)
-            return builder.finish()
-        for other in others:
-            first = first + other if is_small(first) and is_small(other) else self.calculate("+", first, other)
-        return first
+            return self.joined(operands)
+        total = operands[0]
+        for operand in operands[1:]:
+            total = total + operand if is_small(total) and is_small(operand) else self.calculate("+", total, operand)
+        return total
 
     def subtract(self, left, right):
         return left - right if is_small(left) and is_small(right) else self.calculate("-", left, right)
 
-    cdef inline missing(self, value, name):
-        self.charge(60)
-        return self.undefined(None, value, name)
+    cdef inline entry(self, dict mapping, key):
+        """The key must not be the name of an attribute of dict, which the sandbox would consider too."""
+        value = mapping.get(key, undefined_by_key)
+        if value is not undefined_by_key:
+            return value
+        value = undefined_by_key.get(key)
+        if value is None:
+            value = self.undefined(None, {}, key)
+            if len(undefined_by_key) < KEPT_UNDEFINED:
+                undefined_by_key[key] = value
+        self.charge(20)
+        return value
 
     def attribute(self, value, str name):
         """`value.name`"""
-        if type(value) is dict and name not in DICT_ATTRIBUTES:
-            return (<dict>value)[name] if name in <dict>value else self.missing(value, name)
+        if type(value) is dict and name not in dict_attributes:
+            return self.entry(value, name)
         if type(value) is Namespace and name in (<Namespace>value).values:
             return (<Namespace>value).values[name]
-        if type(value) is self.loop_class and name in LOOP_ATTRIBUTES:
+        if (type(value) is ListLoop or type(value) is self.loop_class) and name in loop_attributes:
             self.charge(15)
             return getattr(value, name)
         return self.look_up_attribute(value, name)
 
     def item(self, value, key):
         """`value[key]`"""
-        if type(value) is dict and is_text(key) and PyUnicode_GET_LENGTH(key) < 256:
-            if key in <dict>value:
-                return (<dict>value)[key]
-            if key not in DICT_ATTRIBUTES:
-                return self.missing(value, key)
-        elif type(value) is list and type(key) is int and -len(<list>value) <= key < len(<list>value):
+        if type(value) is dict and is_text(key) and PyUnicode_GET_LENGTH(key) < 256 and key not in dict_attributes:
+            return self.entry(value, key)
+        if type(value) is list and type(key) is int and -len(<list>value) <= key < len(<list>value):
             return (<list>value)[key + len(<list>value) if key < 0 else key]
         return self.look_up_item(value, self.compared(key))
 
+    def slice(self, value, start, stop, step):
+        """`value[start:stop:step]`"""
+        if type(value) is list:
+            return self.kept(value[start:stop:step])
+        return self.slice_other(value, start, stop, step)
+
     def strip(self, text, str method, characters):
         """`text.strip(characters)`, and likewise `lstrip` and `rstrip`."""
+        return self.stripped(text, method, characters)
+
+    @cython.final
+    cdef stripped(self, text, str method, characters):
         cdef Py_ssize_t length = len(text), start = 0, end = length
+        if characters is None and length and not (text[0].isspace() or text[length - 1].isspace()):
+            return text
         self.charge(length // COMPARED_PER_STEP * (1 + (0 if characters is None else len(characters) // 4)))
         if method != "rstrip":
             start = length - len(str.lstrip(text, characters))
@@ -100,22 +120,24 @@ cdef class Operations(Meter):
         return text if end - start == length else self.part(text, start, end)
 
     def trim(self, value):
-        return self.strip(value, "strip", None) if is_text(value) else self.apply_filter("trim", value)
+        return self.stripped(value, "strip", None) if is_text(value) else self.apply_filter("trim", value)
 
     def call_method(self, value, str name, *arguments):
         """`value.name(a, b)`"""
         cdef Py_ssize_t count = len(arguments)
         if type(value) is dict:
             if name == "get" and 1 <= count <= 2:
-                return (<dict>value).get(self.compared(arguments[0]), arguments[1] if count == 2 else None)
+                self.charge_comparison(arguments[0])
+                return (<dict>value).get(arguments[0], arguments[1] if count == 2 else None)
             if name == "items" and not count:
                 self.charge(50)
                 return value.items()
         elif is_text(value) and (not count or (count == 1 and is_text(arguments[0]))):
             if name in ("strip", "lstrip", "rstrip"):
-                return self.strip(value, name, arguments[0] if count else None)
+                return self.stripped(value, name, arguments[0] if count else None)
             if count and name in ("startswith", "endswith"):
-                return getattr(value, name)(self.compared(arguments[0]))
+                self.charge_comparison(arguments[0])
+                return getattr(value, name)(arguments[0])
         return self.call(self.attribute(value, name), *arguments)
 
     def claim(self, value):
