@@ -6,6 +6,7 @@ PYTEST := $(BIN)/pytest -q -p no:benchmark
 
 # The engine's tests, less those that take long or cap the address space, of which a sanitizer needs terabytes.
 ASAN_TESTS := engine/test_native_safety.py project/test_fuzz_targets.py api/test_cases.py engine/test_split.py engine/test_merge.py compile/test_splitters.py engine/test_piece_models.py encoding/test_batches.py \
+	chat/test_sandbox.py chat/test_masks.py chat/test_sanitizing.py \
 	encoding/test_arrays.py encoding/test_spans.py training/test_counting.py engine/test_stream.py compile/test_table_cache.py engine/test_model_rules.py training/test_training.py documents/test_json_scanner.py \
 	-k "not every_code_point and not generator and not memory and not rustbpe and not open_model and not naive \
 	and not every_character and not scalar_scanner_splits and not classes_hold and not grapheme and not check_against and not equals_its_scanner \
@@ -24,7 +25,7 @@ sanitized = FASTBPE_SANITIZE=$(1) PYTHONPATH=$(CURDIR)/build/$(1)/site \
 
 .PHONY: demo test test-quick test-asan test-tsan test-arm test-packages test-large test-corpora test-gguf test-minio
 .PHONY: test-windows test-pythons test-apps bench-threads lint fuzz
-.PHONY: bench bench-files bench-mix bench-spans bench-wrap bench-vllm bench-models bench-training bench-stages soak clean
+.PHONY: bench bench-chat bench-files bench-mix bench-spans bench-wrap bench-vllm bench-models bench-training bench-stages soak clean
 
 demo: .venv/built
 	$(BIN)/python examples/demo.py
@@ -121,6 +122,10 @@ bench-threads: build/python-3.14t/built
 
 bench-spans: .venv/built .venv/dev
 	$(BIN)/python bench/spans.py
+
+bench-chat: .venv/built .venv/dev
+	test -e build/renderers || $(BIN)/pip install -q --target build/renderers renderers==0.1.12
+	$(BIN)/python bench/chat.py
 
 bench-wrap: .venv/built .venv/dev
 	$(BIN)/python bench/wrapping.py

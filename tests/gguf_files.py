@@ -29,11 +29,13 @@ ALIKE = {
 }
 
 
-def write(path, model_name=None, **values):
+def write(path, model_name=None, chat_template=None, **values):
     """The keys are those after `tokenizer.ggml.`."""
     writer = gguf.GGUFWriter(path, "llama")
     if model_name:
         writer.add_name(model_name)
+    if chat_template:
+        writer.add_chat_template(chat_template)
     for key, value in values.items():
         add = {str: writer.add_string, bool: writer.add_bool, int: writer.add_uint32}.get(type(value), writer.add_array)
         add(f"tokenizer.ggml.{key}", value)

@@ -19,9 +19,11 @@ SECTIONS = [
         ("registry.py", "fastbpe", "get_encoding list_encoding_names"),
         ("model.py", "fastbpe", "encoding_for_model encoding_name_for_model"),
         ("_loading/open_models.py", "fastbpe", "from_file from_pretrained"),
+        ("integrations/loading.py", "fastbpe", "from_transformers"),
         ("_loading/as_tiktoken.py", "fastbpe", "install_as_tiktoken"),
     ]),
     ("Encoding", "tiktoken.md", [("_core.pyi", "enc", "EncodingBase"), ("core.py", "enc", "Encoding")]),
+    ("Chat", "chat.md", [("chat/chat.py", "chat", "Chat")]),
     ("TokenBatch", "batches.md", [("batch.py", "batch", "TokenBatch")]),
     ("StreamDecoder", "streaming-and-budgets.md", [("_core.pyi", "stream", "StreamDecoder")]),
     ("Corpora", "corpus.md", [
@@ -59,6 +61,8 @@ The examples assume `import fastbpe`, `from pathlib import Path` and `enc = fast
 | `Allowed` | `"all"`, or a set of special tokens' texts |
 | `Disallowed` | `"all"`, or a collection of special tokens' texts |
 | `Ids` | a sequence of int, or a NumPy array of integers |
+| `Conversation` | a list of messages, or a [record](chat.md#records) |
+| `Tools` | a list of JSON schemas, or `None` |
 | `Path` | a str or a path object |
 | `EncodingOrName` | an `Encoding`, or any name or path that [`-e`](cli.md) accepts |
 """

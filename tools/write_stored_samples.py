@@ -184,6 +184,18 @@ def write_windows() -> None:
     Path("pickles/windows.pickle").write_bytes(pickle.dumps(corpus.windows(8), 4))
 
 
+def write_chat() -> None:
+    """The Chat holds an Encoding that has a template of its own."""
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        fastbpe.train(TEXTS, 270, special_tokens=["<end>"]).save(f"{folder}/tokenizer.json")
+        template = "{% for m in messages %}{{ note }}{{ m.role }}: {{ m.content }}{{ eos_token }}{% endfor %}"
+        Path(folder, "tokenizer_config.json").write_text(json.dumps({"eos_token": "<end>", "chat_template": template}))
+        Path(folder, "generation_config.json").write_text('{"eos_token_id": 10}')
+        encoding = fastbpe.from_pretrained(folder)
+    encoding.name = "chat"
+    Path("chat.pickle").write_bytes(pickle.dumps(encoding.chat(note="# "), 4))
+
+
 def write_readers(output: Path) -> None:
     output = output.resolve()
     output.mkdir()
@@ -197,6 +209,7 @@ def write_readers(output: Path) -> None:
     Path("windows.pickle").write_bytes(pickle.dumps(corpus.windows(3), 4))
     bert = fastbpe.from_file(output.parent / "b75a7ab" / "models" / "wordpiece.json")
     Path("template.pickle").write_bytes(pickle.dumps(bert, 4))
+    write_chat()
     fastbpe.install_as_tiktoken()
     Path("as_tiktoken.pickle").write_bytes(pickle.dumps(fastbpe.train(TEXTS, 260), 4))
 

@@ -89,7 +89,7 @@ class Chat:
     ) -> None:
         self._encoding = encoding
         self._engine = engine
-        self._spec = spec
+        self._model_spec = spec
         self._choice = choice
         self._variables: dict[str, Any] = copy.deepcopy(plain(dict(variables)))
         self._tools = _checked_tools(self._variables.get("tools"))
@@ -106,14 +106,16 @@ class Chat:
     def _model(self, tools: list[Any] | None) -> ChatModel:
         name = self._choice.name_for(tools is not None)
         if name not in self._models:
-            named = choosing.named_tokens(self._spec, {token.id: token.text for token in self._spec.added_tokens})
+            named = choosing.named_tokens(
+                self._model_spec, {token.id: token.text for token in self._model_spec.added_tokens}
+            )
             variables = named | self._variables
             # The program that makes the Chat may name the tokens, which a request may not.
             for role in {*named, "bos_token", "eos_token", "pad_token", "unk_token"} & variables.keys():
                 if type(variables[role]) is str:
                     variables[role] = _core.traced(variables[role], _core.TEMPLATE_SOURCE)
             renderer = Renderer(templates.compiled(self._choice.sources[name]), variables)
-            self._models[name] = ChatModel(self._engine, self._spec, renderer)
+            self._models[name] = ChatModel(self._engine, self._model_spec, renderer)
         return self._models[name]
 
     @staticmethod
@@ -234,7 +236,7 @@ class Chat:
     ) -> Example:
         model, record = self._read(conversation, tools, variables)
         if isinstance(record, Completion):
-            return Example(*completions.encode(record, self._spec, model.controls, train_on, sanitize), False)
+            return Example(*completions.encode(record, self._model_spec, model.controls, train_on, sanitize), False)
         rendered = model.renderer.render(record.messages, record.tools)
         ranges = masks.trained_ranges(
             rendered,
@@ -316,10 +318,7 @@ class Chat:
             raise ValueError(f"Cannot find the assistant's turns in {self._choice.description}. Use encode.")
         earlier = None if history is None else _message_list(history)
         sequel = extending.sequel_of(model.renderer, model.turns, _message_list(messages), earlier, schemas)
-        new_ids, spans = model.encode_with_spans(sequel.rendered, sanitize, sequel.start)
-        following: list[int] = new_ids.tolist()
-        skipped = extending.ids_to_skip(sampled, following, spans[:, 1].tolist(), sequel, model.closing_ids)
-        return sampled + following[skipped:]
+        return sampled + extending.ids_after(sampled, sequel, model, sanitize)
 
 
 def example_of(chat: Chat, conversation: Conversation, train_on: TrainOn) -> Example:

@@ -8,10 +8,13 @@ from typing import Any, NamedTuple
 from fastbpe._core import normalized_messages
 from fastbpe.chat import losses, masks
 from fastbpe.chat.messages import ASSISTANT_ROLES, TOOL_ROLES, Message
+from fastbpe.chat.model import ChatModel
 from fastbpe.chat.renderer import Rendered, Renderer
 from fastbpe.chat.rendering.template import LimitError
 from fastbpe.chat.samples import CALL_ID, Samples
 from fastbpe.chat.turns import Turns
+
+_MOST_CLOSING_IDS = 64
 
 
 class Sequel(NamedTuple):
@@ -110,11 +113,25 @@ def sequel_of(renderer: Renderer, turns: Turns, messages: list[Any], history: li
     return first
 
 
-def ids_to_skip(ids: list[int], sequel_ids: list[int], ends: list[int], sequel: Sequel, stop_ids: set[int]) -> int:
-    """Returns how many of the sequel's ids the model has sampled already. `ends` has the end of each in its text."""
-    closing = sum(end <= sequel.closing_end - sequel.start for end in ends)
-    for count in range(min(closing, len(ids)), 0, -1):
-        if ids[-count:] == sequel_ids[:count]:
-            return count
+def _after_plain_closing(sequel: Sequel, sampled_text: str) -> int:
+    """Returns where to go on if a turn ends with ordinary text, whose tokens depend on what follows it."""
+    closing = sequel.rendered.text[sequel.start : sequel.closing_end]
+    lengths = range(len(closing), len(closing.rstrip()) - 1, -1)
+    return sequel.start + next((length for length in lengths if sampled_text.endswith(closing[:length])), 0)
+
+
+def ids_after(sampled: list[int], sequel: Sequel, model: ChatModel, sanitize: bool) -> list[int]:
+    """Returns the sequel's ids, without those that close the turn if the model has sampled them already."""
+    ids, spans = model.encode_with_spans(sequel.rendered, sanitize, sequel.start)
+    following: list[int] = ids.tolist()
+    ends = spans[:, 1] + sequel.start
+    closing = following[: (ends <= sequel.closing_end).sum()]
+    if model.closing_ids.isdisjoint(closing):
+        start = _after_plain_closing(sequel, model.text_of(sampled[-_MOST_CLOSING_IDS:]))
+        following = model.encode_with_spans(sequel.rendered, sanitize, start)[0].tolist()
+        return following
+    for count in range(min(len(closing), len(sampled)), 0, -1):
+        if sampled[-count:] == closing[:count]:
+            return following[count:]
     # Any stop token closes the turn, though the template would write another in its place.
-    return sum(end <= sequel.stop_end - sequel.start for end in ends) if ids[-1] in stop_ids else 0
+    return following[(ends <= sequel.stop_end).sum() :] if sampled[-1] in model.closing_ids else following

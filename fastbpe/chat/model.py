@@ -27,7 +27,7 @@ class ChatModel:
 
     def __init__(self, engine: _core.Engine, spec: Spec, renderer: Renderer) -> None:
         self._engine = engine
-        self._spec = spec
+        self._model_spec = spec
         self.renderer = renderer
         self._variants: dict[str, ChatModel] = {}
 
@@ -39,7 +39,7 @@ class ChatModel:
         variant = self._variants.get(key)
         if variant is None:
             # The caller may change a list or a dict after this call.
-            variant = ChatModel(self._engine, self._spec, self.renderer.with_variables(copy.deepcopy(used)))
+            variant = ChatModel(self._engine, self._model_spec, self.renderer.with_variables(copy.deepcopy(used)))
             if len(self._variants) >= _KEPT_VARIANTS:
                 self._variants.clear()
             self._variants[key] = variant
@@ -47,11 +47,11 @@ class ChatModel:
 
     @lazy.cached
     def _ids_by_text(self) -> dict[str, int]:
-        return {token.text: token.id for token in self._spec.added_tokens}
+        return {token.text: token.id for token in self._model_spec.added_tokens}
 
     @lazy.cached
     def _stated_stop_ids(self) -> list[int]:
-        ids = [*self._spec.chat.stop_ids, self._spec.eos_token_id]
+        ids = [*self._model_spec.chat.stop_ids, self._model_spec.eos_token_id]
         return [token for token in ids if token is not None and self._engine.has_id(token)]
 
     @lazy.cached
@@ -72,9 +72,12 @@ class ChatModel:
 
     @lazy.cached
     def controls(self) -> Controls:
-        texts = choosing.own_template_text(self._spec), self.renderer.template.literal_text, self.turns.written
-        tokens = controls.control_tokens(self._spec, "\0".join(texts))
-        return Controls(self._engine, self._spec, tokens, self.turns.by_model)
+        texts = choosing.own_template_text(self._model_spec), self.renderer.template.literal_text, self.turns.written
+        tokens = controls.control_tokens(self._model_spec, "\0".join(texts))
+        return Controls(self._engine, self._model_spec, tokens, self.turns.by_model)
+
+    def text_of(self, ids: list[int]) -> str:
+        return b"".join(map(self._engine.token_bytes, filter(self._engine.has_id, ids))).decode(errors="replace")
 
     def _levels(self, rendered: Rendered, sanitize: bool, start: int) -> bytes | None:
         if not sanitize:

@@ -18,7 +18,7 @@ from tokenizers import Tokenizer
 
 from fastbpe._rows import truncate
 from fastbpe._util import lazy
-from fastbpe.integrations import changes, encoded
+from fastbpe.integrations import changes, chat_templates, encoded
 from fastbpe.integrations.changes import Watcher, state_of
 from fastbpe.integrations.encoded import Encoded
 from fastbpe.integrations.row_layouts import layouts_of
@@ -89,6 +89,10 @@ def accelerator_of(backend: Any) -> Accelerator | None:
     return _owner_of(getattr(backend, changes.ON_CHANGE, None))
 
 
+def _is_wrapped(tokenizer: Any) -> bool:
+    return accelerator_of(getattr(tokenizer, "_tokenizer", None)) is not None
+
+
 def unpickle_backend(saved: str, is_bare: bool = False) -> Tokenizer:
     """Pickles name this function, so it must stay."""
     backend = Tokenizer.from_str(saved)
@@ -120,6 +124,7 @@ class Accelerator:
 
     def __init__(self, backend: Tokenizer, snapshot: Snapshot | None, is_bare: bool = False) -> None:
         changes.install_hooks()
+        chat_templates.install_hooks(_is_wrapped)
         self._backend = backend
         self.is_bare = is_bare
         self._taken: tuple[Watcher | None, Snapshot | None] = Watcher(backend), snapshot

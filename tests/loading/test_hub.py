@@ -34,7 +34,7 @@ class Hub(http.server.BaseHTTPRequestHandler):
         fault = server.faults.get(name) if server.requests[name] <= server.failures else None
         if fault == "drop" or (fault == "drop the download" and self.command == "GET"):
             return
-        data = FILES.get(name, b"")
+        data = server.files.get("listing" if "/api/" in self.path else name, b"")
         self.send_response(fault if isinstance(fault, int) else 200 if data else 404)
         self.send_header("X-Repo-Commit", "1" * 40)
         self.send_header("ETag", json.dumps(hashlib.sha1(data).hexdigest()))
@@ -52,8 +52,9 @@ class Hub(http.server.BaseHTTPRequestHandler):
 def hub(tmp_path, online):
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
         server.requests, server.faults, server.failures = collections.Counter(), {}, 10**6
+        server.files = dict(FILES)
         variables = {"HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}", "HF_HOME": str(tmp_path)}
-        server.load = lambda: run_python(LOAD, "-W", "ignore", **variables, NO_PROXY="127.0.0.1")
+        server.load = lambda code=LOAD: run_python(code, "-W", "ignore", **variables, NO_PROXY="127.0.0.1")
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
         yield server
         server.shutdown()
@@ -89,3 +90,19 @@ def test_a_failure_that_passes(hub):
 def test_a_gated_model_asks_for_a_login(hub):
     hub.faults["tokenizer.json"] = 401
     assert "log in" in hub.load()
+
+
+def test_chat_templates_are_fetched_and_stay_in_the_cache(hub):
+    listing = [{"type": "file", "path": "additional_chat_templates/rag.jinja", "oid": "1", "size": 7}]
+    hub.files |= {"chat_template.jinja": b"{{ 1 }}", "rag.jinja": b"{{ 2 }}", "listing": json.dumps(listing).encode()}
+    hub.files["generation_config.json"] = b'{"eos_token_id": 7}'
+    code = """
+        import fastbpe
+        enc = fastbpe.from_pretrained("owner/model")
+        print(*(enc.chat(name).render([{}]) for name in (None, "rag")), *enc.chat().stop_token_ids)
+        """
+    assert hub.load(code) == f"1 2 7 {EOS}"
+    hub.files.clear()
+    assert (
+        hub.load(code.replace("import fastbpe", "import os, fastbpe; os.environ['FASTBPE_OFFLINE'] = '1'"))[:3] == "1 2"
+    )

@@ -110,3 +110,11 @@ def test_a_pickle_of_format_3_keeps_its_template():
     expected = reference.encode(*TEXTS[:2])
     rows = pickle.loads(data).model_inputs(TEXTS[:1], TEXTS[1:2], allowed_special="all")
     assert (rows["input_ids"][0].tolist(), rows["token_type_ids"][0].tolist()) == (expected.ids, expected.type_ids)
+
+
+def test_a_pickled_chat_with_an_encoding_of_format_4():
+    data = (STORED / "0.2.0" / "chat.pickle").read_bytes()
+    assert b"fastbpe_format\x94K\x04" in data
+    chat, messages = pickle.loads(data), [{"role": "user", "content": "hi"}]
+    assert chat.render(messages) == "# user: hi<end>" and chat.stop_token_ids == [10, chat.encode(messages)[-1]]
+    assert chat._encoding.chat().render(messages) == "user: hi<end>"

@@ -91,7 +91,7 @@ class Template:
             builder.extend(self._root(run.context))
             return builder.finish(), run.has_unknown_origins
         except (_core.RenderLimitError, RecursionError) as error:
-            cause = "its calls are nested as deep as Python allows" if isinstance(error, RecursionError) else error
+            cause = "its calls are nested as deep as Python allows" if isinstance(error, RecursionError) else str(error)
             raise LimitError(
                 f"The chat template was stopped, because {cause}, which is the limit. Check the template for a "
                 "runaway loop, or shorten the conversation."
