@@ -125,7 +125,7 @@ def ids_after(sampled: list[int], sequel: Sequel, model: ChatModel, sanitize: bo
     ids, spans = model.encode_with_spans(sequel.rendered, sanitize, sequel.start)
     following: list[int] = ids.tolist()
     ends = spans[:, 1] + sequel.start
-    closing = following[: (ends <= sequel.closing_end).sum()]
+    closing = following[: int((ends <= sequel.closing_end).sum())]
     if model.closing_ids.isdisjoint(closing):
         start = _after_plain_closing(sequel, model.text_of(sampled[-_MOST_CLOSING_IDS:]))
         following = model.encode_with_spans(sequel.rendered, sanitize, start)[0].tolist()
@@ -134,4 +134,4 @@ def ids_after(sampled: list[int], sequel: Sequel, model: ChatModel, sanitize: bo
         if sampled[-count:] == closing[:count]:
             return following[count:]
     # Any stop token closes the turn, though the template would write another in its place.
-    return following[(ends <= sequel.stop_end).sum() :] if sampled[-1] in model.closing_ids else following
+    return following[int((ends <= sequel.stop_end).sum()) :] if sampled[-1] in model.closing_ids else following
