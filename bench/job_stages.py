@@ -49,14 +49,15 @@ def one_round(path: Path) -> dict[str, float]:
         return result
 
     encoding = fastbpe.from_file(FILES / "o200k_base.tiktoken", pattern="o200k_base")  # with an empty piece cache
-    plan = Plan(ReadOptions(), TextRows(encoding, None, None), Npy("uint32"))
+    maker = TextRows(encoding, None, None)
+    plan = Plan(ReadOptions(), maker, Npy("uint32"))
     writer = ShardWriter(plan.layout, str(path.parent), "shard")
     for ending in (".gz", ".zst", ""):
         blocks = read_blocks(InputFile(f"{path}{ending}", "jsonl", None), plan.reading)
         while block := timed(ending, next, blocks, None):
             if not ending:
                 texts = timed("parse", parse_block, block, "jsonl", plan.reading, as_utf8=True)
-                rows = timed("encode", plan.rows.make, [texts], plan.layout, 1)
+                rows = timed("encode", maker.encode, [texts], plan.layout, 1)
                 timed("write", writer.add, rows)
     timed("seal", writer.seal)
     writer.discard()

@@ -91,6 +91,7 @@ include "engine/chat/messages.pxi"
 
 include "engine/rows/rows.pxi"
 include "engine/rows/starts.pxi"
+include "engine/rows/packing.pxi"
 
 include "engine/reading/json_outline.pxi"
 include "engine/reading/merge_lists.pxi"
@@ -98,6 +99,8 @@ include "engine/reading/proto_entries.pxi"
 
 include "engine/records/json_field.pxi"
 include "engine/records/json_array.pxi"
+include "engine/records/record_list.pxi"
+include "engine/records/conditions.pxi"
 include "engine/records/records.pxi"
 include "engine/records/token_ranges.pxi"
 

@@ -35,6 +35,7 @@ from support import BYTES, custom
 import fastbpe
 from fastbpe import _core, corpus
 from fastbpe._compile import table_cache
+from fastbpe._documents import conditions, json_records
 from fastbpe._documents.packed import Packed
 from fastbpe._formats.tiktoken import rank_file
 from fastbpe._spec import Spec, byte_level, patterns
@@ -282,7 +283,12 @@ _READINGS = [
     *({"input_format": kind} for kind in ("jsonl", "parquet", "csv", "arrow")),
     {"input_format": "tsv"},
     {"input_format": "tsv", "quoting": "none", "text_encoding": "cp1252"},
+    *({"input_format": kind, "where": "id>=1"} for kind in ("jsonl", "parquet", "csv", "arrow")),
 ]
+_OPERANDS = ["3", "0.1", "-1e5", "0", "9007199254740992", "en", "''", "'3'", "\ufffd", "true", "false", "null"]
+_CONDITIONS = conditions.parse_conditions(
+    [f"{field}{sign}{value}" for field in ("a", "a.a") for sign in ("=", "!=") for value in _OPERANDS]
+) + conditions.parse_conditions([f"a{sign}{value}" for sign in ("<", "<=", ">", ">=") for value in _OPERANDS[:9]])
 
 
 def documents(data: bytes) -> None:
@@ -292,6 +298,22 @@ def documents(data: bytes) -> None:
             corpus.read_documents(_write("corpus", data[1:]), max_record_bytes=300, **options), 10**4
         ):
             assert len(text) <= 300
+
+
+def json_conditions(data: bytes) -> int:
+    """Where the engine decides a condition of `where`, Python must agree. Returns how often it decides."""
+    tested = list(_CONDITIONS)
+    with contextlib.suppress(ValueError):
+        tested += conditions.parse_conditions([data[:40].decode(errors="surrogateescape")])
+        assert conditions.parse_conditions([str(tested[-1])]) == tested[-1:]
+    decided = 0
+    for condition in tested if data.strip() else ():
+        [verdict] = bytes(_core.judge_records(data, Packed.of([data]).offsets, (condition.for_engine(),), 2**62))
+        if verdict != conditions.UNDECIDED:
+            value = json_records.value_at(json.loads(data.decode(), parse_int=conditions.as_number), condition.field)
+            assert condition.holds_for(value) == (verdict == conditions.KEPT), (data, condition)
+            decided += 1
+    return decided
 
 
 def json_line(data: bytes) -> None:
@@ -431,6 +453,8 @@ def seeds(name: str) -> list[bytes]:
             *(way + b'id\ttext\n1\t"a\n2\tb"\n' for way in (b"\7", b"\10")),
         ]
         return [*(bytes([way]) + form for way in range(4) for form in forms), b"\4" + _parquet(), *others]
+    if name == "json_conditions":
+        return [b'{"a": 3.5e0}', b'{"a": {"a": "en"}, "b": null}', b"meta.score >= 3"]
     if name == "json_line":
         return [
             rb'{"a": [1, -2.5e+3, {"b": null}, [], NaN], "text":"x", "te\u0078t": "a\n\ud83e\udd8a\udc80 long enough"}',
@@ -483,6 +507,7 @@ TARGETS = {
         pattern,
         documents,
         json_line,
+        json_conditions,
         vocab_and_merges,
         tekken,
         ranks,

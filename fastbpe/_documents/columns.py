@@ -1,23 +1,19 @@
-"""One column of a Parquet or Arrow file, a few rows at a time."""
+"""The rows of a Parquet or Arrow file, a few rows at a time."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any, BinaryIO
 
-import numpy as np
-
 from fastbpe._documents import mistakes
+from fastbpe._documents.column_records import Selection
 from fastbpe._documents.options import (
     BLOCK_BYTES,
     ReadOptions,
     RecordBlock,
     Unreadable,
-    missing_field,
-    null_record,
     raise_if_out_of_memory,
 )
-from fastbpe._documents.packed import Packed
 from fastbpe._util import lazy
 
 if TYPE_CHECKING:
@@ -30,67 +26,6 @@ else:
 
 _FEW_ROWS = 64  # for a column whose stored size says little of its rows' sizes
 _ARROW_FILE = b"ARROW1"
-
-
-def _names(schema: Any, field: str) -> list[str]:
-    """Returns the name at each level of a field that may be nested, by the same rule as in JSON."""
-    names: list[str] = []
-    level = {one.name: one.type for one in reversed(list(schema))}
-    rest = field
-    while rest not in level:
-        outer, dot, rest = rest.partition(".")
-        if not dot or outer not in level or not pyarrow.types.is_struct(level[outer]):
-            raise Unreadable(missing_field(field, [".".join([*names, name]) for name in reversed(level)]))
-        level = {one.name: one.type for one in reversed(list(level[outer]))}
-        names.append(outer)
-    kind = level[rest]
-    stored = kind.value_type if pyarrow.types.is_dictionary(kind) else kind
-    if str(stored).removeprefix("large_").removesuffix("_view") not in ("string", "binary"):
-        raise Unreadable(f"the field {field!r} holds {kind}, not text. Choose another with `field`.")
-    return [*names, rest]
-
-
-def _column(batch: Any, names: list[str]) -> Any:
-    column = batch.column(batch.schema.names.index(names[0]))
-    for name in names[1:]:
-        column = column.flatten()[[one.name for one in column.type].index(name)]  # which keeps the parent's nulls
-    return column
-
-
-def _records(column: Any, skip_empty: bool) -> Sequence[bytes | Unreadable]:
-    if hasattr(column, "dictionary_decode"):
-        column = column.dictionary_decode()
-    column = column.cast(pyarrow.large_binary())  # nothing has checked that it is UTF-8
-    if column.null_count or not len(column):
-        null = null_record("the text is null", skip_empty)
-        return [null if text is None else text for text in column.to_pylist()]
-    _, offsets, data = column.buffers()
-    return Packed(memoryview(data or b""), np.frombuffer(offsets, "i8", len(column) + 1, 8 * column.offset))
-
-
-def _row_sizes(column: Any) -> Any:
-    """Returns the bytes in each row. With a dictionary or views, many rows may share the same stored bytes."""
-    if pyarrow.types.is_dictionary(column.type):
-        sizes = np.append(_row_sizes(column.dictionary), 0)  # the last is for a column of nulls alone
-        return sizes[np.asarray(column.indices.fill_null(0))]
-    if not len(column):
-        return np.zeros(0, np.int64)
-    name = str(column.type)
-    layout = column.buffers()[1]
-    if name.endswith("_view"):  # each view has 16 bytes, and starts with the length
-        return np.frombuffer(layout, "u4", 4 * len(column), 16 * column.offset)[::4]
-    width = 8 if name.startswith("large_") else 4
-    return np.diff(np.frombuffer(layout, f"i{width}", len(column) + 1, width * column.offset))
-
-
-def _in_parts(column: Any) -> Iterator[Any]:
-    """Yields slices that each take about half a block once their rows are copied out."""
-    ends = np.cumsum(_row_sizes(column), dtype=np.int64)
-    start = 0
-    while start < len(column):
-        end = int(ends.searchsorted(ends[start] + BLOCK_BYTES // 2, "right"))
-        yield column[start:end]
-        start = end
 
 
 def _damage(error: Exception, loss: str) -> Unreadable:
@@ -115,38 +50,43 @@ def _block(records: Sequence[bytes | Unreadable], row: int, consumed: int = 0) -
     return RecordBlock(records, row, None, consumed, "row")
 
 
-def _group_batches(table: Any, number: int, index: int, path: str) -> Iterator[Any]:
+def _group_batches(table: Any, number: int, leaves: list[int], paths: list[str]) -> Iterator[Any]:
     """Yields the rows of one group, in batches of about half a block."""
     group = table.metadata.row_group(number)
-    column = group.column(index)
-    rows = 1 + BLOCK_BYTES // 2 * group.num_rows // max(column.total_uncompressed_size, 1)
-    if not column.has_dictionary_page and "DELTA_BYTE_ARRAY" not in column.encodings:
-        yield from table.iter_batches(rows, [number], [path], use_threads=False)
+    columns = list(map(group.column, leaves))
+    rows = 1 + BLOCK_BYTES // 2 * group.num_rows // max(sum(one.total_uncompressed_size for one in columns), 1)
+    if not any(one.has_dictionary_page or "DELTA_BYTE_ARRAY" in one.encodings for one in columns):
+        yield from table.iter_batches(rows, [number], paths, use_threads=False)
         return
     # These encodings store a repeated text once, so only the rows that have been read show how large rows are.
-    for batch in table.iter_batches(1, [number], [path], use_threads=False):
+    for batch in table.iter_batches(1, [number], paths, use_threads=False):
         fitting = 1 + BLOCK_BYTES // 2 * len(batch) // max(batch.get_total_buffer_size(), 1)
         table.reader.set_batch_size(min(rows, fitting, 4 * len(batch), _FEW_ROWS))
         yield batch
 
 
-def _group_blocks(
-    table: Any, number: int, index: int, names: list[str], row: int, skip_empty: bool
-) -> Iterator[RecordBlock]:
+def _group_blocks(table: Any, number: int, leaves: list[int], selection: Selection, row: int) -> Iterator[RecordBlock]:
     group = table.metadata.row_group(number)
     end = row + group.num_rows
     stored = sum(group.column(other).total_compressed_size for other in range(group.num_columns))
     try:
-        for batch in _group_batches(table, number, index, ".".join(names)):
-            for part in _in_parts(_column(batch, names)):
-                yield _block(_records(part, skip_empty), row, stored * len(part) // group.num_rows)
-                row += len(part)
+        for batch in _group_batches(table, number, leaves, selection.all_paths):
+            for records in selection.records(batch):
+                yield _block(records, row, stored * len(records) // group.num_rows)
+                row += len(records)
     except _faults() as error:
         yield _block([_damage(error, f"the rows from here to {end} are damaged")], row)
 
 
+def _leaves(table: Any, paths: list[str]) -> list[int]:
+    """Returns the numbers of the stored columns that hold these fields."""
+    stored = [table.schema.column(index).path for index in range(len(table.schema))]
+    exact = [stored.index(path) for path in paths if path in stored]
+    prefixes = tuple(f"{path}." for path in paths if path not in stored)
+    return exact + [index for index, path in enumerate(stored) if path.startswith(prefixes)]
+
+
 def parquet_blocks(file: BinaryIO, reading: ReadOptions, span: tuple[int, int] | None) -> Iterator[RecordBlock]:
-    field = reading.field
     try:
         if not file.seekable():
             raise Unreadable("Parquet cannot be read from a pipe. Save it to a file.")
@@ -155,14 +95,14 @@ def parquet_blocks(file: BinaryIO, reading: ReadOptions, span: tuple[int, int] |
             table = parquet.ParquetFile(
                 file, buffer_size=2 * BLOCK_BYTES, pre_buffer=False, page_checksum_verification=True
             )
-            names = _names(table.schema_arrow, field)
+            selection = Selection(table.schema_arrow, reading)
         except _faults() as error:
             raise _damage(error, "this is not a complete Parquet file, or it has been compressed") from None
     except Unreadable as cause:
         if not span or not span[0]:
             yield _block([cause], 0)
         return
-    index = [table.schema.column(index).path for index in range(len(table.schema))].index(field)
+    leaves = _leaves(table, selection.paths)
     end = 0
     last = file.seek(0, 2) - 1
     for number in range(table.num_row_groups):
@@ -170,9 +110,9 @@ def parquet_blocks(file: BinaryIO, reading: ReadOptions, span: tuple[int, int] |
         row = end
         end = end + group.num_rows
         # Whatever a damaged file says, exactly one span must take the group.
-        position = max(min(group.column(index).data_page_offset, last), 0)
+        position = max(min(group.column(leaves[0]).data_page_offset, last), 0)
         if row != end and (not span or span[0] <= position < span[1]):
-            yield from _group_blocks(table, number, index, names, row, reading.skip_empty)
+            yield from _group_blocks(table, number, leaves, selection, row)
 
 
 class _WatchedFile:
@@ -211,32 +151,22 @@ def _arrow_tables(file: BinaryIO) -> Iterator[tuple[Any, Iterator[Any]]]:
             return
 
 
-def _arrow_columns(file: BinaryIO, field: str) -> Iterator[Any]:
+def _arrow_records(file: BinaryIO, reading: ReadOptions) -> Iterator[Sequence[bytes | Unreadable]]:
     for schema, batches in _arrow_tables(file):
-        names = _names(schema, field)
+        selection = Selection(schema, reading)
         for batch in batches:
-            batch.validate()
-            yield _column(batch, names)
-
-
-def _as_binary(column: Any) -> Any:
-    """Validation then leaves invalid UTF-8 to be a fault of its own row."""
-    name = str(column.type)
-    if name not in ("string", "large_string", "string_view"):
-        return column
-    return column.view(getattr(pyarrow, name.replace("string", "binary"))())
+            selection.validate(batch)
+            yield from selection.records(batch)
 
 
 def arrow_blocks(file: BinaryIO, reading: ReadOptions) -> Iterator[RecordBlock]:
     row = position = 0
     try:
-        for column in map(_as_binary, _arrow_columns(file, reading.field)):
-            column.validate(full=True)  # Arrow trusts the offsets in a file
-            for part in _in_parts(column):
-                consumed = max(file.tell() - position, 0) if file.seekable() else 0
-                yield _block(_records(part, reading.skip_empty), row, consumed)
-                row += len(part)
-                position += consumed
+        for records in _arrow_records(file, reading):
+            consumed = max(file.tell() - position, 0) if file.seekable() else 0
+            yield _block(records, row, consumed)
+            row += len(records)
+            position += consumed
     except Unreadable as cause:
         yield _block([cause], row)
     except _faults() as error:

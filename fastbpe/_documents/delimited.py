@@ -13,7 +13,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from fastbpe._documents.options import BLOCK_BYTES, ReadOptions, Unreadable
+from fastbpe._documents.options import BLOCK_BYTES, ReadOptions, Unreadable, missing_field, obstacle_to
 from fastbpe._documents.table_header import Row, find_header, quoting_of
 
 MOST_CELLS = 100_000  # in one row; `csv` makes an object of each, and Excel allows 16,384
@@ -55,6 +55,15 @@ def _is_blank(cells: list[str]) -> bool:
     return not any(cell.strip(" \t") for cell in cells)
 
 
+def _tested_column(header: Row, field: str) -> int:
+    columns = header.columns(field)
+    if len(columns) > 1:
+        raise Unreadable(f"{len(columns)} columns are named {field!r}. Rename all but one.")
+    if not columns:
+        raise Unreadable(missing_field(field, list(filter(None, header.names)), "where"))
+    return columns[0]
+
+
 class _Table:
     """The rows below a header."""
 
@@ -63,6 +72,7 @@ class _Table:
         self._reading = reading
         self._kind = kind
         self._column = header.columns(reading.field)[0]
+        self._tested = [_tested_column(header, condition.field) for condition in reading.conditions]
         self._width = len(header.names)  # spreadsheets add and drop empty cells after these
         # Many files with tabs or bars between their cells have no quoting, and a text there may start with a quote.
         self._may_be_unquoted = not reading.quoting and header.delimiter not in ",;" and '"' not in header.text
@@ -126,6 +136,10 @@ class _Table:
         text = cells[self._column]
         if '"' in self._last_line and self.lines_read == first_line and self._has_needless_quotes(text):
             return Unreadable(f"the quotes around the text may be a part of it. {_CHOOSE_QUOTING}")
+        if self._tested:
+            values = [cells[column].encode("latin-1").decode(errors="replace").strip() for column in self._tested]
+            if obstacle := obstacle_to(self._reading.conditions, [value or None for value in values]):
+                return obstacle
         return text.encode("latin-1")
 
     def next_record(self) -> bytes | Unreadable | None:

@@ -2,34 +2,34 @@
 
 from __future__ import annotations
 
-import json
+import functools
 import warnings
-from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import numpy.typing as npt
 
 from fastbpe import _core
+from fastbpe._documents.conditions import EXCLUDED, KEPT
+from fastbpe._documents.json_records import parse_json
 from fastbpe._documents.options import (
     COLUMNAR,
     MAX_RECORD_BYTES,
+    Excluded,
     InputFile,
     Problem,
     ReadOptions,
     RecordBlock,
     Unreadable,
-    missing_field,
-    null_record,
 )
 from fastbpe._documents.packed import Packed
 from fastbpe._documents.records import Divide, read_blocks
 from fastbpe._documents.sources import Path, find_sources
 from fastbpe._encoding.inputs import replace_surrogates
-from fastbpe._formats.common import limits
 from fastbpe._util.arrays import as_array
 
-_JSON_TYPES = {dict: "an object", list: "an array", str: "a string", bool: "true or false", type(None): "null"}
+T = TypeVar("T")
 _WHOLE, _SEPARATED, _LINE, _JSON = range(4)  # the forms of record, as in `engine/records/records.pxi`
 
 
@@ -37,6 +37,7 @@ class Texts(NamedTuple):
     parts: list[Packed]
     records: npt.NDArray[np.int64]  # the record that each text came from
     problems: list[Problem]
+    excluded: npt.NDArray[np.int64]  # the records that `where` has left out
 
     def decoded(self) -> list[str]:
         return [text for part in self.parts for text in part.decoded()]
@@ -44,58 +45,6 @@ class Texts(NamedTuple):
 
 def as_documents(texts: Iterable[Texts]) -> _core.Documents:
     return _core.BufferDocuments([(part.data, part.offsets) for one in texts for part in one.parts])
-
-
-def _load_json(record: bytes) -> Any:
-    """Files that were joined may have a byte-order mark on any line."""
-    try:
-        return limits.load_json(record.rstrip(b"\r\n"), parse_int=float)
-    except limits.OverLimit as error:
-        raise Unreadable(str(error)) from None
-    except json.JSONDecodeError as error:
-        if record.count(0, 0, 64) > 4:
-            raise Unreadable(
-                "the record is binary, or UTF-16 without a byte-order mark. Give `text_encoding`."
-            ) from None
-        if error.doc[error.pos - 1 : error.pos] == "\r":
-            raise Unreadable("the lines end in a bare carriage return. Save the file with LF or CRLF.") from None
-        raise Unreadable(
-            f"not valid JSON ({error.msg.removesuffix(' at')} at column {error.colno}). JSONL has one whole object on "
-            'each line; to read a file as plain text, give `input_format="text"`.'
-        ) from None
-
-
-def _json_field(value: dict[str, Any], field: str, skip_empty: bool) -> str:
-    rest = field
-    while rest not in value:
-        outer, dot, rest = rest.partition(".")
-        if not dot or type(value.get(outer)) is not dict:
-            found = field.removesuffix(outer + dot + rest)
-            raise Unreadable(missing_field(field, [found + name for name in value]))
-        value = value[outer]
-    text = value[rest]
-    if type(text) is str:
-        return text
-    if text is None:
-        null = null_record(f"the field {field!r} is null, not a string", skip_empty)
-        if isinstance(null, Unreadable):
-            raise null
-        return ""
-    hint = f' For a field inside it, give `field="{field}.NAME"`.' if type(text) is dict else ""
-    raise Unreadable(f"the field {field!r} is {_JSON_TYPES.get(type(text), 'a number')}, not a string.{hint}")
-
-
-def parse_json(record: bytes, field: str, skip_empty: bool = False) -> str | None:
-    """Parses a record in Python, as the ground truth for the native scanner. It returns None for a blank line."""
-    if record[:1] == b"[":  # it may be a whole corpus, so it is not parsed
-        raise Unreadable(f"the record is an array. It must be an object with a field {field!r}.")
-    if not record.removeprefix(b"\xef\xbb\xbf").strip():
-        return None
-    value = _load_json(record)
-    if type(value) is not dict:
-        kind = _JSON_TYPES.get(type(value), "a number")
-        raise Unreadable(f"the record is {kind}. It must be an object with a field {field!r}.")
-    return _json_field(value, field, skip_empty)
 
 
 def _undecodable(error: UnicodeDecodeError, kind: str, reading: ReadOptions) -> str:
@@ -107,16 +56,20 @@ def _undecodable(error: UnicodeDecodeError, kind: str, reading: ReadOptions) -> 
     return f'{cause} Name the encoding that it was saved in, as in `text_encoding="cp1252"` for Excel on Windows.'
 
 
-def _parse_in_python(block: RecordBlock, index: int, kind: str, reading: ReadOptions) -> str | Problem | None:
-    """Parses a record that the native code has left. Unless it is JSON, there is something wrong with it."""
+def parse_in_python(
+    block: RecordBlock, index: int, kind: str, reading: ReadOptions, parse: Callable[[bytes], T]
+) -> T | Problem | Excluded:
+    """Returns what `parse` makes of one record, or why it cannot."""
     record = block.records[index]
     number = block.first + index
     if isinstance(record, Unreadable):
-        return block.problem(number, str(record))
+        return record if isinstance(record, Excluded) else block.problem(number, str(record))
     if len(record) > reading.max_record_bytes:
         return block.problem(number, reading.too_long(kind))
     try:
-        return parse_json(record, reading.field, reading.skip_empty) if kind == "jsonl" else record.decode()
+        return parse(record)
+    except Excluded:
+        return Excluded()
     except Unreadable as cause:
         return block.problem(number, str(cause))
     except UnicodeDecodeError as error:
@@ -124,6 +77,24 @@ def _parse_in_python(block: RecordBlock, index: int, kind: str, reading: ReadOpt
         if block.unit != "line":
             return problem
         return problem._replace(line=problem.line + error.object.count(b"\n", 0, error.start))
+
+
+def _text_of(kind: str, reading: ReadOptions, record: bytes) -> str | None:
+    """Parses a record that the native code has left. Unless it is JSON, there is something wrong with it."""
+    if kind != "jsonl":
+        return record.decode()
+    return parse_json(record, reading.field, reading.skip_empty, reading.conditions)
+
+
+def _verdicts(block: RecordBlock, packed: Packed, kind: str, reading: ReadOptions) -> npt.NDArray[np.uint8]:
+    """The readers of tables have tested the conditions already."""
+    if not reading.conditions:
+        return np.zeros(len(packed), np.uint8)
+    if kind != "jsonl":
+        return np.array([EXCLUDED if isinstance(one, Excluded) else KEPT for one in block.records], np.uint8)
+    conditions = tuple(condition.for_engine() for condition in reading.conditions)
+    limit = min(reading.max_record_bytes, 2**62)
+    return as_array(_core.judge_records(packed.data, packed.offsets, conditions, limit), "u1")
 
 
 def _form(kind: str, reading: ReadOptions) -> int:
@@ -139,8 +110,9 @@ def parse_block(block: RecordBlock, kind: str, reading: ReadOptions, *, as_utf8:
         packed = Packed.of([b"\xff" if isinstance(record, Unreadable) else record for record in packed])  # not UTF-8
     field = reading.field.encode(errors="surrogatepass")
     limit = min(reading.max_record_bytes, 2**62)
+    verdicts = _verdicts(block, packed, kind, reading)
     data, offsets, numbers, left = _core.extract_texts(
-        packed.data, packed.offsets, _form(kind, reading), field, limit, reading.skip_empty, as_utf8
+        packed.data, packed.offsets, _form(kind, reading), field, limit, reading.skip_empty, as_utf8, verdicts
     )
     usual = Packed(memoryview(data), as_array(offsets, "i8"))
     records = as_array(numbers, "i8")
@@ -149,8 +121,10 @@ def parse_block(block: RecordBlock, kind: str, reading: ReadOptions, *, as_utf8:
     problems = []
     done = 0
     for index in left:
-        text = _parse_in_python(block, index, kind, reading)
-        if isinstance(text, Problem):
+        text = parse_in_python(block, index, kind, reading, functools.partial(_text_of, kind, reading))
+        if isinstance(text, Excluded):
+            verdicts[index] = EXCLUDED
+        elif isinstance(text, Problem):
             problems.append(text)
         elif text is not None and (text or not reading.skip_empty):
             start = done
@@ -161,7 +135,7 @@ def parse_block(block: RecordBlock, kind: str, reading: ReadOptions, *, as_utf8:
     if added:
         usual = usual[done:]
         records = np.sort(np.append(records, added))
-    return Texts([*parts, usual], records + block.first, problems)
+    return Texts([*parts, usual], records + block.first, problems, np.flatnonzero(verdicts == EXCLUDED) + block.first)
 
 
 def read_batches(
@@ -196,6 +170,7 @@ def read_documents(
     skip_empty: bool = False,
     exclude: str | Iterable[str] = (),
     on_error: str = "stop",
+    where: str | Iterable[str] = (),
 ) -> Iterator[str]:
     """Yields the documents that `tokenize` would read from these files, folders, globs and URLs, in the same order.
 
@@ -211,6 +186,7 @@ def read_documents(
         skip_empty: Whether to leave out the documents that are null or have no characters.
         exclude: Globs for the files and folders to leave out.
         on_error: What to do at a bad record: "stop", or "skip", which warns once for each such file.
+        where: Conditions that a record must meet, such as "meta.score>=3".
 
     Raises:
         ValueError: A record is invalid, a folder holds several kinds of data, or an option has no effect.
@@ -231,6 +207,7 @@ def read_documents(
         text_encoding=text_encoding,
         skip_empty=skip_empty,
         on_error=on_error,
+        where=where,
     )
     sources = find_sources(inputs, reading, exclude=exclude)
     return (text for source in sources for texts, _ in read_batches(source, reading) for text in texts.decoded())

@@ -9,6 +9,7 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
+from fastbpe._documents.conditions import Condition, NotComparable, all_hold, parse_conditions
 from fastbpe._util.arguments import check_choice, positive
 
 INPUT_FORMATS = ("jsonl", "json", "text", "parquet", "arrow", "csv", "tsv")
@@ -40,6 +41,7 @@ class ReadOptions:
     text_encoding: str | None = None
     skip_empty: bool = False
     on_error: str = "stop"
+    where: Sequence[str] = ()
 
     @classmethod
     def of(cls, **options: Any) -> ReadOptions:
@@ -51,6 +53,10 @@ class ReadOptions:
 
     def __post_init__(self) -> None:
         self.given: frozenset[str] = frozenset()  # it changes no output, so it is not stored
+        # If there are any, a record is read whole, as JSON. A table gives its columns that have these names.
+        self.record_fields: tuple[str, ...] = ()
+        self.conditions = parse_conditions([self.where] if isinstance(self.where, str) else list(self.where))
+        self.where = list(map(str, self.conditions))
         check_choice("input_format", self.input_format, (*INPUT_FORMATS, None))
         check_choice("split", self.split, ("file", "line"))
         check_choice("quoting", self.quoting, ("none", "excel", None))
@@ -105,18 +111,33 @@ class Unreadable(Exception):
     """The cause that a record, or the rest of a file, cannot be read."""
 
 
+class Excluded(Unreadable):
+    """It stands for a record that `where` leaves out, which is no fault."""
+
+
+def obstacle_to(conditions: Sequence[Condition], values: Sequence[Any]) -> Unreadable | None:
+    """Returns what takes the place of a record with these values, unless it meets the conditions."""
+    try:
+        return None if all_hold(conditions, values) else _EXCLUDED
+    except NotComparable as error:
+        return Unreadable(str(error))
+
+
+_EXCLUDED = Excluded()
+
+
 def raise_if_out_of_memory(error: object) -> None:
     """zstd, zlib and Arrow report a failed allocation with the same exception as a damaged file."""
     if re.search("not enough memory|insufficient memory|out of memory|bad_alloc", str(error), re.IGNORECASE):
         raise MemoryError(f"Ran out of memory while decompressing ({error}).")
 
 
-def missing_field(field: str, present: Collection[str]) -> str:
+def missing_field(field: str, present: Collection[str], option: str = "field") -> str:
     names = ", ".join(repr(name[:60]) for name in itertools.islice(present, 30))
     if len(present) > 30:
         names += ", ..."
     return f"there is no field {field!r}. " + (
-        f"The fields are {names}; choose one with `field`." if names else "The record is empty."
+        f"The fields are {names}; choose one with `{option}`." if names else "The record is empty."
     )
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import io
+import json
 import os
 import re
 import sys
@@ -28,6 +29,7 @@ from fastbpe._documents.stores.base import Entry
 from fastbpe._documents.streams import Stream
 from fastbpe._encoding.inputs import replace_surrogates
 from fastbpe._util.arrays import as_array
+from fastbpe.chat.plain_data import plain
 
 _START_BYTES = 4096
 Records = Sequence[bytes | Unreadable]
@@ -226,6 +228,10 @@ def _given_blocks(texts: Iterator[Any], skip_empty: bool) -> Iterator[RecordBloc
     yield RecordBlock(records, count, None, size, "text")
 
 
+def _as_json(record: Any) -> str:
+    return json.dumps(plain(record))
+
+
 def _open(source: InputFile) -> contextlib.AbstractContextManager[BinaryIO]:
     if source.etag is not None:
         entry = Entry(source.path, source.size or 0, source.etag, source.revision)
@@ -267,7 +273,8 @@ def read_blocks(
     With `divide`, a file that is one document comes in parts.
     """
     if source.texts is not None:
-        yield from _given_blocks(source.texts, reading.skip_empty)
+        texts = map(_as_json, source.texts) if reading.record_fields else source.texts
+        yield from _given_blocks(texts, reading.skip_empty)
         return
     with _open(source) as file:
         for block in _file_blocks(file, source, reading, span, divide):

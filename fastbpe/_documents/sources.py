@@ -38,6 +38,11 @@ def _source(found: Found, kind: str) -> tuple[object, InputFile]:
 
 def _refuse_unused_options(sources: list[InputFile], reading: ReadOptions) -> None:
     """Any file can be read as plain text, so an option that does not fit it may be the only sign of a mistake."""
+    if reading.conditions and (text := next((source for source in sources if source.kind == "text"), None)):
+        raise ValueError(
+            f"`where` tests the fields of records, and {text.name} is read as plain text. Leave the option out, or "
+            "give another format with `input_format`."
+        )
     for name, (formats, purpose) in _OPTION_FORMATS.items():
         if name in reading.given and not any(source.kind in formats for source in sources):
             raise ValueError(

@@ -25,6 +25,7 @@ _OPTIONAL = {
     "sentencepiece": ("Checking a SentencePiece model", None),
     "tiktoken": ("Checking this encoding", None),
     "tokenizers": ("Checking a tokenizer.json", None),
+    "torch": ('Returning tensors with return_tensors="pt"', None),
     "transformers": ("Checking a model's folder", None),
 }
 

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import copy
+import hashlib
+import json
 import operator
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
@@ -324,6 +326,17 @@ class Chat:
 def example_of(chat: Chat, conversation: Conversation, train_on: TrainOn) -> Example:
     """For fastbpe's other modules, which report an error in their own way."""
     return chat._example(conversation, train_on, True, None, {})
+
+
+def identity_of(chat: Chat) -> tuple[str, bool]:
+    """Returns a checksum of what decides a Chat's ids beside the vocabulary, and whether the time does too."""
+    spec = chat._model_spec
+    sources = chat._choice.sources
+    named = choosing.named_tokens(spec, {token.id: token.text for token in spec.added_tokens})
+    own = dict(spec.chat.templates)  # they decide the control tokens
+    content = [sources, own, named, chat._variables, spec.chat.stop_ids, spec.eos_token_id, spec.template.before]
+    checksum = hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
+    return checksum, any("strftime_now" in source for source in sources.values())
 
 
 def as_batch(examples: list[Example]) -> TokenBatch:

@@ -128,8 +128,7 @@ def ids_after(sampled: list[int], sequel: Sequel, model: ChatModel, sanitize: bo
     closing = following[: int((ends <= sequel.closing_end).sum())]
     if model.closing_ids.isdisjoint(closing):
         start = _after_plain_closing(sequel, model.text_of(sampled[-_MOST_CLOSING_IDS:]))
-        following = model.encode_with_spans(sequel.rendered, sanitize, start)[0].tolist()
-        return following
+        return list(model.encode_with_spans(sequel.rendered, sanitize, start)[0].tolist())
     for count in range(min(len(closing), len(sampled)), 0, -1):
         if sampled[-count:] == closing[:count]:
             return following[count:]

@@ -16,6 +16,7 @@ from fastbpe.cli import (
     messages,
     mixing,
     options,
+    packing,
     peeking,
     running,
     showing,
@@ -25,12 +26,16 @@ from fastbpe.cli import (
 )
 from fastbpe.version import __version__
 
+_COMMAND_MODULES = (
+    text, showing, comparing, checking, corpora, mixing, packing, peeking, training, running, installation,
+)  # fmt: skip
+
 
 def _parser() -> argparse.ArgumentParser:
     parser = options.Parser(prog="fastbpe", description="An exact and fast byte-pair-encoding tokenizer.")
     parser.add_argument("--version", action="version", version=f"fastbpe {__version__}")
     commands = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")
-    for module in (text, showing, comparing, checking, corpora, mixing, peeking, training, running, installation):
+    for module in _COMMAND_MODULES:
         module.add_commands(commands)
     return parser
 

@@ -6,6 +6,7 @@ import argparse
 import json
 import os
 import time
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from fastbpe._util import lazy
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
 else:
     corpus = lazy.Module("fastbpe.corpus")
 
+_PASSED_ON = ("bos", "eos", "allowed_special", "chat", "train_on", "min_tokens", "max_tokens")
+
 
 def _report(summary: Summary, arguments: argparse.Namespace, seconds: float) -> None:
     folder = visible(arguments.output)
@@ -27,6 +30,7 @@ def _report(summary: Summary, arguments: argparse.Namespace, seconds: float) -> 
     if summary.skipped:
         when = "" if summary.finished else " at the end"
         print(f"Skipped {summary.skipped:,}, listed{when} in {os.path.join(folder, 'skipped.jsonl')}")
+    jobs.print_counts(summary._asdict(), arguments.chat)
     notes = []
     if summary.bytes_read:
         speed = summary.bytes_read / seconds / 1e6
@@ -48,7 +52,8 @@ def tokenize(arguments: argparse.Namespace) -> None:
             arguments.output,
             encoding,
             exclude=arguments.exclude or (),
-            **{name: getattr(arguments, name) for name in ("bos", "eos", "allowed_special")},
+            chat_template=None if arguments.chat_template is None else Path(arguments.chat_template),
+            **{name: getattr(arguments, name) for name in _PASSED_ON},
             **shared,
             **files.reading_options(arguments),
         )
@@ -86,7 +91,13 @@ def _add_tokenize(commands: options.Commands) -> None:
     jobs.add_output(parser)
     options.add_encoding(parser)
     files.add_reading(parser, max_record_bytes="64MB")
+    chat = parser.add_argument_group("conversations")
+    chat.add_argument("--chat", action="store_true", help="read each record as a conversation, and write masks too")
+    options.add_chat_options(chat)
     writing = jobs.add_writing(parser, "npy")
+    for flag, side in (("--min-tokens", "shorter"), ("--max-tokens", "longer")):
+        text = f"leave out the documents that are {side}, counting their markers"
+        writing.add_argument(flag, type=jobs.token_count, metavar="N", help=text)
     jobs.add_markers(writing)
     options.add_allow_special(writing)
     jobs.add_scale(parser)

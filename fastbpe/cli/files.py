@@ -58,6 +58,12 @@ def add_reading(parser: argparse.ArgumentParser, *, max_record_bytes: str = "4GB
     group.add_argument(
         "--skip-empty", action="store_true", help="leave out documents that are null or have no characters"
     )
+    group.add_argument(
+        "--where",
+        action="append",
+        metavar="CONDITION",
+        help="keep only the records that meet it, as in 'meta.score>=3'; may be repeated",
+    )
     division = group.add_mutually_exclusive_group()
     division.add_argument(
         "--split",

@@ -6,7 +6,7 @@ import argparse
 import contextlib
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from fastbpe.cli import files, options
@@ -20,6 +20,18 @@ def token_count(text: str) -> int:
 
 def contents(documents: int, tokens: int, dtype: str, shards: int) -> str:
     return f"{counted(documents, 'document')}, {counted(tokens, 'token')} as {dtype}, in {counted(shards, 'shard')}"
+
+
+def print_counts(counts: Mapping[str, Any], has_masks: bool) -> None:
+    """Prints what the filters left out, and how much is trained on."""
+    for name, flag in (("filtered_out", "--where"), ("too_short", "--min-tokens"), ("too_long", "--max-tokens")):
+        if counts[name]:
+            print(f"Left out by {flag}: {counted(counts[name], 'document')}")
+    if has_masks:
+        share = counts["trained_tokens"] / (counts["tokens"] or 1)
+        print(f"Trained on: {counted(counts['trained_tokens'], 'token')}, or {share:.1%}")
+    if counts["lost_reasoning"]:
+        print(f"The chat template left out reasoning in {counted(counts['lost_reasoning'], 'conversation')}")
 
 
 def add_output(parser: argparse.ArgumentParser) -> None:

@@ -22,6 +22,18 @@ def _range_label(first: int, last: int) -> str:
     return f"{first:,}-{last:,}" if last > first else f"{first:,}"
 
 
+def _print_sample(sample: dict[str, Any]) -> None:
+    if "runs" not in sample:
+        ids = " [...] ".join(" ".join(map(str, part)) for part in sample["ids"])
+        print("  " + visible(ids if sample["text"] is None else sample["text"]))
+        return
+    for number, runs in enumerate(sample["runs"]):
+        if number:
+            print("  [...]")
+        for run in runs:
+            print(f"  {'trained' if run['trained'] else 'masked':<7} | {visible(run['text'])}")
+
+
 def _print(folder: str, found: dict[str, Any]) -> None:
     contents = jobs.contents(found["documents"], found["tokens"], found["dtype"], found["shards"])
     tokenizer, lengths = found["tokenizer"], found["lengths"]
@@ -30,6 +42,7 @@ def _print(folder: str, found: dict[str, Any]) -> None:
     print(visible(f"Tokenizer: {tokenizer['name']}, with {counted(tokenizer['n_vocab'], 'id')}; {markers}"))
     if found["skipped"]:
         print(f"Skipped: {counted(found['skipped'], 'record')}")
+    jobs.print_counts(found, found["has_masks"])
     for source in found["sources"]:
         print(visible(f"Source: {source['path']}, {counted(source['tokens'], 'token')}, {source['passes']:.2f} passes"))
     print(f"\nTokens in a document: {lengths['min']:,} to {lengths['max']:,}, and {lengths['mean']:,.1f} on average")
@@ -41,8 +54,7 @@ def _print(folder: str, found: dict[str, Any]) -> None:
     for sample in found["samples"]:
         origin = "from {file}:{line}".format(**sample["origin"]) if sample["origin"] else "no origin recorded"
         print("\n" + visible(f"Document {sample['index']}, {counted(sample['tokens'], 'token')}, {origin}"))
-        ids = " [...] ".join(" ".join(map(str, part)) for part in sample["ids"])
-        print("  " + visible(ids if sample["text"] is None else sample["text"]))
+        _print_sample(sample)
 
 
 def peek(arguments: argparse.Namespace) -> None:
@@ -58,6 +70,8 @@ def peek(arguments: argparse.Namespace) -> None:
         "tokens": stored["tokens"],
         "shards": len(stored["shards"]),
         "skipped": stored["skipped"],
+        "has_masks": corpus.has_masks,
+        **corpus.counts,
         **{name: stored["options"].get(name) for name in ("format", "dtype", "bos", "eos")},
         "tokenizer": stored["tokenizer"],
         "sources": stored.get("mix", {}).get("sources", []),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import bisect
 import itertools
+import operator
 import warnings
 from typing import Any
 
@@ -39,6 +40,8 @@ class Overview:
             self._folder, [f for shard in self.manifest["shards"] for f in shard["files"]]
         ):
             raise ValueError(f"In {self._folder}, {faults[0]}. Restore it, or tokenize again into an empty folder.")
+        self.has_masks = manifest.has_masks(self.manifest)
+        self.counts = manifest.all_counts(self.manifest.get("counts", {}), self.manifest["tokens"], self.has_masks)
         self._shards = shards_of(self._folder, self.manifest)
         self._origins = OriginReader(self._folder, self.manifest)
         self._firsts = list(itertools.accumulate((shard.entry["documents"] for shard in self._shards), initial=0))
@@ -88,13 +91,27 @@ class Overview:
             shard.read_ids(first, part)
         ids = [part.tolist() for part in parts]
         origin = self._origins.find(index)
-        return {
+        masks = [shard.read_mask(first, stop - first).tolist() for first, stop in spans]
+        marks = {"mask": masks, "runs": _runs(encoding, ids, masks)} if shard.layout.has_masks else {}
+        return marks | {
             "index": index,
             "tokens": end - start,
             "origin": origin and {"file": origin[0], "line": origin[1]},
             "ids": ids,
             "text": None if encoding is None else " [...] ".join(_shown(encoding, part) for part in ids),
         }
+
+
+def _runs(encoding: Encoding | None, ids: list[list[int]], masks: list[list[bool]]) -> list[list[dict[str, Any]]]:
+    """Divides each part of a document into the runs of ids that are trained on, and those that are not."""
+    parts: list[list[dict[str, Any]]] = []
+    for part, mask in zip(ids, masks, strict=True):
+        parts.append([])
+        for is_trained, pairs in itertools.groupby(zip(part, mask, strict=True), operator.itemgetter(1)):
+            run = [token for token, _ in pairs]
+            text = " ".join(map(str, run)) if encoding is None else _shown(encoding, run)
+            parts[-1].append({"trained": is_trained, "text": text})
+    return parts
 
 
 def _shown(encoding: Encoding, ids: list[int]) -> str:

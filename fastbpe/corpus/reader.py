@@ -2,118 +2,24 @@
 
 from __future__ import annotations
 
-import bisect
-import functools
-import hashlib
-import itertools
-import operator
 import os
 from collections.abc import Iterator, Sequence
-from typing import Any, overload
+from typing import Any, Literal, overload
 
 import numpy as np
 import numpy.typing as npt
 
-from fastbpe import _core
 from fastbpe._documents import stores
 from fastbpe._documents.sources import Path
-from fastbpe._util import storage
 from fastbpe._util.arguments import positive
 from fastbpe.batch import TokenBatch
-from fastbpe.corpus.shards import manifest
-from fastbpe.corpus.shards.layouts.base import IDS, INDEX
+from fastbpe.corpus.packing.index import TooLong
+from fastbpe.corpus.packing.rows import BoundedWindows, PackedRows
+from fastbpe.corpus.shards.layouts.base import IDS
+from fastbpe.corpus.shards.mapped import MappedCorpus, checked_index
 from fastbpe.corpus.shards.origins import OriginReader
-from fastbpe.corpus.shards.stored_shards import StoredShard, damaged, shards_of
 
-# Linux allows a process 65,530 mappings. A shard takes two for its documents, and one more for windows.
-_OPEN_SHARDS = 8192
 _PICKLE_VERSION = 1
-
-
-def _mapped(path: str, dtype: npt.DTypeLike, offset: int, count: int) -> npt.NDArray[Any]:
-    """Returns an `np.memmap` that holds no file descriptor."""
-    with open(path, "rb", buffering=0) as file:
-        mapping = _core.MappedFile(storage.system_handle(file), os.fstat(file.fileno()).st_size)
-    array = np.frombuffer(memoryview(mapping), dtype, count, offset).view(np.memmap)
-    vars(array).update(_mmap=mapping, filename=path, offset=offset, mode="r")  # slices inherit these
-    return array
-
-
-class _Shards:
-    """The shards that a folder had when it was opened. They are mapped later, and it may be rebuilt before that."""
-
-    def __init__(self, folder: str) -> None:
-        self._folder = folder
-        self._stamp = self._manifest_stamp()
-        self.manifest = manifest.load(folder)
-        self.digest = _digest(self.manifest)
-        self._shards = shards_of(folder, self.manifest)
-
-    def _manifest_stamp(self) -> tuple[int, ...] | None:
-        try:
-            status = os.stat(os.path.join(self._folder, manifest.NAME))
-        except OSError:
-            return None  # loading it says why
-        return status.st_ino, status.st_size, status.st_mtime_ns
-
-    def require(self, digest: str) -> None:
-        if digest != self.digest:
-            raise ValueError(f"{self._folder} holds another corpus than when it was opened. Open it again.")
-
-    def require_unchanged(self) -> None:
-        stamp = self._manifest_stamp()
-        if stamp != self._stamp:
-            self.require(_digest(manifest.load(self._folder)))
-            self._stamp = stamp
-
-    def __getitem__(self, number: int) -> StoredShard:
-        self.require_unchanged()
-        return self._shards[number]
-
-
-def _digest(content: manifest.Manifest) -> str:
-    checksums = [file["sha256"] for shard in content["shards"] for file in shard["files"]]
-    return hashlib.sha256(" ".join(checksums).encode()).hexdigest()
-
-
-def _mapped_ids(shards: _Shards, number: int) -> npt.NDArray[Any]:
-    shard = shards[number]
-    if not shard.entry["tokens"]:
-        return np.empty(0, shard.layout.dtype)  # an empty file cannot be mapped
-    return _mapped(shard.path(IDS), shard.layout.dtype, shard.layout.position(IDS, 0), shard.entry["tokens"])
-
-
-def _plain_ids(shards: _Shards, number: int) -> npt.NDArray[Any]:
-    """An `np.memmap` is slow to slice."""
-    return np.asarray(_mapped_ids(shards, number))
-
-
-class _MappedShard:
-    def __init__(self, shards: _Shards, number: int) -> None:
-        shard = shards[number]
-        self.ids = _mapped_ids(shards, number)
-        self._index_path = shard.path(INDEX)
-        position, self._scale = shard.layout.boundaries(shard.entry["documents"])
-        self._between = np.asarray(_mapped(self._index_path, "<i8", position, max(shard.entry["documents"] - 1, 0)))
-
-    def document(self, index: int) -> npt.NDArray[Any]:
-        start = self._between.item(index - 1) // self._scale if index else 0
-        end = self._between.item(index) // self._scale if index < len(self._between) else len(self.ids)
-        if not 0 <= start <= end <= len(self.ids):
-            raise damaged(self._index_path)
-        return self.ids[start:end]
-
-    def document_at(self, position: int) -> int:
-        return int(self._between.searchsorted(position * self._scale, "right"))
-
-    def batch(self) -> TokenBatch:
-        return TokenBatch(self.ids, np.concatenate([[0], self._between // self._scale, [len(self.ids)]]))
-
-
-def _index(index: int, count: int, thing: str) -> int:
-    if not -count <= operator.index(index) < count:
-        raise IndexError(f"There is no {thing} {index} in a corpus of {count}.")
-    return operator.index(index) % count
 
 
 class Corpus(Sequence[npt.NDArray[Any]]):
@@ -126,21 +32,13 @@ class Corpus(Sequence[npt.NDArray[Any]]):
                 f"{location} is a URL, and only local shards can be memory-mapped. Copy them, or mount the store."
             )
         self.folder = os.path.abspath(location)
-        self._shards = _Shards(self.folder)
-        self.manifest = self._shards.manifest
-        shards = self.manifest["shards"]
-        layout = manifest.layout_of(self.manifest)
-        self.dtype = layout.dtype
+        self._mapped = MappedCorpus(self.folder)
+        self._shards = self._mapped.shards
+        self.manifest = self._mapped.manifest
+        self.dtype = self._mapped.layout.dtype
+        self.has_masks = self._mapped.layout.has_masks
         self.n_tokens = self.manifest["tokens"]
-        self.n_shards = len(shards)
-        for file in (file for shard in shards for file in shard["files"]):
-            if fault := manifest.size_fault(self.folder, file):
-                raise ValueError(f"In {self.folder}, {fault}. Restore it, or tokenize again into an empty folder.")
-        self._firsts = list(itertools.accumulate((shard["documents"] for shard in shards), initial=0))
-        self._first_tokens = list(itertools.accumulate((shard["tokens"] for shard in shards), initial=0))
-        self._mapped = functools.lru_cache(_OPEN_SHARDS)(functools.partial(_MappedShard, self._shards))
-        self._ids = functools.cache(functools.partial(_plain_ids, self._shards))
-        self._header_bytes = layout.position(IDS, 0)
+        self.n_shards = len(self.manifest["shards"])
         self._origins = OriginReader(self.folder, self.manifest)
 
     def __repr__(self) -> str:
@@ -156,7 +54,7 @@ class Corpus(Sequence[npt.NDArray[Any]]):
         self._shards.require(state["digest"])
 
     def __len__(self) -> int:
-        return self._firsts[-1]
+        return self.manifest["documents"]
 
     @overload
     def __getitem__(self, index: int) -> npt.NDArray[Any]: ...
@@ -167,13 +65,24 @@ class Corpus(Sequence[npt.NDArray[Any]]):
     def __getitem__(self, index: int | slice) -> npt.NDArray[Any] | list[npt.NDArray[Any]]:
         if isinstance(index, slice):
             return [self[one] for one in range(len(self))[index]]
-        index = _index(index, len(self), "document")
-        number = bisect.bisect_right(self._firsts, index) - 1
-        return self._mapped(number).document(index - self._firsts[number])
+        shard, within = self._mapped.locate(checked_index(index, len(self), "document"))
+        return shard.document(within)
 
     def __iter__(self) -> Iterator[npt.NDArray[Any]]:
         for number, shard in enumerate(self.manifest["shards"]):
-            yield from map(self._mapped(number).document, range(shard["documents"]))
+            yield from map(self._mapped.shard(number).document, range(shard["documents"]))
+
+    def mask(self, index: int) -> npt.NDArray[np.bool_]:
+        """Returns a bool for each id of a document, which is true if the id is trained on. In plain text, all are.
+
+        Example:
+            >>> record = {"prompt": "hello", "completion": " world"}
+            >>> _ = fastbpe.corpus.tokenize_texts([record], "tokens", enc, chat=True)
+            >>> fastbpe.open_corpus("tokens").mask(0).tolist()
+            [False, True, True]
+        """
+        shard, within = self._mapped.locate(checked_index(index, len(self), "document"))
+        return shard.mask(within)
 
     def shard(self, number: int) -> TokenBatch:
         """Returns a whole shard, for training on windows that cross documents. A bad number raises IndexError.
@@ -184,7 +93,7 @@ class Corpus(Sequence[npt.NDArray[Any]]):
             >>> fastbpe.open_corpus("tokens").shard(0).ids.tolist()
             [31373, 995, 50256]
         """
-        return self._mapped(_index(number, self.n_shards, "shard")).batch()
+        return self._mapped.shard(checked_index(number, self.n_shards, "shard")).batch()
 
     def origin(self, index: int) -> tuple[str, int]:
         """Returns the file that a document came from, and its line or row there, counted from 1.
@@ -200,52 +109,52 @@ class Corpus(Sequence[npt.NDArray[Any]]):
             ('in.txt', 3)
         """
         self._shards.require_unchanged()
-        if origin := self._origins.find(_index(index, len(self), "document")):
+        if origin := self._origins.find(checked_index(index, len(self), "document")):
             return origin
         raise ValueError(
             f"No origin was recorded for document {index}, because an earlier release of fastbpe tokenized it. "
             "Tokenize the text again to record origins."
         )
 
-    def windows(self, length: int) -> Windows:
+    @overload
+    def windows(self, length: int, *, boundaries: Literal[False] = False) -> Windows: ...
+
+    @overload
+    def windows(self, length: int, *, boundaries: Literal[True]) -> BoundedWindows: ...
+
+    def windows(self, length: int, *, boundaries: bool = False) -> Windows | BoundedWindows:
         """Returns all the ids as windows for a model with a context of `length`, across documents and shards.
+
+        Args:
+            boundaries: Whether a window is a row like those of `packed`, with labels and its documents' lengths.
+
+        Raises:
+            ValueError: The corpus has masks, which a window of ids alone would lose.
 
         Example:
             >>> _ = fastbpe.corpus.tokenize_texts(["hello world", "again"], "tokens", enc)
             >>> [window.tolist() for window in fastbpe.open_corpus("tokens").windows(2)]
             [[31373, 995, 50256], [50256, 17776, 50256]]
         """
-        return Windows(self, length)
+        return BoundedWindows(self._mapped, length) if boundaries else Windows(self, length)
 
-    def _part(self, number: int, start: int, most: int) -> npt.NDArray[Any]:
-        if number < _OPEN_SHARDS:
-            return self._ids(number)[start : start + most]
-        # Reading is several times faster than mapping a file for one window.
-        shard = self._shards[number]
-        with open(shard.path(IDS), "rb", buffering=0) as file:
-            file.seek(self._header_bytes + start * self.dtype.itemsize)
-            size = min(most, shard.entry["tokens"] - start) * self.dtype.itemsize
-            data = file.read(size)
-            if len(data) < size:
-                raise damaged(file.name)
-        return np.frombuffer(data, self.dtype)
+    def packed(self, length: int, *, seed: int = 0, too_long: TooLong | None = None) -> PackedRows:
+        """Returns whole documents packed into rows of at most `length` ids, in shuffled order.
 
-    def _read(self, start: int, count: int) -> npt.NDArray[np.int64]:
-        ids = np.empty(count, np.int64)
-        done = 0
-        number = bisect.bisect_right(self._first_tokens, start) - 1
-        start -= self._first_tokens[number]
-        while done < count:
-            part = self._part(number, start, count - done)
-            ids[done : done + len(part)] = part
-            done += len(part)
-            number += 1
-            start = 0
-        return ids
+        Args:
+            seed: The same seed gives the same rows on any machine.
+            too_long: "split", "truncate" or "drop" a document that is longer than a row. By default a text is split.
 
-    def _document_at(self, position: int) -> int:
-        number = bisect.bisect_right(self._first_tokens, position) - 1
-        return self._firsts[number] + self._mapped(number).document_at(position - self._first_tokens[number])
+        Raises:
+            ValueError: A conversation is longer than a row, and `too_long` is not given.
+
+        Example:
+            >>> _ = fastbpe.corpus.tokenize_texts(["hello world", "again"], "tokens", enc)
+            >>> row = fastbpe.open_corpus("tokens").packed(8)[0]
+            >>> row["labels"].tolist(), row["seq_lengths"].tolist()
+            ([-100, 995, 50256, -100, 50256], [3, 2])
+        """
+        return PackedRows(self._mapped, length, seed, too_long)
 
 
 class Windows(Sequence[npt.NDArray[np.int64]]):
@@ -255,6 +164,11 @@ class Windows(Sequence[npt.NDArray[np.int64]]):
     """
 
     def __init__(self, corpus: Corpus, length: int) -> None:
+        if corpus.has_masks:
+            raise ValueError(
+                f"{corpus.folder} has masks, and a window of ids alone would train on the prompts. Use "
+                "corpus.packed(length), or pass boundaries=True."
+            )
         self.corpus = corpus
         self.length = positive("length", length)
         self._count = max(corpus.n_tokens - 1, 0) // self.length
@@ -277,7 +191,9 @@ class Windows(Sequence[npt.NDArray[np.int64]]):
     def __getitem__(self, index: int | slice) -> npt.NDArray[np.int64] | list[npt.NDArray[np.int64]]:
         if isinstance(index, slice):
             return [self[one] for one in range(len(self))[index]]
-        return self.corpus._read(_index(index, self._count, "window") * self.length, self.length + 1)
+        ids = np.empty(self.length + 1, np.int64)
+        self.corpus._mapped.read_into(IDS, checked_index(index, self._count, "window") * self.length, ids)
+        return ids
 
     def documents(self, index: int) -> range:
         """Returns the numbers of the documents that a window overlaps, for `Corpus.origin`.
@@ -287,8 +203,9 @@ class Windows(Sequence[npt.NDArray[np.int64]]):
             >>> fastbpe.open_corpus("tokens").windows(2).documents(1)
             range(0, 2)
         """
-        start = _index(index, self._count, "window") * self.length
-        return range(self.corpus._document_at(start), self.corpus._document_at(start + self.length) + 1)
+        start = checked_index(index, self._count, "window") * self.length
+        document_at = self.corpus._mapped.document_at
+        return range(document_at(start), document_at(start + self.length) + 1)
 
 
 def open_corpus(folder: Path) -> Corpus:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextvars
 import datetime
 import json
 from collections.abc import Iterable, Mapping, Sequence
@@ -18,6 +19,8 @@ from fastbpe import _core
 
 RUN = "<run>"  # the variable that holds the Run; no template can spell this name
 GENERATION_METHOD = "generation"
+# What a template takes for the current time, where the same conversation must always give the same text.
+FIXED_TIME: contextvars.ContextVar[datetime.datetime | None] = contextvars.ContextVar("time", default=None)
 
 
 class _GenerationTag(jinja2.ext.Extension):
@@ -46,7 +49,7 @@ def raise_exception(message: Any) -> NoReturn:
 
 
 def strftime_now(format: str) -> str:
-    return datetime.datetime.now().strftime(format)
+    return (FIXED_TIME.get() or datetime.datetime.now()).strftime(format)
 
 
 def _to_json(

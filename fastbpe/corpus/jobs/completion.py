@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import json
 from collections.abc import Iterator
 from typing import Any
@@ -16,6 +17,7 @@ from fastbpe.corpus.shards.layouts.base import INDEX
 from fastbpe.corpus.shards.writer import ShardWriter, StagedFile, read_offsets
 
 _BYTES_AT_ONCE = 1 << 22
+_FILTERS = {"filtered_out": "where", "too_short": "min_tokens", "too_long": "max_tokens"}
 Work = list[tuple[Unit, list[Checkpoint]]]
 
 
@@ -106,7 +108,18 @@ def _list_origins(workspace: Workspace, description: Description, work: Work) ->
         return _publish(workspace, whole, manifest.ORIGINS)
 
 
+def counts_of(work: Work) -> dict[str, int]:
+    total: collections.Counter[str] = collections.Counter()
+    for _, checkpoints in work:
+        for checkpoint in checkpoints:
+            total.update(checkpoint.counts)
+    return {name: total[name] for name in manifest.COUNTS if total[name]}
+
+
 def _nothing_read(workspace: Workspace, work: Work) -> ValueError:
+    counts = counts_of(work)
+    if causes := [f"{counts[name]:,} by `{option}`" for name, option in _FILTERS.items() if name in counts]:
+        return ValueError(f"The filters left out every document: {', and '.join(causes)}. Loosen or correct them.")
     if first := next(_skipped(workspace, work), None):
         return ValueError(f"Every record was skipped. In {first['file']}, {first['cause']}")
     return ValueError("The inputs hold no documents: they are empty or blank.")
@@ -124,7 +137,7 @@ def complete(workspace: Workspace, description: Description, work: Work, additio
         if workspace.plan.single:
             shards = [_join(workspace, shards)]
         content = manifest.Manifest(
-            fastbpe_corpus=manifest.VERSION,
+            fastbpe_corpus=manifest.MASKS_VERSION if workspace.plan.layout.has_masks else manifest.VERSION,
             tokenizer=description.tokenizer,
             options=description.options,
             documents=sum(shard["documents"] for shard in shards),
@@ -135,5 +148,7 @@ def complete(workspace: Workspace, description: Description, work: Work, additio
             shards=shards,
             origins=_list_origins(workspace, description, work),
         )
+        if counts := counts_of(work):
+            content["counts"] = counts
         content.update(additions)
         workspace.write_manifest(content, json.dumps(content, indent=1).encode() + b"\n")

@@ -14,7 +14,7 @@ from fastbpe._util import cpus, lazy
 from fastbpe._util.arguments import positive
 from fastbpe._util.progress import Progress
 from fastbpe.corpus.jobs import runners
-from fastbpe.corpus.jobs.completion import Work, complete
+from fastbpe.corpus.jobs.completion import Work, complete, counts_of
 from fastbpe.corpus.jobs.description import Description
 from fastbpe.corpus.jobs.local_workspace import LocalWorkspace
 from fastbpe.corpus.jobs.store_workspace import StoreWorkspace, Superseded
@@ -67,6 +67,7 @@ class Outcome(NamedTuple):
     finished: bool
     shards: list[manifest.Shard]
     skipped: int
+    counts: dict[str, int]  # as in the manifest
     ranks_left: tuple[int, ...] = ()
 
 
@@ -88,7 +89,7 @@ def _consumed(work: Work) -> int:
 def _outcome_of(work: Work) -> Outcome:
     done = [checkpoint for _, checkpoints in work for checkpoint in checkpoints]
     shards = [checkpoint.shard for checkpoint in done if checkpoint.shard]
-    return Outcome(False, shards, sum(checkpoint.skipped for checkpoint in done))
+    return Outcome(False, shards, sum(checkpoint.skipped for checkpoint in done), counts_of(work))
 
 
 class Driver:
@@ -216,4 +217,4 @@ class Driver:
             raise self._workspace.refusal(reason)
         if faults := manifest.size_faults(folder, manifest.files_of(stored)):
             raise ValueError(f"The job in {folder} was finished, but {faults[0]}. Restore it, or use an empty folder.")
-        return Outcome(True, stored["shards"], stored["skipped"])
+        return Outcome(True, stored["shards"], stored["skipped"], stored.get("counts", {}))

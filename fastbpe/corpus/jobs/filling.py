@@ -12,6 +12,7 @@ import numpy as np
 from fastbpe.corpus.jobs.units import Unit
 from fastbpe.corpus.jobs.workspace import Checkpoint, Workspace
 from fastbpe.corpus.shards import origins
+from fastbpe.corpus.shards.layouts.base import MASK
 from fastbpe.corpus.shards.writer import Rows, ShardWriter, StagedFile
 
 THREADS_PER_FINISHER = 4  # about as many as one thread can take checksums for
@@ -30,6 +31,7 @@ class _Shard:
         self._origins: StagedFile | None = None
         self._places: list[origins.Origins] = []  # not yet written
         self._skipped = self._place_count = 0
+        self.counts: collections.Counter[str] = collections.Counter()
 
     def add_origins(self, places: origins.Origins) -> None:
         self._places.append(places.copy())  # a view could keep much more alive
@@ -65,7 +67,7 @@ class _Shard:
                     self._origins.publish(workspace.scratch, workspace.state_name(unit, number, "origins"))
                 if shard:
                     self.writer.publish(workspace.shard_folder)
-                workspace.record(unit, number, Checkpoint(shard, *place, consumed, self._skipped, last))
+                workspace.record(unit, number, Checkpoint(shard, *place, consumed, self._skipped, last, self.counts))
         finally:
             self.discard()
 
@@ -104,7 +106,10 @@ class Shards:
             fitting = int(rows.offsets.searchsorted(rows.offsets[done] + room, "right")) - 1
             # A document is never divided, so one that is larger than a shard gets a shard to itself.
             end = max(fitting, done if writer.documents else done + 1)
-            writer.add(rows.between(done, end))
+            taken = rows.between(done, end)
+            writer.add(taken)
+            if MASK in taken.columns:
+                self.count("trained_tokens", int(np.count_nonzero(taken.column(MASK))))
             self._shard.add_origins(places[done:end])
             done = end
             if done < rows.documents:
@@ -112,6 +117,10 @@ class Shards:
 
     def skip(self, entry: dict[str, object]) -> None:
         self._shard.skip(entry)
+
+    def count(self, name: str, amount: int) -> None:
+        """Adds to one of the manifest's counts. It is stored with the current shard, so that a job can resume."""
+        self._shard.counts[name] += amount
 
     def close(self, place: tuple[int, int], consumed: int, *, last: bool = False) -> None:
         """Ends the current shard. `place` is where a run that resumes would begin the next."""

@@ -17,16 +17,13 @@ from fastbpe._documents import stores
 from fastbpe._util import lazy
 from fastbpe._util.messages import Lines
 from fastbpe._util.progress import Progress
+from fastbpe.corpus.jobs.processes import Processes, Stopped
 from fastbpe.corpus.jobs.workspace import JOB, Workspace
 
 if TYPE_CHECKING:
     import ray
 else:
     ray = lazy.Module("ray")
-
-
-class Stopped(Exception):
-    """The job was stopped from outside this task."""
 
 
 class Worker(NamedTuple):
@@ -36,6 +33,7 @@ class Worker(NamedTuple):
     stop: threading.Event
     pool: Executor  # shared with the other tasks
     threads: int  # this task's share of the pool
+    processes: Processes  # each of which has the job's plan
 
     def advance(self, amount: int, tokens: int = 0) -> None:
         if self.stop.is_set():
@@ -64,11 +62,12 @@ def _keep_freed_memory() -> None:
 def run_on_threads(workspace: Workspace, stage: Stage, tasks: Sequence[Any], threads: int, progress: Progress) -> None:
     at_once = max(min(threads // stage.threads_each, len(tasks), stage.most_at_once), 1)
     stop = threading.Event()
+    processes = Processes(workspace.plan)
     _keep_freed_memory()
 
     def run(task: Any) -> None:
         try:
-            stage.run(workspace, task, Worker(progress, stop, pool, -(-threads // at_once)))
+            stage.run(workspace, task, Worker(progress, stop, pool, -(-threads // at_once), processes))
         except Stopped:
             pass  # whatever stopped it is reported instead
         except BaseException:
@@ -76,9 +75,9 @@ def run_on_threads(workspace: Workspace, stage: Stage, tasks: Sequence[Any], thr
             raise
 
     with ThreadPoolExecutor(threads) as pool, ThreadPoolExecutor(at_once) as leaders:
-        if stage.on_calling_thread:
-            return run(tasks[0])
         try:
+            if stage.on_calling_thread:
+                return run(tasks[0])
             futures = [leaders.submit(run, task) for task in tasks]
             done: set[Future[None]] = set()
             while len(done) < len(futures) and not any(future.exception() for future in done):
@@ -88,6 +87,7 @@ def run_on_threads(workspace: Workspace, stage: Stage, tasks: Sequence[Any], thr
                     future.result()
         finally:
             stop.set()
+            processes.close()
             leaders.shutdown(cancel_futures=True)
 
 

@@ -12,7 +12,7 @@ import json
 import os
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from fastbpe._documents import stores
 from fastbpe.corpus.jobs.description import Description
@@ -21,7 +21,7 @@ from fastbpe.corpus.shards import manifest
 from fastbpe.corpus.shards.layouts.base import Layout
 from fastbpe.corpus.shards.layouts.plain import Npy
 
-WORK_VERSION = 2  # covers the division into units, and the checkpoints
+WORK_VERSION = 3  # covers the division into units, and the checkpoints
 JOB = "job.json"
 COMPLETING = "completing"  # present once the files that end a job are being written
 
@@ -40,6 +40,7 @@ class Checkpoint(NamedTuple):
     consumed: int  # stored bytes of the unit so far, for showing progress
     skipped: int
     last: bool
+    counts: dict[str, int]  # as in the manifest
 
 
 class Output(Protocol):
@@ -81,7 +82,7 @@ class Workspace(abc.ABC):
         self.scratch = stores.join(folder, manifest.WORK)
         # A single file is joined from shards at the end, and nobody else needs those.
         self.shard_folder = self.scratch if plan.single else folder
-        self.shard_layout = Npy(plan.layout.dtype_name) if plan.single else plan.layout
+        self.shard_layout = Npy(plan.layout.dtype_name, has_masks=plan.layout.has_masks) if plan.single else plan.layout
 
     def path(self, name: str) -> str:
         return stores.join(self.scratch, name)
@@ -205,6 +206,13 @@ class Workspace(abc.ABC):
                 raise ValueError(
                     f"{self.folder} contains other files, such as {name!r}. Move them, or use an empty folder."
                 )
+
+    def earlier_options(self) -> dict[str, Any]:
+        """Returns the options of the job that the folder has, whether it is finished or not."""
+        with contextlib.suppress(FileNotFoundError, NotADirectoryError):
+            job = self._parse_job(self.store.read(self.path(JOB)))
+            return job.description.options if job else {}
+        return manifest.load(self.folder)["options"] if self.is_finished() else {}
 
     def _has_shards(self) -> bool:
         names = self.store.names(self.folder) + self.store.names(self.scratch)

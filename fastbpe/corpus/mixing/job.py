@@ -16,6 +16,7 @@ from fastbpe._util.arguments import positive
 from fastbpe.corpus.jobs.description import Description
 from fastbpe.corpus.jobs.driver import Driver, Outcome, Sharing, open_workspace
 from fastbpe.corpus.jobs.workspace import is_harmless
+from fastbpe.corpus.mixing import masks
 from fastbpe.corpus.mixing.selection import target_tokens
 from fastbpe.corpus.mixing.sources import open_sources, with_common_markers
 from fastbpe.corpus.mixing.stages import MixPlan, Recipe, Stages
@@ -161,7 +162,9 @@ def mix(
         format = formats.pop() if len(formats) == 1 else "npy"
     shard_size = check_shard_size(format, shard_size)
     tokenizer = sources[0].content["tokenizer"]
-    layout = narrowest_layout(format, tokenizer["n_vocab"], tokenizer["name"])
+    layout = narrowest_layout(format, tokenizer["n_vocab"], tokenizer["name"], any(one.has_masks for one in sources))
+    if layout.has_masks and tokenizer["n_vocab"] > masks.UNTRAINED:
+        raise ValueError(f"A mix with masks needs ids below {masks.UNTRAINED:,}. Tokenize the files in one job.")
     shape = layout, shard_size, bool(single)
     markers, sources = with_common_markers(sources, layout, holdout)
     shares = _checked_weights(weights, len(sources))

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastbpe.corpus.mixing import chance, runs, survey
+from fastbpe.corpus.mixing import chance, masks, runs, survey
 from fastbpe.corpus.mixing.sources import Source
 from fastbpe.corpus.shards import origins
 from fastbpe.corpus.shards.stored_shards import StoredShard
@@ -91,7 +91,10 @@ def _read_checked(batch: Batch, dtype: np.dtype[Any]) -> tuple[Any, chance.Numbe
     done = 0
     for (shard, _, _), part in zip(batch.spans, parts, strict=True):
         count = part[-1] - part[0]
-        shard.read_ids(int(part[0]), ids[done : done + count])
+        own = ids[done : done + count]
+        shard.read_ids(int(part[0]), own)
+        if shard.layout.has_masks:
+            own[:] = masks.with_mask(own, shard, int(part[0]))
         done += count
     places = survey.read_origins(batch.group.origins, batch.first, batch.first + len(offsets) - 1)
     if survey.batch_digest(chance.document_digests(ids, offsets, batch.first).sum(), places) != batch.digest:
@@ -106,7 +109,8 @@ def select(batch: Batch, dtype: np.dtype[Any], seed: int, threshold: int, held_o
     ids, offsets, places = _read_checked(batch, dtype)
     kept = np.arange(len(places))
     if threshold:
-        kept = kept[(chance.holdout_keys(seed, ids, offsets, batch.group.markers) < threshold) == held_out]
+        plain = masks.without_mask(ids) if batch.spans[0][0].layout.has_masks else ids
+        kept = kept[(chance.holdout_keys(seed, plain, offsets, batch.group.markers) < threshold) == held_out]
     ids, offsets = batch.group.change.apply(ids, offsets)
     lengths = np.diff(offsets)
     whole, rest = divmod(batch.passes, 1)

@@ -14,9 +14,9 @@ from fastbpe.corpus.jobs.filling import Shards
 from fastbpe.corpus.jobs.runners import Worker
 from fastbpe.corpus.jobs.units import Unit
 from fastbpe.corpus.jobs.workspace import Workspace
-from fastbpe.corpus.mixing import runs
+from fastbpe.corpus.mixing import masks, runs
 from fastbpe.corpus.mixing.runs import Documents, KeyRange
-from fastbpe.corpus.shards.writer import Rows, StagedFile
+from fastbpe.corpus.shards.writer import StagedFile
 
 # The most runs that one task reads from. It then reads about 256 KB at a time from a disk, and 1 MB from a store.
 LOCAL_FAN_IN = 256
@@ -71,7 +71,8 @@ class Levels(NamedTuple):
         paths = [workspace.path(workspace.job_name(f"run-{level - 1}-{held.number}-{one}")) for one in members]
         (low, high) = keys.bounds
         (least, most) = within.bounds
-        return runs.read_runs(paths, held, self.cells, (max(low, least), min(high, most)), workspace.plan.layout.dtype)
+        dtype = masks.working_dtype(workspace.plan.layout)
+        return runs.read_runs(paths, held, self.cells, (max(low, least), min(high, most)), dtype)
 
 
 def save_run(
@@ -108,7 +109,7 @@ def write_unit(levels: Levels, units: int, workspace: Workspace, unit: Unit, wor
             skipped = min(max(earlier - done, 0), len(documents.rows))
             done += skipped
             for batch, rows in documents.between(skipped, len(documents.rows)).batches():
-                shards.add(Rows.of(batch), rows[:, runs.ORIGIN], on_full)
+                shards.add(masks.as_rows(batch, workspace.plan.layout), rows[:, runs.ORIGIN], on_full)
                 done = done + len(rows)
                 consumed = consumed + batch.ids.nbytes
                 worker.advance(batch.ids.nbytes, len(batch.ids))

@@ -36,6 +36,15 @@ class Source(NamedTuple):
         """Whether it is a stored mix in which only some documents have a BOS or an EOS, with no record of which."""
         return bool(self.content.get("mix", {}).get("uneven_markers"))
 
+    @property
+    def has_masks(self) -> bool:
+        return manifest.has_masks(self.content)
+
+    def text_files(self) -> list[int]:
+        """Returns the mix's numbers for those of its origin files that held plain text."""
+        own = manifest.text_files(self.content) if self.has_masks else range(len(manifest.origin_files(self.content)))
+        return [self.first_file + number for number in own]
+
     def describe(self) -> dict[str, Any]:
         files = manifest.files_of(self.content)
         checksum = hashlib.sha256(json.dumps([file["sha256"] for file in files]).encode()).hexdigest()
@@ -96,5 +105,8 @@ def with_common_markers(sources: list[Source], layout: Layout, holdout: float) -
                 f"The documents of {source.folder} do not all have the same BOS and EOS, so it cannot be combined "
                 "with others or give a hold-out. Use the corpora that it was mixed from."
             )
-    common, changes = reconcile([source.markers for source in sources], layout)
-    return common, [source._replace(change=change) for source, change in zip(sources, changes, strict=True)]
+    # A conversation has the markers that its template writes, and gets no others.
+    common, changes = reconcile([source.markers for source in sources if not source.has_masks], layout)
+    text_changes = iter(changes)
+    changed = [source if source.has_masks else source._replace(change=next(text_changes)) for source in sources]
+    return Markers(None, None) if layout.has_masks else common, changed

@@ -18,7 +18,7 @@ from fastbpe.corpus.jobs.driver import Sharing
 from fastbpe.corpus.jobs.runners import Stage, Worker
 from fastbpe.corpus.jobs.units import Unit
 from fastbpe.corpus.jobs.workspace import Workspace
-from fastbpe.corpus.mixing import runs, selection, sorting, survey
+from fastbpe.corpus.mixing import masks, runs, selection, sorting, survey
 from fastbpe.corpus.mixing.markers import Markers
 from fastbpe.corpus.mixing.sources import Source
 from fastbpe.corpus.shards import manifest
@@ -45,7 +45,8 @@ class MixPlan:
         count = max(-(-self.tokens // max(self.shard_size * _UNIT_SHARDS, _LEAST_UNIT_TOKENS)), 1)
         if count > _MOST_UNITS:
             raise ValueError("This mix would be over the limit of 2 million shards. Give a larger `shard_size`.")
-        bounds = (self.tokens * self.layout.dtype.itemsize * number // count for number in range(count + 1))
+        width = masks.working_dtype(self.layout).itemsize
+        bounds = (self.tokens * width * number // count for number in range(count + 1))
         return [Unit(number, [], span) for number, span in enumerate(itertools.pairwise(bounds))]
 
 
@@ -88,7 +89,7 @@ def _require_near(name: str, tokens: int, wanted: int) -> None:
 def _scatter(
     levels: sorting.Levels, rules: tuple[int, int, bool], workspace: Workspace, batch: selection.Batch, worker: Worker
 ) -> None:
-    documents = selection.select(batch, workspace.plan.layout.dtype, *rules)
+    documents = selection.select(batch, masks.working_dtype(workspace.plan.layout), *rules)
     sorting.save_run(workspace, batch.name, documents, sorting.ALL, levels, worker)
 
 
@@ -160,7 +161,7 @@ class Stages:
         return [held if self._held_out else total - held for total, held in zip(totals, found.held_tokens, strict=True)]
 
     def _report(self, batches: list[selection.Batch], cells: int, found: survey.Survey) -> list[dict[str, Any]]:
-        width = self._workspace.plan.layout.dtype.itemsize
+        width = masks.working_dtype(self._workspace.plan.layout).itemsize
         counts = stores.each(
             self._workspace.folder, lambda batch: runs.count_run(self._path(batch.name), cells, width), batches
         )
@@ -186,7 +187,7 @@ class Stages:
         recipe, workspace = self._recipe, self._workspace
         groups = survey.groups_of(recipe.sources)
         found = self._survey(groups)
-        width = workspace.plan.layout.dtype.itemsize
+        width = masks.working_dtype(workspace.plan.layout).itemsize
         batches = selection.batches_of(recipe.sources, groups, found, self._passes(found), width)
         levels = sorting.Levels.of(len(batches), workspace.folder)
         run = functools.partial(_scatter, levels, (recipe.seed, found.threshold, self._held_out))
@@ -209,4 +210,7 @@ class Stages:
         files = [path for source in self._recipe.sources for path in manifest.origin_files(source.content)]
         markers = {"uneven_markers": any(source.has_uneven_markers for source in self._recipe.sources)}
         various = {"various_markers": names} if (names := self._recipe.markers.various()) else {}
-        return {"mix": {"version": VERSION, "sources": report, "origin_files": files, **markers, **various}}
+        content = {"version": VERSION, "sources": report, "origin_files": files, **markers, **various}
+        if self._workspace.plan.layout.has_masks:
+            content["text_files"] = [number for source in self._recipe.sources for number in source.text_files()]
+        return {"mix": content}

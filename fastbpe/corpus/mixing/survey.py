@@ -15,7 +15,7 @@ from fastbpe._documents import stores
 from fastbpe._documents.stores.base import cut_short
 from fastbpe.corpus.jobs.runners import Worker
 from fastbpe.corpus.jobs.workspace import Workspace
-from fastbpe.corpus.mixing import chance
+from fastbpe.corpus.mixing import chance, masks
 from fastbpe.corpus.mixing.markers import MarkerChange
 from fastbpe.corpus.mixing.sources import Source
 from fastbpe.corpus.shards import manifest, origins
@@ -97,8 +97,8 @@ def _require_checksum(folder: str, file: manifest.File, found: str) -> None:
         )
 
 
-def _documents(shard: StoredShard, worker: Worker) -> Iterator[tuple[Any, chance.Numbers]]:
-    """Yields some ids at a time, with their offsets. A shard that has the wrong checksum raises at the end."""
+def _documents(shard: StoredShard, worker: Worker) -> Iterator[tuple[Any, Any, chance.Numbers]]:
+    """Yields some ids at a time, the same with their mask, and their offsets. A wrong checksum raises at the end."""
     buffer = np.empty(_TOKENS_AT_ONCE, shard.layout.dtype)
     with stores.of(shard.folder).open(shard.path(IDS)) as file:
         digest = hashlib.sha256(file.read(shard.layout.position(IDS, 0)))
@@ -110,7 +110,7 @@ def _documents(shard: StoredShard, worker: Worker) -> Iterator[tuple[Any, chance
                     raise cut_short(shard.path(IDS))
                 digest.update(ids.data)
                 worker.advance(ids.nbytes)
-                yield ids, offsets[start : end + 1] - offsets[start]
+                yield ids, masks.with_mask(ids, shard, int(offsets[start])), offsets[start : end + 1] - offsets[start]
     _require_checksum(shard.folder, shard.entry["files"][0], digest.hexdigest())
 
 
@@ -139,10 +139,10 @@ def survey_group(seed: int, share: float, workspace: Workspace, group: Group, wo
     sums = np.zeros(most_batches, np.uint64)
     sizes = np.zeros(most_batches, np.int64)  # in documents; one huge document leaves some batches empty
     documents = tokens = 0
-    for ids, offsets in itertools.chain.from_iterable(_documents(shard, worker) for shard in group.shards):
+    for ids, marked, offsets in itertools.chain.from_iterable(_documents(shard, worker) for shard in group.shards):
         batches = cost(documents + np.arange(len(offsets) - 1), tokens + offsets[:-1]) // batch_cost
         sizes += np.bincount(batches, minlength=most_batches)
-        np.add.at(sums, batches, chance.document_digests(ids, offsets, group.first + documents))
+        np.add.at(sums, batches, chance.document_digests(marked, offsets, group.first + documents))
         documents += len(batches)
         tokens += len(ids)
         if share:

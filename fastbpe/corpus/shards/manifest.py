@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, BinaryIO, TypedDict
 
 from fastbpe._documents import stores
@@ -13,16 +13,20 @@ from fastbpe._formats.common import limits
 from fastbpe._spec import stored
 from fastbpe.core import Encoding, spec_of
 from fastbpe.corpus.shards.layouts import LAYOUTS
-from fastbpe.corpus.shards.layouts.base import Layout
+from fastbpe.corpus.shards.layouts.base import MASK_ENDING, Layout
 
 VERSION = 1
+MASKS_VERSION = 2  # so that a release that knows no masks refuses the corpus
 NAME = "manifest.json"
 SKIPPED = "skipped.jsonl"
 ORIGINS = "manifest.origins"
 WORK = ".unfinished"
 SINGLE_STEM = "tokens"
-_ENDINGS = "|".join(re.escape(ending) for layout in LAYOUTS.values() for ending in layout.endings.values())
+_ALL_ENDINGS = [MASK_ENDING, *(ending for layout in LAYOUTS.values() for ending in layout.endings.values())]
+_ENDINGS = "|".join(map(re.escape, _ALL_ENDINGS))
 OUR_FILES = re.compile(rf"(shard-\d+-\d+|{SINGLE_STEM})({_ENDINGS})|{re.escape(SKIPPED)}|{re.escape(ORIGINS)}")
+# The tokens whose mask is true, the conversations that lost reasoning, and the documents that each filter left out.
+COUNTS = ("trained_tokens", "lost_reasoning", "filtered_out", "too_short", "too_long")
 _MIXED_SOURCE = {"path": str, "documents": int, "tokens": int, "passes": float}
 
 
@@ -41,6 +45,7 @@ class Shard(TypedDict):
 class _Additions(TypedDict, total=False):
     origins: File  # a stored corpus may have none
     mix: dict[str, Any]  # only in a corpus that `mix` made
+    counts: dict[str, int]  # of those in COUNTS that are not 0
 
 
 class Manifest(_Additions):
@@ -71,13 +76,23 @@ def describe_file(file: BinaryIO, name: str, on_read: Callable[[int], None] = la
     return File(name=name, bytes=size, sha256=digest.hexdigest())
 
 
+def has_masks(manifest: Manifest) -> bool:
+    return manifest["fastbpe_corpus"] == MASKS_VERSION
+
+
+def all_counts(counts: Mapping[str, int], tokens: int, with_masks: bool) -> dict[str, int]:
+    """Returns each of COUNTS. With no masks, every token is trained on."""
+    found = {name: counts.get(name, 0) for name in COUNTS}
+    return found if with_masks else found | {"trained_tokens": tokens}
+
+
 def layout_of(manifest: Manifest) -> Layout:
     options = manifest["options"]
-    return LAYOUTS[options["format"]](options["dtype"], manifest["tokenizer"]["name"])
+    return LAYOUTS[options["format"]](options["dtype"], manifest["tokenizer"]["name"], has_masks(manifest))
 
 
 def files_by_role(layout: Layout, shard: Shard) -> dict[str, File]:
-    return dict(zip(layout.endings, shard["files"], strict=True))
+    return dict(zip(layout.files, shard["files"], strict=True))
 
 
 def files_of(manifest: Manifest) -> list[File]:
@@ -90,6 +105,11 @@ def origin_files(manifest: Manifest) -> list[str | None]:
     if "mix" in manifest:
         return list(manifest["mix"]["origin_files"])
     return [None, *(source["path"] for source in manifest["inputs"])]
+
+
+def text_files(manifest: Manifest) -> list[int]:
+    """Returns the numbers of the origin files whose documents are plain text, in a corpus with masks."""
+    return list(manifest.get("mix", {}).get("text_files", []))
 
 
 def size_fault(folder: str, file: File) -> str | None:
@@ -109,7 +129,7 @@ def _has_right_sizes(layout: Layout, shard: Shard) -> bool:
 
 
 def _has_right_types(manifest: Manifest) -> bool:
-    counts = [manifest["skipped"]]
+    counts = [manifest["skipped"], *manifest.get("counts", {}).values()]
     for shard in manifest["shards"]:
         counts += [shard["documents"], shard["tokens"]]
     mixed = manifest["mix"]["sources"] if "mix" in manifest else []
@@ -120,6 +140,7 @@ def _has_right_types(manifest: Manifest) -> bool:
         and all(isinstance(source["path"], str) for source in manifest["inputs"])
         and all(isinstance(path, (str, type(None))) for path in origin_files(manifest))
         and type(manifest["tokenizer"]["n_vocab"]) is int
+        and all(type(number) is int for number in text_files(manifest))
         and all({name: type(value) for name, value in source.items()} == _MIXED_SOURCE for source in mixed)
     )
 
@@ -131,6 +152,7 @@ def _adds_up(manifest: Manifest) -> bool:
     return (
         _has_right_types(manifest)
         and layout.dtype_name in layout.dtypes
+        and (layout.holds_masks or not layout.has_masks)
         and manifest["documents"] == sum(shard["documents"] for shard in shards)
         and manifest["tokens"] == sum(shard["tokens"] for shard in shards)
         and all(_has_right_sizes(layout, shard) for shard in shards)
@@ -152,10 +174,12 @@ def load(folder: str) -> Manifest:
     try:
         manifest: Manifest = limits.load_json(data, most_values=math.inf)
         version = manifest["fastbpe_corpus"]
-        if version == VERSION and _adds_up(manifest):
+        if version in (VERSION, MASKS_VERSION) and _adds_up(manifest):
             return manifest
     except (ValueError, LookupError, TypeError, AttributeError):
         version = VERSION
-    if version != VERSION:
-        raise ValueError(f"{path} is in format {version!r}, and this release reads format {VERSION}. Upgrade fastbpe.")
+    if version not in (VERSION, MASKS_VERSION):
+        raise ValueError(
+            f"{path} is in format {version!r}, and this release reads formats up to {MASKS_VERSION}. Upgrade fastbpe."
+        )
     raise ValueError(f"{path} is damaged, or is not fastbpe's. Restore it, or use another folder.")

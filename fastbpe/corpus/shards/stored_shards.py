@@ -10,7 +10,7 @@ import numpy.typing as npt
 
 from fastbpe._documents import stores
 from fastbpe.corpus.shards import manifest
-from fastbpe.corpus.shards.layouts.base import IDS, INDEX, OFFSETS_AT_ONCE, Layout
+from fastbpe.corpus.shards.layouts.base import IDS, INDEX, MASK, OFFSETS_AT_ONCE, Layout
 
 
 def read_array(path: str, start: int, array: npt.NDArray[Any], *, once: bool = False) -> None:
@@ -57,6 +57,12 @@ class StoredShard(NamedTuple):
         read_array(self.path(IDS), self.layout.position(IDS, start), ids)
         if ids is not out:
             out[:] = ids
+
+    def read_mask(self, start: int, count: int) -> npt.NDArray[np.bool_]:
+        stored = np.ones(count, np.uint8)
+        if self.layout.has_masks:
+            read_array(self.path(MASK), self.layout.position(MASK, start), stored)
+        return stored.astype(bool)
 
 
 def shards_of(folder: str, content: manifest.Manifest) -> list[StoredShard]:

@@ -16,6 +16,7 @@ from fastbpe.corpus.shards import manifest
 from fastbpe.corpus.shards.layouts.base import (
     IDS,
     INDEX,
+    MASK,
     NPY_HEADER_BYTES,
     OFFSETS_AT_ONCE,
     Layout,
@@ -34,7 +35,7 @@ class Rows(NamedTuple):
 
     @classmethod
     def of(cls, batch: TokenBatch) -> Rows:
-        return cls(batch.offsets, {IDS: batch.ids})
+        return cls(batch.offsets, {IDS: batch.ids} if batch.mask is None else {IDS: batch.ids, MASK: batch.mask})
 
     @property
     def documents(self) -> int:
@@ -46,6 +47,15 @@ class Rows(NamedTuple):
 
     def between(self, start: int, end: int) -> Rows:
         return Rows(self.offsets[start : end + 1], self.columns)
+
+    def column(self, role: str) -> npt.NDArray[Any]:
+        return self.columns[role][self.offsets[0] : self.offsets[-1]]
+
+    def only(self, kept: npt.NDArray[np.bool_]) -> Rows:
+        """Returns the documents for which `kept` is true."""
+        lengths = np.diff(self.offsets)
+        tokens = np.repeat(kept, lengths)
+        return Rows(np.append(0, np.cumsum(lengths[kept])), {role: self.column(role)[tokens] for role in self.columns})
 
 
 def read_offsets(file: BinaryIO, documents: int) -> Iterator[npt.NDArray[np.int64]]:
@@ -135,10 +145,10 @@ class ShardWriter:
     def add(self, rows: Rows) -> None:
         self.add_documents(rows.offsets)
         for column in self._layout.columns:
-            self.add_values(column, rows.columns[column][rows.offsets[0] : rows.offsets[-1]])
+            self.add_values(column, rows.column(column))
 
     def _named_files(self) -> list[tuple[StagedFile, str]]:
-        return [(self._by_role[role], self._stem + ending) for role, ending in self._layout.endings.items()]
+        return [(self._by_role[role], self._stem + ending) for role, ending in self._layout.files.items()]
 
     def seal(self) -> manifest.Shard:
         """Completes the files for `publish`, and returns the shard's entry in the manifest."""

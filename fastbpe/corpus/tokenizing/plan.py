@@ -18,7 +18,7 @@ from fastbpe.corpus.jobs.units import Unit
 from fastbpe.corpus.shards import manifest
 from fastbpe.corpus.shards.layouts import SHARD_SIZE
 from fastbpe.corpus.shards.layouts.base import Layout
-from fastbpe.corpus.tokenizing.text_rows import TextRows
+from fastbpe.corpus.tokenizing.row_makers import RowMaker
 
 # A unit's last shard is short, so a unit is made to fill several: about four, in English.
 UNIT_BYTES_PER_SHARD_TOKEN = 16
@@ -40,10 +40,12 @@ class Plan:
     """How a job reads records, makes rows of them, and lays the rows out in shards."""
 
     reading: ReadOptions
-    rows: TextRows
+    rows: RowMaker
     layout: Layout
     shard_size: int = SHARD_SIZE
     single: bool = False
+    min_tokens: int | None = None
+    max_tokens: int | None = None
 
     def describe(self, sources: list[InputFile]) -> Description:
         encoding = self.rows.encoding
@@ -60,6 +62,10 @@ class Plan:
             "single": self.single,
             **dataclasses.asdict(self.reading),
         }
+        if self.reading.record_fields and "field" not in self.reading.given:
+            options["field"] = None  # a conversation's shape decides
+        filters = {"where": options.pop("where"), "min_tokens": self.min_tokens, "max_tokens": self.max_tokens}
+        options |= {name: value for name, value in filters.items() if value}
         defaults = {"allowed_special": [], "shard_size": SHARD_SIZE, "single": False}
         defaults |= dataclasses.asdict(ReadOptions())
         return Description("tokenize", tokenizer, options, list(map(_describe, sources)), defaults)

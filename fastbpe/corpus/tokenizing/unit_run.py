@@ -14,13 +14,15 @@ from typing import NamedTuple, cast
 
 from fastbpe._documents import stores
 from fastbpe._documents.names import COMPRESSED
-from fastbpe._documents.options import BLOCK_BYTES, COLUMNAR, InputFile, Problem, RecordBlock
+from fastbpe._documents.options import BLOCK_BYTES, COLUMNAR, Excluded, InputFile, Problem, RecordBlock
 from fastbpe._documents.packed import Packed
 from fastbpe._documents.records import lines_before, read_blocks
 from fastbpe._documents.stores.base import changed
 from fastbpe._util.messages import Lines
+from fastbpe.corpus.jobs import processes
 from fastbpe.corpus.jobs.filling import Shards
-from fastbpe.corpus.jobs.runners import Stage, Stopped, Worker
+from fastbpe.corpus.jobs.processes import Stopped
+from fastbpe.corpus.jobs.runners import Stage, Worker
 from fastbpe.corpus.jobs.units import Unit
 from fastbpe.corpus.jobs.workspace import Workspace
 from fastbpe.corpus.tokenizing import ordering
@@ -28,6 +30,7 @@ from fastbpe.corpus.tokenizing.plan import Plan
 from fastbpe.corpus.tokenizing.tasks import Encoded, Task, encode_task
 
 THREADS_PER_READER = 2  # about what one thread that decompresses can feed
+LEAST_BYTES_FOR_PROCESSES = 8 << 20  # less is done before they have started
 _RECORD_COST = 64  # in bytes, so that a task of tiny records is bounded too
 _SHARE_BLOCKS = 8  # the part of a Parquet file that one reader takes
 
@@ -44,7 +47,7 @@ def _weight(block: RecordBlock) -> int:
     records = block.records
     if isinstance(records, Packed):
         return records.nbytes + _RECORD_COST * (len(records) + 1)
-    if records and not isinstance(records[-1], bytes):
+    if records and not isinstance(records[-1], (bytes, Excluded)):
         return sys.maxsize  # the job may stop here, so nothing more is read until that is known
     return sum(len(record) for record in records if isinstance(record, bytes)) + _RECORD_COST * (len(records) + 1)
 
@@ -101,6 +104,9 @@ class _UnitRun:
         self._ended = threading.Event()
         self._start = (0, 0)  # the first source and record that no finished shard has
         self._consumed = 0
+        self._processes = worker.processes
+        self._has_cores = worker.threads > 1 and processes.are_available()
+        self._submitted = 0  # bytes, which show the size of a stream or of a compressed file
 
     def run(self, pool: Executor, threads: int) -> None:
         workspace, unit = self._workspace, self._unit
@@ -148,7 +154,7 @@ class _UnitRun:
                     block = block.starting_at(self._start[1])._replace(consumed=0)
                 if not block.records and not block.consumed:
                     continue
-                task.append((number, block))
+                task.append((number, source.kind, block))
                 size += _weight(block)
                 if size >= BLOCK_BYTES // 2:
                     yield task, size
@@ -156,6 +162,13 @@ class _UnitRun:
             _require_unchanged(source)
         if task:
             yield task, size
+
+    def _submit(self, pool: Executor, task: Task, size: int, threads: int) -> Future[Encoded]:
+        self._submitted += min(size, BLOCK_BYTES)
+        is_large = max(self._unit.size, self._submitted) >= LEAST_BYTES_FOR_PROCESSES
+        if self._plan.rows.holds_gil and self._has_cores and is_large:
+            return pool.submit(self._processes.call, encode_task, task, threads)
+        return pool.submit(encode_task, self._plan, task, threads, self._stop.is_set)
 
     def _encoded(self, share: _Share, pool: Executor, threads: int) -> ordering.Results[Encoded]:
         """Yields the results in order. The bytes under way are bounded, so a huge record gets all the threads."""
@@ -175,7 +188,7 @@ class _UnitRun:
                 failure = error
                 break
             own_threads = min(max(size // BLOCK_BYTES, 1), threads)
-            waiting.append((pool.submit(encode_task, self._plan, self._unit, task, own_threads), size))
+            waiting.append((self._submit(pool, task, size, own_threads), size))
             under_way += size
             while waiting and (under_way > most or waiting[0][0].done()):
                 future, size = waiting.popleft()
@@ -188,14 +201,23 @@ class _UnitRun:
 
     def _add(self, encoded: Encoded) -> None:
         problems = collections.deque(encoded.problems)
+        counted = {name: places for name, places in encoded.counted.items() if len(places)}
+
+        def count_up_to(document: int) -> None:
+            for name, places in counted.items():
+                count = int(places.searchsorted(document, "right"))
+                self._shards.count(name, count)
+                counted[name] = places[count:]
 
         def on_full(document: int) -> None:
             place = encoded.place(document)
             while problems and (problems[0][0], problems[0][1].record) < place:
                 self._skip(*problems.popleft())
+            count_up_to(document)
             self._shards.close(place, self._consumed)
 
         self._shards.add(encoded.rows, encoded.origins, on_full)
+        count_up_to(encoded.rows.documents)
         for source, problem in problems:
             self._skip(source, problem)
         self._consumed += encoded.consumed

@@ -15,6 +15,7 @@ cdef struct JsonScanner:
     const uint8_t* end
     uint8_t* out  # where the next byte of a string goes; there is room for the rest of the line, and 16 bytes
     bint replaced  # a lone surrogate became U+FFFD
+    const uint8_t* value  # where the field's value starts, whatever its type, or NULL
 
 
 cdef inline uint8_t next_symbol(JsonScanner* scanner) noexcept nogil:
@@ -200,6 +201,7 @@ cdef Py_ssize_t find_field(JsonScanner* scanner, const uint8_t* field, size_t si
         scanner.out, symbol = name, next_symbol(scanner)
         if is_whole or is_outer:  # the last of two equal keys wins
             scanner.out, found = out, NO_TEXT
+            scanner.value = scanner.at - 1 if is_whole else NULL
         if is_whole and symbol == c'"':
             if not read_string(scanner):
                 return GAVE_UP

@@ -21,18 +21,9 @@ cdef struct RecordRules:
     bint may_replace  # whether U+FFFD may stand for a lone surrogate
 
 
-cdef inline bint is_blank(const uint8_t* record, size_t size) noexcept nogil:
-    """As `bytes.isspace`, but true for no bytes."""
-    cdef size_t i
-    for i in range(size):
-        if record[i] != c" " and not c"\t" <= record[i] <= c"\r":
-            return False
-    return True
-
-
 cdef Py_ssize_t record_text(const RecordRules* rules, const uint8_t* record, size_t size, uint8_t* out) noexcept nogil:
     """Writes the text, and returns its size; or NO_DOCUMENT, or another negative number if Python must decide."""
-    cdef JsonScanner scanner = JsonScanner(record, record + size, out, False)
+    cdef JsonScanner scanner = JsonScanner(record, record + size, out, False, NULL)
     cdef Py_ssize_t found
     if size > rules.limit or not is_valid_utf8(record, size):
         return GAVE_UP
@@ -49,39 +40,39 @@ cdef Py_ssize_t record_text(const RecordRules* rules, const uint8_t* record, siz
 
 
 def extract_texts(
-    data, positions, int form, bytes field not None, size_t limit, bint skip_empty, bint may_replace
+    data, positions, int form, bytes field not None, size_t limit, bint skip_empty, bint may_replace,
+    verdicts=None,
 ):
-    """Record i is `data[positions[i]:positions[i + 1]]`, where the positions are int64.
+    """Takes records as a RecordList does, and perhaps the `verdicts` of `judge_records` on them.
 
     Returns the texts as UTF-8, their int64 offsets, the int64 number of the record that each came from, and the
     numbers of the records that are left to Python.
     """
-    cdef View view = View(data, PyBUF_C_CONTIGUOUS), bounds_view = View(positions, PyBUF_C_CONTIGUOUS)
-    cdef const int64_t* bounds = <const int64_t*>bounds_view.buffer.buf
-    if <size_t>bounds_view.buffer.len < sizeof(int64_t):
-        raise ValueError("There are no positions.")
-    cdef size_t i, count = bounds_view.buffer.len // sizeof(int64_t) - 1, taken = 0, left = 0
-    cdef int64_t start = bounds[0], end, last = bounds[count]
-    if not 0 <= start <= last <= view.buffer.len:
-        raise ValueError("The records are outside their buffer.")
+    cdef RecordList records = RecordList(data, positions)
+    cdef size_t i, count = records.count, taken = 0, left = 0
+    cdef View verdict_view = View(bytes(count) if verdicts is None else verdicts, PyBUF_C_CONTIGUOUS)
+    cdef const uint8_t* verdict = <const uint8_t*>verdict_view.buffer.buf
+    if <size_t>verdict_view.buffer.len != count:
+        raise ValueError("There must be one verdict for each record.")
     # A key with a lone surrogate would be taken for one with U+FFFD.
     cdef RecordRules rules = RecordRules(
         form, field, len(field), limit, skip_empty, may_replace and b"\xef\xbf\xbd" not in field
     )
-    cdef Block texts = new_block(last - start + PADDING)
+    cdef Block texts = new_block(records.last - records.start + PADDING)
     cdef Block offset_block = new_block((count + 1) * sizeof(int64_t))
     cdef Block number_block = new_block(count * sizeof(int64_t))
     cdef int64_t* offsets = <int64_t*>offset_block.buffer.data
     cdef int64_t* numbers = <int64_t*>number_block.buffer.data  # those left to Python fill it from the end
+    cdef const uint8_t* record
     cdef Py_ssize_t size
     offsets[0] = 0
     with nogil:
         for i in range(count):
-            end = min(max(bounds[i + 1], start), last)
-            size = record_text(
-                &rules, <const uint8_t*>view.buffer.buf + start, end - start, texts.buffer.data + offsets[taken]
-            )
-            start = end
+            size = records.next(i, &record)
+            if verdict[i] == RECORD_KEPT:
+                size = record_text(&rules, record, size, texts.buffer.data + offsets[taken])
+            else:
+                size = NO_DOCUMENT if verdict[i] == RECORD_EXCLUDED else GAVE_UP
             if size > 0 or (size == 0 and not skip_empty):
                 numbers[taken], offsets[taken + 1] = i, offsets[taken] + size
                 taken += 1

@@ -5,6 +5,7 @@ import sys
 
 import pytest
 import resources
+from chat_files import model, records, write_lines
 from corpus_files import expected, jsonl, mixed_corpus, snapshot
 from support import run_command, run_python
 
@@ -28,6 +29,15 @@ def test_the_command_starts_a_ray_of_its_own(tmp_path):
     tokenize(tmp_path / "data", tmp_path / "local", single=True, **OPTIONS)
     flags = ["--shard-size", "20k", "--on-error", "skip", "--single", "-q", "--threads", "999"]
     assert "900 documents" in run_command("tokenize", "data", "-o", "ray", "--ray", *flags)
+    assert snapshot(tmp_path / "ray") == snapshot(tmp_path / "local")
+
+
+def test_conversations(tmp_path):
+    model()[0].save_pretrained("model")
+    write_lines(tmp_path / "a.jsonl", records(300))
+    arguments = ["tokenize", "a.jsonl", "-e", "model", "--chat", "--shard-size", "4k", "-q"]
+    assert "300 documents" in run_command(*arguments, "-o", "ray", "--ray")
+    run_command(*arguments, "-o", "local")
     assert snapshot(tmp_path / "ray") == snapshot(tmp_path / "local")
 
 

@@ -16,8 +16,8 @@ from corpus_files import TEXTS, documents, expected, jsonl, mixed_corpus
 from support import COMMAND, run_command
 
 import fastbpe
-from fastbpe.corpus import mix, reader, tokenize, tokenize_texts
-from fastbpe.corpus.shards import origins
+from fastbpe.corpus import mix, tokenize, tokenize_texts
+from fastbpe.corpus.shards import mapped, origins
 from fastbpe.corpus.shards.layouts import LAYOUTS
 
 pytestmark = pytest.mark.usefixtures("here")
@@ -89,7 +89,7 @@ def test_a_stored_mix_still_opens():
 
 @pytest.mark.parametrize("format", LAYOUTS)
 def test_windows(format, monkeypatch):
-    monkeypatch.setattr(reader, "_OPEN_SHARDS", 20)
+    monkeypatch.setattr(mapped, "_OPEN_SHARDS", 20)
     texts = [*TEXTS, *documents(60, longest=300)]
     tokenize_texts(texts, "out", format=format, shard_size=100, bos=None, eos=None)
     ids = expected(texts, after=[])

@@ -13,11 +13,16 @@ SHARD_SIZE = 100_000_000
 LAYOUTS: dict[str, type[Layout]] = {layout.format: layout for layout in (Npy, Bin, Megatron, Llmc, Datatrove)}
 
 
-def narrowest_layout(format: str, n_vocab: int, tokenizer: str) -> Layout:
+def narrowest_layout(format: str, n_vocab: int, tokenizer: str, has_masks: bool = False) -> Layout:
     """Returns the format's layout with the smallest type of id that holds the vocabulary."""
+    if has_masks and not LAYOUTS[format].holds_masks:
+        raise ValueError(
+            f"The {format} format cannot hold the masks of conversations, so its trainer would train on the prompts. "
+            'Give `format="npy"`, and export the result with `fastbpe pack`.'
+        )
     for dtype_name, most in LAYOUTS[format].dtypes.items():
         if n_vocab <= most:
-            return LAYOUTS[format](dtype_name, tokenizer)
+            return LAYOUTS[format](dtype_name, tokenizer, has_masks)
     raise ValueError(f"The {format} format cannot hold this encoding's ids, which go up to {n_vocab - 1}. Use npy.")
 
 

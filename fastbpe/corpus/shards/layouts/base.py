@@ -15,6 +15,8 @@ import numpy.typing as npt
 
 IDS = "ids"
 INDEX = "index"
+MASK = "mask"  # a bool for each token, which is true if the token is trained on
+MASK_ENDING = ".mask.npy"
 NPY_HEADER_BYTES = 128
 OFFSETS_AT_ONCE = 1 << 18
 Content = Iterable[bytes | memoryview]
@@ -41,15 +43,22 @@ class Layout:
     """Unless a subclass says otherwise, the ids have no header, and the index is a .npy file of int64 offsets."""
 
     format: ClassVar[str]
-    endings: ClassVar[Mapping[str, str]]  # of the file names, by role, in the manifest's order; with IDS and INDEX
+    endings: ClassVar[Mapping[str, str]]  # of the file names, by role; with IDS and INDEX
     dtypes: ClassVar[Mapping[str, int]] = {"uint16": 2**16, "uint32": 2**32}  # each with its largest vocabulary
     most_tokens: ClassVar[int] = 2**56  # in one shard
     separator_goes_first: ClassVar[bool] = False  # its trainer wants a marker before each document, and none after
     wants_model_eos: ClassVar[bool] = False  # its trainer finds the ends of documents by the model's EOS
     stores_tokenizer_name: ClassVar[bool] = False
+    holds_masks: ClassVar[bool] = False  # it has no trainer of its own, which would overlook them
 
     dtype_name: str
     tokenizer: str = ""  # its name
+    has_masks: bool = False
+
+    @property
+    def files(self) -> dict[str, str]:
+        """The ending of each of a shard's files, by role, in the manifest's order."""
+        return {**self.endings, MASK: MASK_ENDING} if self.has_masks else dict(self.endings)
 
     @property
     def dtype(self) -> np.dtype[Any]:
@@ -58,7 +67,7 @@ class Layout:
     @property
     def columns(self) -> dict[str, np.dtype[Any]]:
         """The type of each column, by role. The `Rows` that a shard is given must have the same columns."""
-        return {IDS: self.dtype}
+        return {IDS: self.dtype, MASK: np.dtype(bool)} if self.has_masks else {IDS: self.dtype}
 
     def header(self, column: str, tokens: int) -> bytes:
         """Returns what comes before a column's values. Its size must not depend on `tokens`."""

@@ -11,6 +11,7 @@ class Llmc(Bin):
     format = "llmc"
     most_tokens = 2**31 - 1
     separator_goes_first = True
+    holds_masks = False
 
     def header(self, column: str, tokens: int) -> bytes:
         magic, version = (20240520, 1) if self.dtype_name == "uint16" else (20240801, 7)
