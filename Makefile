@@ -8,6 +8,7 @@ PYTEST := $(BIN)/pytest -q -p no:benchmark
 ASAN_TESTS := engine/test_native_safety.py project/test_fuzz_targets.py api/test_cases.py engine/test_split.py engine/test_merge.py compile/test_splitters.py engine/test_piece_models.py encoding/test_batches.py \
 	chat/test_sandbox.py chat/test_masks.py chat/test_sanitizing.py \
 	encoding/test_arrays.py encoding/test_spans.py training/test_counting.py engine/test_stream.py compile/test_table_cache.py engine/test_model_rules.py training/test_training.py documents/test_json_scanner.py \
+	corpus/tokenizing/test_filters.py corpus/packing/test_packed_rows.py \
 	-k "not every_code_point and not generator and not memory and not rustbpe and not open_model and not naive \
 	and not every_character and not scalar_scanner_splits and not classes_hold and not grapheme and not check_against and not equals_its_scanner \
 	and not test_real_bpe and not test_real_encoders"
@@ -23,15 +24,19 @@ NEW_PYTHON_TESTS := api engine encoding compile cli/test_any_platform.py cli/tes
 sanitized = FASTBPE_SANITIZE=$(1) PYTHONPATH=$(CURDIR)/build/$(1)/site \
 	LD_PRELOAD="$$($(CC) -print-file-name=lib$(2).so) $$($(CC) -print-file-name=libstdc++.so.6)"
 
-.PHONY: demo test test-quick test-asan test-tsan test-arm test-packages test-large test-corpora test-gguf test-minio
+.PHONY: demo test test-slow test-quick test-asan test-tsan test-arm test-packages test-large test-corpora test-gguf test-minio
 .PHONY: test-windows test-pythons test-apps bench-threads lint fuzz
+.PHONY: bench-fine-tuning
 .PHONY: bench bench-chat bench-files bench-mix bench-spans bench-wrap bench-vllm bench-models bench-training bench-stages soak clean
 
 demo: .venv/built
 	$(BIN)/python examples/demo.py
 
 test: .venv/built .venv/dev
-	$(PYTEST) -n 2 --dist loadfile
+	$(PYTEST) -n 2 --dist loadfile -m "not slow"
+
+test-slow: .venv/built .venv/dev
+	$(PYTEST) -n 2 -m slow
 
 # A test that needs a download is left out.
 test-quick: .venv/built .venv/dev
@@ -72,7 +77,7 @@ PYTHONS ?= python3.10 python3.11 python3.12 python3.13
 test-packages: .venv/dev
 	$(BIN)/python tools/test_packages.py $(PYTHONS)
 
-# Against torch, vLLM, SGLang and Megatron, which are too large for CI; and a text over 4 GiB.
+# Against torch, vLLM, SGLang, TRL and Megatron, which are too large for CI; and a text over 4 GiB.
 test-large: .venv-large/references
 	.venv-large/bin/pip install -q -e .
 	.venv-large/bin/pytest -q tests/large --ignore tests/large/test_llama_cpp.py --ignore tests/large/test_corpora.py \
@@ -126,6 +131,10 @@ bench-spans: .venv/built .venv/dev
 bench-chat: .venv/built .venv/dev
 	test -e build/renderers || $(BIN)/pip install -q --target build/renderers renderers==0.1.12
 	$(BIN)/python bench/chat.py
+
+bench-fine-tuning: .venv-large/references
+	.venv-large/bin/pip install -q -e .
+	.venv-large/bin/python bench/fine_tuning.py
 
 bench-wrap: .venv/built .venv/dev
 	$(BIN)/python bench/wrapping.py

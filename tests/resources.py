@@ -61,7 +61,7 @@ def wheel(name, version=None):
     folder = DATA / "wheels" / f"{name}-{version}"
     if not any(folder.glob("*.whl")):
         download = [sys.executable, "-m", "pip", "download", "-q", "--no-deps", "--only-binary=:all:"]
-        download += ["--python-version=3.12"] * (name == "maxtext")  # only its data is used
+        download += ["--python-version=3.12"] * (name in ("maxtext", "megatron-bridge"))  # only parts are used
         folder.mkdir(parents=True, exist_ok=True)
         # Another test process must not see half a wheel.
         with tempfile.TemporaryDirectory(dir=folder) as temporary:

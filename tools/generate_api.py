@@ -39,6 +39,12 @@ SECTIONS = [
         ("corpus/reader.py", "corpus", "Corpus"),
         ("corpus/reader.py", "windows", "Windows"),
     ]),
+    ("Packed rows", "fine-tuning.md", [
+        ("corpus/packing/rows.py", "rows", "PackedRows BoundedWindows LabeledRows"),
+        ("_rows/pack.py", "fastbpe.corpus", "collate_padded collate_flat"),
+        ("corpus/export.py", "fastbpe.corpus", "pack"),
+        ("corpus/export.py", "summary", "PackSummary"),
+    ]),
     ("Training", "training.md", [
         ("training/byte_level.py", "fastbpe", "train"),
         ("training/byte_level.py", "fastbpe.training", "train_from_files"),

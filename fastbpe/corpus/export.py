@@ -67,7 +67,7 @@ class _Target(NamedTuple):
         if not output.endswith(format.ending):
             raise ValueError(f"The name of a file in this format must end in {format.ending}. Rename {output}.")
         name = os.path.basename(output)
-        return cls(output[: -len(name) - 1] or os.sep, name, f"_{name.removesuffix(format.ending)}{_LIST}")
+        return cls(os.path.dirname(output) or os.curdir, name, f"_{name.removesuffix(format.ending)}{_LIST}")
 
     def path(self, name: str) -> str:
         return stores.join(self.folder, name)
@@ -165,7 +165,7 @@ def pack(
     corpus = Corpus(folder)
     if corpus.manifest["tokenizer"]["n_vocab"] > 2**31:
         raise ValueError("The trainers read ids as int32, which cannot hold this tokenizer's. Use corpus.packed.")
-    place = stores.absolute(stores.locate(output))
+    place = stores.locate(output)
     target = _Target.of(place, FORMATS[format])
     rows = corpus.packed(length, seed=seed, too_long=too_long)
     if not rows:

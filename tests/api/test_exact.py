@@ -62,7 +62,9 @@ def reference_for_every_code_point(name):
         return list(pool.map(lambda text: np.array(theirs(name).encode_ordinary(text), np.uint32), every_code_point()))
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=[pytest.mark.slow] * (name not in FAMILIES)) for name in NAMES]
+)
 def test_every_code_point(name):
     texts = every_code_point()
     expected = reference_for_every_code_point(DEFINITIONS[name].rank_file)

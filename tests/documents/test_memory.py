@@ -50,6 +50,7 @@ def write_repeated(name, text, rows):
     "name", ["delta.parquet", "dictionary.parquet", "view.arrow", "dictionary.arrow", "array.json"]
 )
 @pytest.mark.parametrize(("size", "rows"), [(96_000, 3000), (4_000_000, 70)])
+@pytest.mark.slow
 def test_many_large_rows(name, size, rows, here):
     if name == "array.json":
         (here / name).write_text(json.dumps([{"text": "a" * size}] * rows))

@@ -87,7 +87,10 @@ def assert_random_call_is_alike(stock, fast, texts, rng):
     return type(actual[0]) is Encoded
 
 
-@pytest.mark.parametrize("seed", range(SEEDS))
+SLOW_SEEDS = (36, 91, 138, 170)  # they take three times as long as all the others together
+
+
+@pytest.mark.parametrize("seed", [pytest.param(n, marks=[pytest.mark.slow] * (n in SLOW_SEEDS)) for n in range(SEEDS)])
 def test_random_models(seed):
     rng = random.Random(seed)
     content = random_piece_tokenizer(rng) if seed % 2 else random_tokenizer(rng, any_order=seed % 4 == 0)

@@ -27,6 +27,8 @@ def test_examples(page, tmp_path, monkeypatch):
     """A page's commands run first, and its Python may use their files."""
     monkeypatch.chdir(tmp_path)
     variables = os.environ | {"PATH": os.path.dirname(sys.executable) + os.pathsep + os.environ["PATH"]}
+    if "HuggingFaceTB/" in "".join(blocks(page, "console")):
+        variables["FASTBPE_OFFLINE"] = ""
     for block in blocks(page, "console"):
         examples = re.findall(r"(?m)^\$ (.*)\n((?:(?!\$ ).*\n)*)", block)
         assert examples

@@ -4,6 +4,7 @@ import json
 import pickle
 from pathlib import Path
 
+import pyarrow.parquet as pq
 import pytest
 import resources
 import tokenizers
@@ -99,6 +100,19 @@ def test_what_0_2_0_adds(monkeypatch, tmp_path):
     assert len(windows) == 2 and fastbpe.corpus.mix("various_markers", tmp_path, holdout=None).tokens == 8
     assert fastbpe.corpus.verify(tmp_path, "gpt2")["mix"]["various_markers"] == ["bos"]
     assert pickle.loads(Path("as_tiktoken.pickle").read_bytes()).n_vocab == 260
+
+
+def test_a_corpus_with_masks_and_its_rows(monkeypatch):
+    monkeypatch.chdir(STORED / "0.2.0")
+    assert fastbpe.corpus.verify("with_masks", "gpt2")["counts"] == {"trained_tokens": 10, "too_long": 1}
+    corpus = fastbpe.open_corpus("with_masks")
+    assert (corpus[1].tolist(), corpus.mask(1).tolist()) == ([31373, 257, 995, 50256], [False, False, True, True])
+    rows, windows = pickle.loads(Path("rows.pickle").read_bytes())
+    assert list(map(rows.documents, range(len(rows)))) == [[3, 1], [4, 0], [2]]
+    assert windows[0]["seq_lengths"].tolist() == [3, 4, 2]
+    exported = pq.read_table("packed.parquet")
+    assert json.loads(exported.schema.metadata[b"fastbpe"])["version"] == 1
+    assert exported["labels"].to_pylist() == [row["labels"].tolist() for row in rows]
 
 
 def test_a_pickle_of_format_3_keeps_its_template():

@@ -31,7 +31,9 @@ def _read_row(corpus: MappedCorpus, starts: Numbers, lengths: Numbers) -> Row:
     return row_of(ids, mask, lengths)
 
 
-class _Rows(Sequence[Row]):
+class LabeledRows(Sequence[Row]):
+    """What both datasets have. `length` is the most ids in a row."""
+
     def __init__(self, corpus: MappedCorpus, length: int) -> None:
         self._corpus = corpus
         self.length = positive("length", length)
@@ -63,7 +65,7 @@ class _Rows(Sequence[Row]):
         return list(map(self._corpus.document_at, starts.tolist()))
 
 
-class PackedRows(_Rows):
+class PackedRows(LabeledRows):
     """The result of `Corpus.packed`: a map-style dataset, for which pickling stores the path and the arguments.
 
     A row is a dict of int64 arrays with no padding: `input_ids`, `labels`, `position_ids` and `seq_lengths`. Labels
@@ -96,7 +98,7 @@ class PackedRows(_Rows):
         return self._index.sequences(index)
 
 
-class BoundedWindows(_Rows):
+class BoundedWindows(LabeledRows):
     """The result of `Corpus.windows` with `boundaries`. Row i has the `length` ids from `i * length` on.
 
     Its keys are those of a packed row. A document that began in the window before starts again at position 0.
@@ -117,7 +119,7 @@ class BoundedWindows(_Rows):
         return start + np.cumsum(lengths) - lengths, lengths
 
 
-def unpickle(format: int, kind: type[_Rows], *arguments: Any) -> _Rows:
+def unpickle(format: int, kind: type[LabeledRows], *arguments: Any) -> LabeledRows:
     """Pickles name this function and the classes above, so they must stay."""
     if format != PICKLE_FORMAT:
         raise ValueError(

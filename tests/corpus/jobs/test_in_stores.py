@@ -42,6 +42,7 @@ def is_shard_upload(request):
     return request.command == "PUT" and request.path.endswith(".ids.npy")
 
 
+@pytest.mark.slow
 def test_a_thousand_objects_with_kills_and_faults(bucket, here):
     mixed_corpus(here / "data", 300)
     for number, text in enumerate(documents(1010, seed=1, longest=600)):

@@ -41,6 +41,7 @@ def test_conversations(tmp_path):
     assert snapshot(tmp_path / "ray") == snapshot(tmp_path / "local")
 
 
+@pytest.mark.slow
 def test_a_killed_worker_a_bad_record_and_an_address(tmp_path):
     mixed_corpus(tmp_path / "data", 6000)
     tokenize(tmp_path / "data", tmp_path / "local", **OPTIONS)
@@ -77,6 +78,7 @@ subprocess.run([*command, "--on-error", "skip"], check=True)
     assert snapshot(tmp_path / "mixed on ray") == snapshot(tmp_path / "mixed")
 
 
+@pytest.mark.slow
 def test_the_manuals_ray_data_example(tmp_path):
     import pyarrow.parquet as pq
 
