@@ -5,6 +5,7 @@ With arguments, it takes one sample: JOB PATH.
 
 from __future__ import annotations
 
+import compileall
 import contextlib
 import functools
 import itertools
@@ -171,6 +172,7 @@ def packing_rows(folder: Path, count: int) -> list[list[str]]:
 
 def main() -> None:
     run.start()
+    compileall.compile_dir(Path(fastbpe.__file__).parent, quiet=1)  # as an installation does
     os.environ.update(TOKENIZERS_PARALLELISM="false", TRANSFORMERS_VERBOSITY="error")
     with tempfile.TemporaryDirectory() as name:
         write_model(Path(name, "model"))

@@ -11,6 +11,7 @@ from fastbpe._documents.options import Excluded, Unreadable, missing_field, null
 from fastbpe._formats.common import limits
 
 _JSON_TYPES = {dict: "an object", list: "an array", str: "a string", bool: "true or false", type(None): "null"}
+_DECODER = json.JSONDecoder(parse_int=as_number)  # `int` alone refuses a very long number
 
 
 def _type_of(value: Any) -> str:
@@ -24,7 +25,7 @@ def is_blank(record: bytes) -> bool:
 
 def load(record: bytes) -> Any:
     try:
-        return limits.load_json(record.rstrip(b"\r\n"), parse_int=as_number)
+        return limits.load_json(record.rstrip(b"\r\n"), cls=lambda: _DECODER)
     except limits.OverLimit as error:
         raise Unreadable(str(error)) from None
     except json.JSONDecodeError as error:

@@ -80,7 +80,9 @@ def _message(message: Any, number: int) -> Message:
         raise ValueError(f"Message {number} has no role. Its keys are {list(message)!r:.100}.")
     if message.get("content") is None and not message.get("tool_calls") and not message.get("function_call"):
         raise ValueError(f"Message {number} has no content. Its keys are {list(message)!r:.100}.")
-    return {**message, "role": role.strip().lower() if role.strip().lower() in USUAL_WORDS else role}
+    if role not in USUAL_WORDS and role.strip().lower() in USUAL_WORDS:
+        return message | {"role": role.strip().lower()}
+    return message
 
 
 def _messages(value: Any, name: str) -> list[Message]:

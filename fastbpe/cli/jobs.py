@@ -48,9 +48,8 @@ def add_writing(parser: argparse.ArgumentParser, format: str | None) -> argparse
     writing = parser.add_argument_group("writing")
     usual = format or "that of the sources"
     writing.add_argument("--format", choices=FORMATS, default=format, help=f"default: {usual}")
-    writing.add_argument(
-        "--shard-size", type=token_count, default="100M", metavar="TOKENS", help="at most (default: 100M)"
-    )
+    size = "100M, or 10M with --chat" if format else "100M"
+    writing.add_argument("--shard-size", type=token_count, metavar="TOKENS", help=f"at most (default: {size})")
     writing.add_argument("--single", action="store_true", help="join the shards into one")
     return writing
 
@@ -86,9 +85,9 @@ def shared_options(arguments: argparse.Namespace) -> dict[str, Any]:
         raise ValueError("--rank and --world-size must be given together.")
     arguments.rank = arguments.rank or 0
     arguments.world_size = arguments.world_size or 1
-    passed = {
-        name: getattr(arguments, name) for name in ("format", "shard_size", "single", "ray", "rank", "world_size")
-    }
+    passed = {name: getattr(arguments, name) for name in ("format", "single", "ray", "rank", "world_size")}
+    if arguments.shard_size:
+        passed["shard_size"] = arguments.shard_size
     return passed | {"num_threads": arguments.threads, "progress": not arguments.quiet}
 
 

@@ -36,6 +36,8 @@ else:
 _FILE_OPTIONS = (
     "input_format", "field", "split", "separator", "delimiter", "quoting", "text_encoding", "exclude", "where",
 )  # fmt: skip
+# Conversations are ten times as slow as text. With this size a shard takes as long, and so does a unit of work.
+_CHAT_SHARD_SIZE = SHARD_SIZE // 10
 _CHAT_FORMATS = ("jsonl", *COLUMNAR, "texts")
 
 
@@ -69,7 +71,7 @@ def tokenize(
     encoding: EncodingOrName = "gpt2",
     *,
     format: str = "npy",
-    shard_size: int = SHARD_SIZE,
+    shard_size: int | None = None,
     single: bool = False,
     bos: int | str | None = "default",
     eos: int | str | None = "default",
@@ -103,7 +105,7 @@ def tokenize(
         inputs: Files, folders, globs and URLs, or "-" for standard input.
         output: A new or empty folder, or the folder of a job to resume. It may be in an object store.
         format: The layout of the shards: "npy", "bin", "megatron", "llmc" or "datatrove".
-        shard_size: The number of tokens in a shard.
+        shard_size: The number of tokens in a shard. The default is 100 million, or with `chat` 10 million.
         single: Whether to join the shards into one pair of files.
         bos, eos: The marker before and after each document: an id, a token's text, "eot", "model" or None.
             By default, a document starts with the BOS that the model adds, if any, and ends with an end-of-text token.
@@ -128,7 +130,8 @@ def tokenize(
         >>> fastbpe.corpus.tokenize("in.txt", "tokens", enc).tokens
         3
     """
-    shard_size = check_shard_size(format, shard_size)
+    usual_size = _CHAT_SHARD_SIZE if chat else SHARD_SIZE
+    shard_size = check_shard_size(format, usual_size if shard_size is None else shard_size)
     reading = ReadOptions.of(
         input_format=input_format,
         field=field,

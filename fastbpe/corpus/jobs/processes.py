@@ -7,6 +7,7 @@ again. A worker ends when its input does, so a job that is killed leaves none be
 from __future__ import annotations
 
 import contextlib
+import gc
 import json
 import os
 import pickle
@@ -53,6 +54,7 @@ def serve() -> None:
         answers.write(b"\n" + _READY)
         answers.flush()
         shared = pickle.load(requests)
+        gc.freeze()
         while True:
             function, arguments = pickle.load(requests)
             _send(answers, _answer(function, shared, *arguments))

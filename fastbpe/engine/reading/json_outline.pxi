@@ -1,5 +1,20 @@
 # The size and depth of a JSON text, found before Python's parser gets it.
 
+cdef inline size_t closing_quote(const uint8_t* data, size_t at, size_t size) noexcept:
+    """From an opening quote to the next one that has an even number of backslashes before it, or else to the end."""
+    cdef const uint8_t* quote
+    cdef size_t backslashes = 1
+    while backslashes % 2:
+        quote = <const uint8_t*>memchr(data + at + 1, c'"', size - at - 1)
+        if quote == NULL:
+            return size
+        at = quote - data
+        backslashes = 0
+        while data[at - backslashes - 1] == c"\\":
+            backslashes += 1
+    return at
+
+
 def json_outline(bytes text not None):
     """The number of commas outside strings, and the greatest depth. The text need not be valid."""
     cdef const uint8_t* data = text
@@ -9,9 +24,7 @@ def json_outline(bytes text not None):
     while at < size:
         byte = data[at]
         if byte == c'"':
-            at += 1
-            while at < size and data[at] != c'"':
-                at += 2 if data[at] == c"\\" else 1
+            at = closing_quote(data, at, size)
         elif byte > c" ":
             commas += byte == c","
             depth += (byte | 0x20 == c"{") - (byte | 0x20 == c"}")  # or a square bracket
