@@ -1,4 +1,4 @@
-"""Measures batches with spans, beside ids alone and tokenizers. `make bench-spans` runs this."""
+"""Measures batches with spans, and overlapping rows, beside tokenizers. `make bench-spans` runs this."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ import statistics
 import subprocess
 import sys
 import time
+from typing import Any
 
 import corpora
 import report
@@ -24,8 +25,11 @@ MODELS = {
 # Each column's job and cores.
 COLUMNS = {
     "spans": ("spans", 1), "ids alone": ("ids", 1), "spans, two cores": ("spans", 2), "tokenizers": ("tokenizers", 1),
+    "overlapping rows": ("rows", 1), "tokenizers' rows": ("their rows", 1),
 }  # fmt: skip
 ROUNDS = 3
+DOCUMENT_SIZE = 8000
+BATCH_SIZE = 32
 
 
 def english(megabytes: int) -> list[str]:
@@ -34,12 +38,47 @@ def english(megabytes: int) -> list[str]:
     return [text for text, size in zip(texts, sizes, strict=True) if size < megabytes * 10**6]
 
 
+def measure_rows(path: str, is_ours: bool) -> float:
+    """Returns megabytes a second. tokenizers' time includes reading its results as lists, as transformers does."""
+    import tokenizers
+
+    import fastbpe
+
+    text = "\n".join(english(8 if is_ours else 1))
+    documents = [text[start : start + DOCUMENT_SIZE] for start in range(0, len(text), DOCUMENT_SIZE)]
+    batches = [documents[start : start + BATCH_SIZE] for start in range(0, len(documents), BATCH_SIZE)]
+    encoding = fastbpe.from_file(path)
+    reference = tokenizers.Tokenizer.from_file(path)
+    reference.enable_truncation(384, stride=128)
+    reference.enable_padding()
+
+    def ours(batch: list[str]) -> dict[str, Any]:
+        extras = {"return_overflowing_tokens": True, "return_offsets_mapping": True, "return_word_ids": True}
+        return encoding.model_inputs(batch, max_length=384, stride=128, pad_id=0, allowed_special="all", **extras)
+
+    def theirs(batch: list[str]) -> list[Any]:
+        rows = (row for first in reference.encode_batch(batch) for row in (first, *first.overflowing))
+        return [(row.ids, row.attention_mask, row.type_ids, row.offsets, row.word_ids) for row in rows]
+
+    job = ours if is_ours else theirs
+    job(["Warm up."])
+    start = time.perf_counter()
+    for batch in batches:
+        job(batch)
+    seconds = time.perf_counter() - start
+    if ours(batches[0])["offset_mapping"].tolist() != [list(map(list, row[3])) for row in theirs(batches[0])]:
+        sys.exit(f"The rows of {path} differ from those of tokenizers.")
+    return len(text.encode()) / 1e6 / seconds
+
+
 def measure(path: str, job: str) -> float:
     """Returns megabytes a second."""
     import tokenizers
 
     import fastbpe
 
+    if job.endswith("rows"):
+        return measure_rows(path, is_ours=job == "rows")
     encoding = fastbpe.from_file(path)
     encoding.encode_batch_to_numpy(["Warm up."], spans=True)
     texts = english(2 if job == "tokenizers" else 16)

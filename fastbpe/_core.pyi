@@ -10,7 +10,6 @@ from fastbpe._compile.decoders import Rules
 from fastbpe._encoding.hints import Allowed, Disallowed, Ids
 from fastbpe._spec.models import MergeList
 from fastbpe._spec.patterns import SplitRules
-from fastbpe._spec.template import Row
 
 _T = TypeVar("_T")
 
@@ -347,15 +346,29 @@ class Column:
 
 @final
 class Rows:
-    def __new__(cls, template: Row, first: Column, second: Column) -> Self: ...
+    def __new__(
+        cls, template: tuple[tuple[int, int, int], ...], first: Column, second: Column, trims: bytes
+    ) -> Self: ...
     @property
     def count(self) -> int: ...
     @property
     def shortest(self) -> int: ...
     @property
     def longest(self) -> int: ...
-    def padded(self, width: int, pad_id: int, pads_left: bool, with_types: bool) -> tuple[Block, Block, Block]: ...
+    def padded(
+        self, width: int, pad_id: int, pads_left: bool, fields: tuple[int, ...], item_size: int, threads: int
+    ) -> list[Block]: ...
 
+@final
+class Windows:
+    def __new__(cls, first: Column, second: Column, room: int, strategy: int, stride: int, overflows: bool) -> Self: ...
+    @property
+    def count(self) -> int: ...
+    def columns(self, keeps_end: bool, second_goes_first: bool) -> tuple[Column, Column, Block]: ...
+
+def encode_column(
+    engine: Engine, documents: Documents, allowed_special: Allowed, threads: int | None, aligns: bool, spaces: bytes
+) -> Column: ...
 def column_of(ids: npt.NDArray[Any], offsets: npt.NDArray[Any], is_int64: bool) -> Column: ...
 def truncate_pair(first: int, second: int, room: int) -> tuple[int, int]: ...
 def encode_truncated(
@@ -383,10 +396,14 @@ def encode_with_spans(
 @final
 class StreamDecoder:
     def __new__(cls, engine: Engine, skip_special: bool, skip_unknown: bool) -> Self: ...
+    @property
+    def stopped(self) -> str | int | None:
+        """The stop string or the stop id that ended the stream, or None."""
+    def _stop_at(self, strings: tuple[str, ...], ids: frozenset[int]) -> None: ...
     def step(self, id_or_ids: SupportsIndex | Ids) -> str:
         """Returns the text that one id, or a sequence of ids, completes. It may be empty."""
     def flush(self) -> str:
-        """Returns U+FFFD if a character was left unfinished, and otherwise an empty str."""
+        """Ends the stream, and returns the text that was held back."""
     def copy(self) -> StreamDecoder:
         """Returns a stream in the same state, which goes its own way, as a beam does."""
     def __copy__(self) -> StreamDecoder: ...
@@ -402,9 +419,11 @@ class EncodingBase:
         """Returns the ids of a str. Special tokens are plain text."""
     def count(self, text: str | bytes, *, limit: int | None = None, allowed_special: Allowed = ...) -> int:
         """Returns the number of ids in a text, or `limit` + 1 if there are more than `limit`."""
-    def decode(self, tokens: Ids, errors: str = "replace", *, skip_special: bool = False) -> str:
+    def decode(
+        self, tokens: Ids, errors: str = "replace", *, skip_special: bool = False, skip_unknown: bool = False
+    ) -> str:
         """Returns the text of a sequence of ids. An unknown id raises KeyError."""
-    def decode_bytes(self, tokens: Ids) -> bytes:
+    def decode_bytes(self, tokens: Ids, *, skip_unknown: bool = False) -> bytes:
         """Returns the bytes of a sequence of ids. An unknown id raises KeyError."""
     def _encode_to_block(self, string: str, allowed_special: Allowed, disallowed_special: Disallowed) -> Block: ...
 

@@ -110,8 +110,8 @@ class TokenBatch:
             if len(self):
                 where = f"Document {np.diff(self.offsets).argmax()} has {rows.longest} ids, and"
             raise ValueError(f"{where} length is {length}. Raise it, or shorten the texts first with enc.truncate.")
-        ids, mask = pad.padded_arrays(rows, length, pad_id, side, with_types=False)
-        return ids, mask
+        arrays = pad.padded_arrays(rows, length, pad_id, side)
+        return arrays["input_ids"], arrays["attention_mask"]
 
     def to_arrow(self, *, large: bool = True) -> Any:
         """Returns a pyarrow array of lists that shares this batch's ids.

@@ -29,8 +29,12 @@ if TYPE_CHECKING:
     from fastbpe._compile import assembly
     from fastbpe._encoding import budget, controls, extending, inputs, outputs, unstable
     from fastbpe._encoding.hints import Allowed, Disallowed, Ids
-    from fastbpe._formats import pickled, saving
+    from fastbpe._formats import pickled, saved_folder, saving
     from fastbpe._rows import model_inputs as rows
+    from fastbpe._rows import options as row_options
+    from fastbpe._rows import template as row_templates
+    from fastbpe._rows import trim
+    from fastbpe._spec import string_forms
     from fastbpe._util import arrays
     from fastbpe.batch import TokenBatch
     from fastbpe.chat import chat as chats
@@ -47,6 +51,11 @@ else:
     outputs = lazy.Module("fastbpe._encoding.outputs")
     unstable = lazy.Module("fastbpe._encoding.unstable")
     rows = lazy.Module("fastbpe._rows.model_inputs")
+    row_options = lazy.Module("fastbpe._rows.options")
+    row_templates = lazy.Module("fastbpe._rows.template")
+    trim = lazy.Module("fastbpe._rows.trim")
+    string_forms = lazy.Module("fastbpe._spec.string_forms")
+    saved_folder = lazy.Module("fastbpe._formats.saved_folder")
     arrays = lazy.Module("fastbpe._util.arrays")
     pickled = lazy.Module("fastbpe._formats.pickled")
     saving = lazy.Module("fastbpe._formats.saving")
@@ -110,6 +119,7 @@ class Encoding(_core.EncodingBase):
         self.bos_token_id = spec.bos_token_id
         self.eos_token_id = spec.eos_token_id
         self.pad_token_id = spec.pad_token_id
+        self.model_max_length = spec.model_max_length
         if spec.eos_token_id is None and spec.has_only_reserved_tokens():
             self.eos_token_id = self._special_tokens.get("<|endoftext|>")
 
@@ -125,12 +135,13 @@ class Encoding(_core.EncodingBase):
             pattern=self._spec.pattern if self._pat_str is None else self._pat_str,
             model=model,
             added_tokens=(*reserved_tokens(reserved), *others.values()),
-            **self._roles(),
+            **self._settings(),
         )
 
-    def _roles(self) -> dict[str, Any]:
-        roles = {name: getattr(self, name) for name in ("bos_token_id", "eos_token_id", "pad_token_id")}
-        return {name: None if token is None else operator.index(token) for name, token in roles.items()}
+    def _settings(self) -> dict[str, Any]:
+        names = "bos_token_id", "eos_token_id", "pad_token_id", "model_max_length"
+        values = {name: getattr(self, name) for name in names}
+        return {name: None if value is None else operator.index(value) for name, value in values.items()}
 
     def __repr__(self) -> str:
         return f"<Encoding {self.name!r}>"
@@ -301,41 +312,88 @@ class Encoding(_core.EncodingBase):
 
     def model_inputs(
         self,
-        texts: Iterable[str | bytes],
+        texts: str | Iterable[str | bytes],
         pairs: Iterable[str | bytes] | None = None,
         *,
         max_length: int | None = None,
+        truncation: row_options.Truncation = "longest_first",
+        padding: row_options.Padding = "longest",
+        pad_to_multiple_of: int | None = None,
         pad_id: int | None = None,
         padding_side: Side | None = None,
         truncation_side: Side | None = None,
+        stride: int = 0,
+        dtype: npt.DTypeLike = "int64",
+        return_token_type_ids: bool = True,
+        return_overflowing_tokens: bool = False,
+        return_offsets_mapping: bool = False,
+        return_word_ids: bool = False,
+        return_sequence_ids: bool = False,
         allowed_special: Allowed = frozenset(),
         num_threads: int | None = None,
-    ) -> dict[str, npt.NDArray[np.int64]]:
+    ) -> dict[str, npt.NDArray[Any]]:
         """Returns `input_ids`, `attention_mask` and `token_type_ids`, with a row for each text, ready for a model.
 
-        Each row has the model's template, such as `[CLS] a [SEP] b [SEP]`, and is padded to the longest.
+        Each row has the model's template, such as `[CLS] a [SEP] b [SEP]`. The results equal those of tokenizers.
 
         Args:
-            pairs: A second text for each row.
-            max_length: The most ids in a row, including the template's. The longer text loses ids first.
+            pairs: A second text for each row. With them, `texts` may be one str, which is the first text of every row.
+            max_length: The most ids in a row, including the template's. With None, nothing is truncated.
+            truncation: Which text loses ids: "longest_first", "only_first" or "only_second". False turns it off.
+            padding: "longest" pads to the longest row, and "max_length" to a fixed shape.
+            pad_to_multiple_of: The length of the rows is rounded up to a multiple of this.
             pad_id: The id to pad with. The default is `pad_token_id`.
             padding_side, truncation_side: "left" or "right". The defaults are the model's own.
+            stride: The number of ids that an overflowing row repeats from the one before.
+            dtype: int64 or int32.
+            return_overflowing_tokens: Whether what does not fit goes into further rows. `overflow_to_sample_mapping`
+                then has the index of each row's text.
+            return_offsets_mapping: Whether to add `offset_mapping`: the start and end of each id in its text.
+            return_word_ids: Whether to add `word_ids`: the index of each id's word in its text, or -1.
+            return_sequence_ids: Whether to add `sequence_ids`: 0 in the first text, 1 in the second, or -1.
 
         Raises:
-            ValueError: The rows need padding and there is no id for it, or `max_length` is less than the template.
+            ValueError: An option cannot apply, or the rows need padding and there is no id for it.
 
         Example:
             >>> enc.model_inputs(["hello", "hello world"], pad_id=0)["attention_mask"].tolist()
             [[1, 0], [1, 1]]
+            >>> rows = enc.model_inputs(["a b c"], max_length=2, stride=1, return_overflowing_tokens=True)
+            >>> rows["input_ids"].tolist()
+            [[64, 275], [275, 269]]
         """
-        documents = inputs.from_texts(texts), None if pairs is None else inputs.from_texts(pairs)
-        pad_id = self.pad_token_id if pad_id is None else pad_id
-        threads = inputs.thread_count(num_threads)
-        spec = self._spec._replace(
+        wanted = {
+            "token_type_ids": return_token_type_ids,
+            "offset_mapping": return_offsets_mapping,
+            "word_ids": return_word_ids,
+            "sequence_ids": return_sequence_ids,
+        }
+        options = row_options.Options(
+            max_length=max_length,
+            truncation=truncation,
+            padding=padding,
+            pad_to_multiple_of=pad_to_multiple_of,
+            pad_id=self.pad_token_id if pad_id is None else pad_id,
             padding_side=padding_side or self._spec.padding_side,
             truncation_side=truncation_side or self._spec.truncation_side,
+            stride=stride,
+            dtype=dtype,
+            overflows=bool(return_overflowing_tokens),
+            extra_results=tuple(name for name, is_wanted in wanted.items() if is_wanted),
         )
-        return rows.model_inputs(self._bpe_engine, spec, *documents, max_length, pad_id, allowed_special, threads)
+        first, second = inputs.from_pairs(texts, pairs)
+        model = rows.Model(self._bpe_engine, self._spec.template, self.max_token_value, lambda: self._space_table)
+        documents = rows.Texts(first, second, allowed_special, inputs.thread_count(num_threads))
+        return rows.model_inputs(model, documents, options)
+
+    def template_size(self, pair: bool = False) -> int:
+        """Returns the number of ids that `model_inputs` adds to one text, or to a pair of texts.
+
+        Example:
+            >>> enc.template_size()
+            0
+        """
+        return row_templates.added_by(row_templates.row_for(self._spec.template, 2 if pair else 1))
 
     # Conversations
 
@@ -361,7 +419,7 @@ class Encoding(_core.EncodingBase):
 
     def _spec_with_roles(self) -> Spec:
         """Returns the Spec without BPE's tokens, and with the name and the roles that a user may have set."""
-        return self._spec._replace(name=self.name, **self._roles())
+        return self._spec._replace(name=self.name, **self._settings())
 
     def encode_segments(self, segments: Iterable[tuple[str, bool]], *, continues: bool = False) -> list[int]:
         """Returns the ids of the joined texts. A control token matches only within the segments marked True.
@@ -426,12 +484,19 @@ class Encoding(_core.EncodingBase):
         return budget.Budget(self._bpe_engine, text, max_tokens, allowed_special).truncate(keep)
 
     def chunks(
-        self, text: str, max_tokens: int, *, overlap: int = 0, allowed_special: Allowed = frozenset()
+        self,
+        text: str,
+        max_tokens: int,
+        *,
+        overlap: int = 0,
+        boundary: Literal["token", "word"] = "token",
+        allowed_special: Allowed = frozenset(),
     ) -> Iterator[str]:
         """Yields consecutive chunks of a text, each of which encodes to at most `max_tokens` ids.
 
         Args:
             overlap: An upper bound on the tokens that a chunk repeats from the previous one.
+            boundary: With "word", chunks start and end at white space, except in a word that is longer than a chunk.
 
         Raises:
             ValueError: A single character needs more than `max_tokens` ids.
@@ -440,57 +505,91 @@ class Encoding(_core.EncodingBase):
             >>> list(enc.chunks("one two three", 2))
             ['one two', ' three']
         """
-        return budget.Budget(self._bpe_engine, text, max_tokens, allowed_special).chunks(overlap)
+        spans = budget.Budget(self._bpe_engine, text, max_tokens, allowed_special).chunk_spans(overlap, boundary)
+        return (text[start:end] for start, end in spans)
+
+    def chunk_spans(
+        self,
+        text: str,
+        max_tokens: int,
+        *,
+        overlap: int = 0,
+        boundary: Literal["token", "word"] = "token",
+        allowed_special: Allowed = frozenset(),
+    ) -> list[tuple[int, int]]:
+        """Returns the start and end, in characters, of each chunk that `chunks` gives.
+
+        Example:
+            >>> enc.chunk_spans("one two three", 2)
+            [(0, 7), (7, 13)]
+        """
+        return list(budget.Budget(self._bpe_engine, text, max_tokens, allowed_special).chunk_spans(overlap, boundary))
 
     # Decoding
 
     def stream_decoder(
-        self, prompt: Ids = (), *, skip_special: bool = False, skip_unknown: bool = False
+        self,
+        prompt: Ids = (),
+        *,
+        stop: str | Iterable[str] | None = None,
+        stop_ids: Iterable[int] | None = None,
+        skip_special: bool = False,
+        skip_unknown: bool = False,
     ) -> _core.StreamDecoder:
         """Returns a decoder for ids that arrive one at a time.
 
         Args:
-            prompt: The ids that come before the stream. Their text is never returned.
+            prompt: The ids that come before the stream. Their text is never returned, and never stops it.
+            stop, stop_ids: The strings and the ids that end the stream. They are not returned.
             skip_special: Whether to leave out special tokens.
             skip_unknown: Whether to leave out unknown ids, instead of raising KeyError.
 
         Example:
             >>> enc.stream_decoder([31373]).step(995)
             ' world'
+            >>> stream = enc.stream_decoder(stop=["o w"])
+            >>> stream.step(31373), stream.step(995), stream.stopped
+            ('hell', '', 'o w')
         """
         stream = _core.StreamDecoder(self._bpe_engine, skip_special, skip_unknown)
         stream.step(prompt)
+        if stop is not None or stop_ids is not None:
+            stream._stop_at(inputs.stop_strings(stop), inputs.stop_ids(stop_ids))
         return stream
 
-    def decode_single_token_bytes(self, token: int) -> bytes:
-        """Returns the bytes of one token, which may be special. An unknown id raises KeyError.
+    def decode_single_token_bytes(self, token: int, *, skip_unknown: bool = False) -> bytes:
+        """Returns the bytes of one token, which may be special. An unknown id raises KeyError, or is skipped as b"".
 
         Example:
             >>> enc.decode_single_token_bytes(995)
             b' world'
         """
+        if skip_unknown and not self._bpe_engine.has_id(operator.index(token)):
+            return b""
         return self._bpe_engine.token_bytes(token)
 
-    def decode_tokens_bytes(self, tokens: Iterable[int]) -> list[bytes]:
-        """Returns the bytes of each token. An unknown id raises KeyError.
+    def decode_tokens_bytes(self, tokens: Iterable[int], *, skip_unknown: bool = False) -> list[bytes]:
+        """Returns the result of `decode_single_token_bytes` for each token.
 
         Example:
             >>> enc.decode_tokens_bytes([31373, 995])
             [b'hello', b' world']
         """
-        return list(map(self.decode_single_token_bytes, tokens))
+        options = _only_set(skip_unknown=skip_unknown)
+        return [self.decode_single_token_bytes(token, **options) for token in inputs.as_list(tokens)]
 
-    def decode_with_offsets(self, tokens: Iterable[int]) -> tuple[str, list[int]]:
+    def decode_with_offsets(self, tokens: Iterable[int], *, skip_unknown: bool = False) -> tuple[str, list[int]]:
         """Returns the text, and the index of each token's first character. Invalid UTF-8 raises UnicodeDecodeError.
 
         Example:
             >>> enc.decode_with_offsets([31373, 995])
             ('hello world', [0, 5])
         """
-        tokens = list(tokens)
-        pieces = self.decode_tokens_bytes(tokens)
+        tokens = inputs.as_list(tokens)
+        pieces = self.decode_tokens_bytes(tokens, **_only_set(skip_unknown=skip_unknown))
         if self._spec.decoding.strips_space or not isinstance(self._spec.model, Bpe):
-            pieces = outputs.as_in_text(pieces, _core.EncodingBase.decode_bytes(self, tokens))
+            text = _core.EncodingBase.decode_bytes(self, tokens, skip_unknown=skip_unknown)
+            pieces = outputs.as_in_text(pieces, text)
         offsets, characters = [], 0
         for piece in pieces:
             continues_character = b"\x80" <= piece < b"\xc0"
@@ -499,7 +598,13 @@ class Encoding(_core.EncodingBase):
         return b"".join(pieces).decode(), offsets
 
     def decode_batch(
-        self, batch: Iterable[Ids], *, errors: str = "replace", num_threads: int = 8, skip_special: bool = False
+        self,
+        batch: Iterable[Ids],
+        *,
+        errors: str = "replace",
+        num_threads: int = 8,
+        skip_special: bool = False,
+        skip_unknown: bool = False,
     ) -> list[str]:
         """Returns the result of `decode` for each sequence of ids, or for each document of a TokenBatch.
 
@@ -507,17 +612,20 @@ class Encoding(_core.EncodingBase):
             >>> enc.decode_batch([[31373], [995]])
             ['hello', ' world']
         """
-        options: dict[str, Any] = {"skip_special": True} if skip_special else {}  # a subclass's decode may not take it
+        options = _only_set(skip_special=skip_special, skip_unknown=skip_unknown)
         return inputs.map_documents(functools.partial(self.decode, errors=errors, **options), batch, num_threads)
 
-    def decode_bytes_batch(self, batch: Iterable[Ids], *, num_threads: int = 8) -> list[bytes]:
+    def decode_bytes_batch(
+        self, batch: Iterable[Ids], *, num_threads: int = 8, skip_unknown: bool = False
+    ) -> list[bytes]:
         """Returns the result of `decode_bytes` for each sequence of ids.
 
         Example:
             >>> enc.decode_bytes_batch([[31373], [995]])
             [b'hello', b' world']
         """
-        return inputs.map_documents(self.decode_bytes, batch, num_threads)
+        decode = functools.partial(self.decode_bytes, **_only_set(skip_unknown=skip_unknown))
+        return inputs.map_documents(decode, batch, num_threads)
 
     # The vocabulary
 
@@ -529,6 +637,29 @@ class Encoding(_core.EncodingBase):
             50256
         """
         return list(self._sorted_tokens)
+
+    def vocab_bytes(self, size: int | None = None) -> list[bytes]:
+        """Returns the bytes of each id in the middle of a text, as grammar engines want them. An unused id has b"".
+
+        Args:
+            size: The length of the list, such as the number of the model's logits. The default is `n_vocab`.
+
+        Example:
+            >>> enc.vocab_bytes()[995], enc.vocab_bytes(50304)[-1]
+            (b' world', b'')
+        """
+        return outputs.bytes_by_id(self._bpe_engine, self.n_vocab if size is None else size)
+
+    def token_string(self, token: int) -> str:
+        """Returns a token as its model's file writes it, such as "##ble". An unknown id raises KeyError.
+
+        Example:
+            >>> enc.token_string(995)
+            'Ġworld'
+        """
+        if operator.index(token) not in self._string_forms:
+            raise KeyError(f"This encoding has no token with the id {token}. Was it made by another encoding?")
+        return self._string_forms[operator.index(token)]
 
     @property
     def eot_token(self) -> int:
@@ -620,6 +751,22 @@ class Encoding(_core.EncodingBase):
         """
         saving.save(self._to_spec(), self._bpe_engine.vocabulary, os.fsdecode(path))
 
+    def save_pretrained(self, folder: str | os.PathLike[str]) -> None:
+        """Writes a folder that `from_pretrained` and transformers' AutoTokenizer load, with the same ids.
+
+        It has the roles of the tokens, the sides for padding and truncation, and the chat templates.
+
+        Raises:
+            ValueError: A tokenizer.json would give different ids. Nothing is written.
+            FileExistsError: The folder has another tokenizer's chat template.
+
+        Example:
+            >>> enc.save_pretrained("model")
+            >>> fastbpe.from_pretrained("model").eos_token_id
+            50256
+        """
+        saved_folder.save(self._to_spec(), self._bpe_engine.vocabulary, os.fsdecode(folder))
+
     def __reduce__(self) -> tuple[Any, ...]:
         return copyreg.__newobj__, (type(self),), self.__getstate__()  # type: ignore[attr-defined]
 
@@ -646,6 +793,14 @@ class Encoding(_core.EncodingBase):
     @lazy.cached
     def _sorted_tokens(self) -> list[bytes]:
         return sorted(self._bpe_engine.vocabulary.ranks())
+
+    @lazy.cached
+    def _string_forms(self) -> dict[int, str]:
+        return string_forms.string_forms(self._to_spec())
+
+    @lazy.cached
+    def _space_table(self) -> bytes:
+        return trim.space_table(string_forms.string_forms(self._to_spec()), self._spec.added_tokens)
 
     @lazy.cached
     def _other_tokens(self) -> dict[bytes, int]:
@@ -705,6 +860,11 @@ def _state_for_name(name: str) -> dict[str, Any]:
         return dict(names.loaded[name].__getstate__())
     found = names.definition(name, names.latest_constructors or names.find_constructors())
     return (from_spec(found) if isinstance(found, Spec) else Encoding(**found)).__getstate__()
+
+
+def _only_set(**flags: bool) -> dict[str, Any]:
+    """Leaves out the flags that are off, because a subclass's method with tiktoken's signature does not take them."""
+    return {name: True for name, is_set in flags.items() if is_set}
 
 
 def _accepts(function: Callable[..., Any], *arguments: Any, **options: Any) -> bool:

@@ -38,29 +38,40 @@ def _for_this_build(key: bytes) -> bytes:
     return hashlib.sha256(build.digest() + key).digest()
 
 
-def _path(key: bytes, kind: str = ".tables") -> str:
-    return os.path.join(folder(), _for_this_build(key).hex()[:32] + kind)
+def _name(key: bytes, kind: str = ".tables") -> str:
+    return _for_this_build(key).hex()[:32] + kind
 
 
-def _read(path: str, read: Callable[[BinaryIO], T | None]) -> T | None:
+def _read_file(path: str, read: Callable[[BinaryIO], T | None], chosen_folder: str | None = None) -> T | None:
     with contextlib.suppress(OSError):
         if os.path.isfile(path):
             with open(path, "rb") as file:
                 # Anyone who can write the tables can choose the ids.
-                if storage.is_trusted(file):
+                if storage.is_trusted(file, chosen_folder):
                     return read(file)
     return None
+
+
+def _read(name: str, read: Callable[[BinaryIO], T | None]) -> T | None:
+    chosen = folders.fetched()
+    found = _read_file(os.path.join(chosen, "tables", name), read, chosen) if chosen else None
+    if found is None and not folders.being_filled():
+        return _read_file(os.path.join(folder(), name), read)
+    return found
 
 
 def _kind_of(path: str) -> str | None:
     return next((kind for kind in _ENTRY_KINDS if path.endswith(kind)), None)
 
 
-def _write(path: str, data: bytes | memoryview) -> None:
+def _write(name: str, data: bytes | memoryview) -> None:
+    if chosen := folders.being_filled():  # a failure counts there, and no file makes room for another
+        storage.write_atomically(os.path.join(chosen, "tables", name), data)
+        return
     with contextlib.suppress(OSError):
-        storage.write_atomically(path, data, durable=False)
+        storage.write_atomically(os.path.join(folder(), name), data, durable=False)
         with os.scandir(folder()) as entries:
-            alike = [entry for entry in entries if _kind_of(entry.name) == _kind_of(path)]
+            alike = [entry for entry in entries if _kind_of(entry.name) == _kind_of(name)]
         for entry in sorted(alike, key=lambda entry: -entry.stat().st_mtime)[MAX_FILES:]:
             os.unlink(entry)
 
@@ -70,24 +81,27 @@ def _compile(tokens: TokenSource) -> _core.Vocabulary:
     digest = _for_this_build(tokens.digest)
     vocabulary = _core.compile_vocabulary(packed.text, packed.lengths, packed.ids, digest, packed.merge_list)
     if len(vocabulary) >= MIN_STORED_TOKENS:
-        _write(_path(tokens.digest), memoryview(vocabulary))
+        _write(_name(tokens.digest), memoryview(vocabulary))
     return vocabulary
 
 
 def read_entry(kind: str, key: bytes) -> bytes | None:
-    data = _read(_path(key, kind), lambda file: file.read(MAX_ENTRY_BYTES)) or b""
-    return data[32:] if data[:32] == _for_this_build(key + data[32:]) else None
+    def read(file: BinaryIO) -> bytes | None:
+        data = file.read(MAX_ENTRY_BYTES)
+        return data[32:] if data[:32] == _for_this_build(key + data[32:]) else None
+
+    return _read(_name(key, kind), read)
 
 
 def write_entry(kind: str, key: bytes, data: bytes) -> None:
     if len(data) + 32 <= MAX_ENTRY_BYTES:
-        _write(_path(key, kind), _for_this_build(key + data) + data)
+        _write(_name(key, kind), _for_this_build(key + data) + data)
 
 
 def find_vocabulary(digest: bytes) -> _core.Vocabulary | None:
-    vocabulary = _in_use.get(digest)
+    vocabulary = None if folders.being_filled() else _in_use.get(digest)
     if vocabulary is None:
-        vocabulary = _read(_path(digest), lambda file: _core.read_vocabulary(file, _for_this_build(digest)))
+        vocabulary = _read(_name(digest), lambda file: _core.read_vocabulary(file, _for_this_build(digest)))
     if vocabulary:
         _in_use[digest] = vocabulary
     return vocabulary

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from fastbpe import _core
+from fastbpe._util.arguments import check_choice
 
 if TYPE_CHECKING:
     from fastbpe._encoding.hints import Allowed
@@ -83,7 +84,11 @@ class Budget:
             if start == first or enough or len(spans) > 2 * (tokens + 4 * self._margin):
                 return start, spans
 
-    def prefix_end(self, start: int) -> int:
+    def _is_in_word(self, position: int) -> bool:
+        neighbors = self._text[max(position - 1, 0) : position + 1]
+        return len(neighbors) == 2 and not any(map(str.isspace, neighbors))
+
+    def prefix_end(self, start: int, at_word: bool = False) -> int:
         """Returns the last boundary between tokens, and between characters, up to which the text fits."""
         tokens = self._max_tokens
         spans = self._first_tokens(start, tokens)
@@ -92,17 +97,21 @@ class Budget:
         # A shorter text can split differently, so each cut is checked.
         for kept in range(tokens, 0, -1):
             end = start + spans[2 * kept - 1]
+            if at_word and self._is_in_word(end):
+                continue
             if spans[2 * kept - 1] <= spans[2 * kept] and self._fits(start, end, tokens):
                 return end
         return start
 
-    def suffix_start(self, first: int, end: int, tokens: int) -> int:
+    def suffix_start(self, first: int, end: int, tokens: int, at_word: bool = False) -> int:
         """Returns the first such boundary from which `text[first:end]` fits."""
         offset, spans = self._last_tokens(first, end, tokens)
         if len(spans) <= 2 * tokens:
             return first
         for kept in range(tokens, 0, -1):
             start = offset + spans[-2 * kept]
+            if at_word and self._is_in_word(start):
+                continue
             if spans[-2 * kept - 1] <= spans[-2 * kept] and self._fits(start, end, tokens):
                 return start
         return end
@@ -114,8 +123,10 @@ class Budget:
             return self._text[self.suffix_start(0, len(self._text), self._max_tokens) :]
         raise ValueError(f'keep must be "start" or "end", not {keep!r}.')
 
-    def _chunk_end(self, start: int) -> int:
-        end = self.prefix_end(start)
+    def _chunk_end(self, start: int, at_word: bool) -> int:
+        end = self.prefix_end(start, at_word)
+        if at_word and end == start:  # the first word alone is too long
+            end = self.prefix_end(start)
         if end > start:
             return end
         # Every boundary in reach is inside a character, yet some whole characters may fit.
@@ -132,22 +143,25 @@ class Budget:
             f"position {start}. A character can take 4 tokens, and more if the model normalizes it."
         )
 
-    def chunks(self, overlap: int) -> Iterator[str]:
+    def chunk_spans(self, overlap: int, boundary: str) -> Iterator[tuple[int, int]]:
+        check_choice("boundary", boundary, ("token", "word"))
         if self._max_tokens == 0:
             raise ValueError("max_tokens is 0, which is too small for any character. A character can take up to 4.")
         if not 0 <= operator.index(overlap) < self._max_tokens:
             raise ValueError(
                 f"overlap must be from 0 to max_tokens - 1, which is {self._max_tokens - 1}, not {overlap}."
             )
-        return self._chunks(operator.index(overlap))
+        return self._chunk_spans(operator.index(overlap), boundary == "word")
 
-    def _chunks(self, overlap: int) -> Iterator[str]:
+    def _chunk_spans(self, overlap: int, at_word: bool) -> Iterator[tuple[int, int]]:
         start = done = 0
         while done < len(self._text):
-            end = self.prefix_end(start) if start < done else done
-            if end <= done:  # with no overlap, or one that leaves no room for the next character
+            end = self.prefix_end(start, at_word) if start < done else done
+            if at_word and start < done and end <= done and self._is_in_word(done):
+                end = self.prefix_end(start)  # in a word that is longer than a chunk, tokens have to do
+            if end <= done:  # with no overlap, or one that leaves no room for the next character or word
                 start = done
-                end = self._chunk_end(done)
-            yield self._text[start:end]
-            start = self.suffix_start(start, end, overlap) if overlap else end
+                end = self._chunk_end(done, at_word)
+            yield start, end
+            start = self.suffix_start(start, end, overlap, at_word and not self._is_in_word(end)) if overlap else end
             done = end

@@ -47,7 +47,6 @@ def _as_arrow(texts: Any) -> Any:
 
 
 def _arrow_chunks(column: Any) -> Iterator[tuple[Any, npt.NDArray[Any]]]:
-
     row = 0
     for chunk in filter(len, column.chunks):
         if pa.types.is_dictionary(chunk.type):
@@ -89,6 +88,36 @@ def from_texts(texts: Iterable[str | bytes]) -> _core.Documents:
         return _core.BufferDocuments(_arrow_chunks(column))
     # An array gives plain strings far faster this way than by iteration.
     return _core.ObjectDocuments(tuple(texts.tolist() if hasattr(texts, "tolist") else texts))
+
+
+def from_pairs(
+    texts: str | Iterable[str | bytes], pairs: Iterable[str | bytes] | None
+) -> tuple[_core.Documents, _core.Documents | None]:
+    """One text is the first of every pair."""
+    if pairs is None:
+        return from_texts(texts), None
+    second = from_texts(pairs)
+    return from_texts([texts] * len(second) if isinstance(texts, str) else texts), second
+
+
+def as_list(ids: Iterable[int]) -> list[int]:
+    """A tensor gives plain ints far faster this way than by iteration."""
+    return list(ids.tolist() if hasattr(ids, "tolist") else ids)
+
+
+def stop_strings(stop: str | Iterable[str] | None) -> tuple[str, ...]:
+    if stop is None:
+        return ()
+    if not isinstance(stop, Iterable):
+        raise TypeError(f"stop must be a str or a list of them, not {stop!r:.60}. For token ids, use stop_ids.")
+    return (stop,) if isinstance(stop, str) else tuple(stop)
+
+
+def stop_ids(ids: Iterable[int] | None) -> frozenset[int]:
+    try:
+        return frozenset(() if ids is None else map(operator.index, as_list(ids)))
+    except TypeError:
+        raise TypeError(f"stop_ids must be a list of token ids, not {ids!r:.60}. For text, use stop.") from None
 
 
 def from_buffer(data: Any, offsets: npt.ArrayLike) -> _core.Documents:

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 else:
     np = lazy.Module("numpy")
 
+_MAX_LISTED_IDS = 1 << 24
+
 
 def _checked_dtype(dtype: npt.DTypeLike | None, out: npt.NDArray[Any] | None, max_id: int) -> np.dtype[Any]:
     if out is not None:
@@ -92,10 +94,17 @@ def count_each(
     return counts
 
 
+def bytes_by_id(engine: _core.Engine, size: int) -> list[bytes]:
+    if not 0 <= operator.index(size) <= _MAX_LISTED_IDS:
+        raise ValueError(f"size must be from 0 to {_MAX_LISTED_IDS:,}, not {size:,}. Give the number of the logits.")
+    return [engine.token_bytes(token) if engine.has_id(token) else b"" for token in range(size)]
+
+
 def as_in_text(pieces: list[bytes], text: bytes) -> list[bytes]:
     """Returns the tokens' usual bytes, corrected for what decoding changes at the two ends of a text."""
-    if pieces and pieces[-1].endswith(b" ") and not text.endswith(b" "):
-        pieces[-1] = pieces[-1][:-1]
+    last = next((index for index in reversed(range(len(pieces))) if pieces[index]), None)
+    if last is not None and pieces[last].endswith(b" ") and not text.endswith(b" "):
+        pieces[last] = pieces[last][:-1]
     end = len(text)
     for index in reversed(range(len(pieces))):
         start = max(end - len(pieces[index]), 0) if index else 0

@@ -16,7 +16,7 @@ from fastbpe._spec.steps import Normalization
 from fastbpe._util import storage
 
 
-def _as_json(spec: Spec, vocabulary: _core.Vocabulary) -> bytes:
+def as_json(spec: Spec, vocabulary: _core.Vocabulary) -> bytes:
     tokens = spec.model.tokens.packed()
     if isinstance(spec.model, Bpe) and tokens.merge_list is None:  # ranks, whose merges the engine has worked out
         if missing := missing_bytes(vocabulary):
@@ -59,7 +59,7 @@ def content(spec: Spec, vocabulary: _core.Vocabulary, path: str) -> bytes:
     if os.path.isdir(path):
         raise IsADirectoryError(f"{path} is a folder. Name a file.")
     try:
-        return (_as_json if extension == ".json" else _as_ranks)(spec, vocabulary)
+        return (as_json if extension == ".json" else _as_ranks)(spec, vocabulary)
     except ValueError as error:
         kind = "a tokenizer.json" if extension == ".json" else "a rank file"
         raise ValueError(

@@ -23,20 +23,27 @@ def encoding_name(name: str) -> str:
         return name
 
 
+def _may_be_name(name: str) -> bool:
+    """A model's name is matched by its start, which a mistyped path could share."""
+    return not name.lower().endswith((".json", ".model", ".tiktoken", ".txt"))
+
+
+def is_repository(name: str) -> bool:
+    return _may_be_name(name) and bool(re.fullmatch(r"\w[\w.-]*/[\w.-]+", name)) and not os.path.exists(name)
+
+
 def load_encoding(name: str, pattern: str | None = None) -> Encoding:
     """An encoding's name comes first, so a file or folder of that name needs "./" before it."""
     if storage.url_scheme(name):
         return from_file(name, pattern=pattern)  # which refuses it, unless it is a local path after all
     if (name not in DEFINITIONS or pattern is not None) and os.path.exists(name):
         return from_pretrained(name, pattern=pattern) if os.path.isdir(name) else from_file(name, pattern=pattern)
-    # A model's name is matched by its start, which a mistyped path could share.
-    may_be_name = not name.lower().endswith((".json", ".model", ".tiktoken", ".txt"))
-    if may_be_name and re.fullmatch(r"\w[\w.-]*/[\w.-]+", name):
+    if is_repository(name):
         return from_pretrained(name, pattern=pattern)
     if pattern is not None:
         raise ValueError(f"`pattern` is for a rank file, and there is no file {name!r}. Leave it out.")
     known = name if "/" in name else encoding_name(name)
-    if may_be_name and (known in DEFINITIONS or known in registry.list_encoding_names()):
+    if _may_be_name(name) and (known in DEFINITIONS or known in registry.list_encoding_names()):
         return registry.get_encoding(known)
     raise ValueError(
         f"Unknown encoding {name!r}, and no such file or folder. Use an OpenAI model, a Hub repository such as "

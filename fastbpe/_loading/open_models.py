@@ -13,7 +13,7 @@ from fastbpe._formats.folder import settings
 from fastbpe._formats.folder.options import LoadOptions
 from fastbpe._loading import spec_cache
 from fastbpe._spec import patterns
-from fastbpe._util import lazy, storage
+from fastbpe._util import folders, lazy, storage
 from fastbpe.core import Encoding, engine_of, from_spec
 
 if TYPE_CHECKING:
@@ -101,13 +101,24 @@ def _load(path: str, pattern: str | None, specials: dict[str, int] | None, whole
 
 
 def from_pretrained(
-    repo_or_folder: str | os.PathLike[str], *, revision: str | None = None, pattern: str | None = None
+    repo_or_folder: str | os.PathLike[str],
+    *,
+    revision: str | None = None,
+    subfolder: str | os.PathLike[str] | None = None,
+    token: str | bool | None = None,
+    cache_dir: str | os.PathLike[str] | None = None,
+    local_files_only: bool = False,
+    pattern: str | None = None,
 ) -> Encoding:
     """Loads a model's tokenizer, with its settings, and returns its Encoding. It never runs the model's code.
 
     Args:
         repo_or_folder: A local folder, or the name of a repository on the Hugging Face Hub.
         revision: A branch, tag or commit of the repository.
+        subfolder: The folder within it that has the tokenizer's files.
+        token: An access token for the Hub. The default is that of `hf auth login` or HF_TOKEN.
+        cache_dir: The folder for downloads. The default is the Hub's cache.
+        local_files_only: Whether to use only files that are on this machine already.
         pattern: The split pattern, for a model whose file has none, as in `from_file`.
 
     Raises:
@@ -126,18 +137,52 @@ def from_pretrained(
         raise NotADirectoryError(f"{name} is a file. Use from_file, or pass its folder.")
     if os.path.isdir(name) and revision is not None:
         raise ValueError(f"{name} is a folder, which has no revisions. Leave revision out.")
-    path = main_file(name, revision)
+    inner = checked_subfolder(subfolder)
+    folder = _local_folder(name, revision, inner)
+    if folder is None:
+        cache = None if cache_dir is None else os.fsdecode(cache_dir)
+        path = on_hub(hub.Repository(name, revision, inner, token, cache, local_files_only))
+    else:
+        path = _in_folder(folder)
     encoding = _load(path, pattern, None, whole_folder=True)
-    encoding.name = name
+    encoding.name = f"{name}/{inner}" if inner else name
     return encoding
+
+
+def checked_subfolder(subfolder: str | os.PathLike[str] | None) -> str:
+    """Returns it in the Hub's form."""
+    path = os.fsdecode(subfolder or "").replace(os.sep, "/")
+    parts = [part for part in path.split("/") if part not in ("", ".")]
+    if os.path.isabs(path) or ".." in parts:
+        raise ValueError(f"subfolder must be a path within the model's folder, not {path!r}.")
+    return "/".join(parts)
+
+
+def _local_folder(name: str, revision: str | None, subfolder: str) -> str | None:
+    """Returns the user's own folder, or the copy that `fastbpe fetch` made. It is None if there is neither."""
+    if os.path.isdir(name):
+        return os.path.join(name, subfolder) if subfolder else name
+    root = folders.fetched()
+    if root and os.path.isdir(copy := fetched_folder(root, name, revision, subfolder)):
+        return copy
+    return None
+
+
+def fetched_folder(root: str, name: str, revision: str | None, subfolder: str) -> str:
+    """The Hub's names cannot have "--" or "@", so no two of them share a folder."""
+    place = f"{name}/{subfolder}" if subfolder else name
+    if revision not in (None, "main"):
+        place += f"@{revision}"
+    return os.path.join(root, "models", place.replace("/", "--").replace(os.sep, "--"))
 
 
 def _no_tokenizer(place: str) -> FileNotFoundError:
     return FileNotFoundError(f"{place} has none of {', '.join(_FOLDER_FILE_NAMES)}. For another file, use from_file.")
 
 
-def main_file(repo_or_folder: str, revision: str | None = None) -> str:
-    return _in_folder(repo_or_folder) if os.path.isdir(repo_or_folder) else _on_hub(repo_or_folder, revision)
+def main_file(repo_or_folder: str) -> str:
+    folder = _local_folder(repo_or_folder, None, "")
+    return on_hub(hub.Repository(repo_or_folder)) if folder is None else _in_folder(folder)
 
 
 def _in_folder(folder: str) -> str:
@@ -149,19 +194,25 @@ def _in_folder(folder: str) -> str:
     raise _no_tokenizer(folder)
 
 
-def _on_hub(repository: str, revision: str | None) -> str:
+def files_beside(path: str) -> list[str]:
+    """Returns the names of the other files that a folder's tokenizer can depend on, given its main file."""
+    names = [*settings.FILE_NAMES, *settings.CHAT_FILE_NAMES]
+    if os.path.basename(path) == "vocab.json":
+        names.append("merges.txt")
+    return names
+
+
+def on_hub(repository: hub.Repository) -> str:
+    """Fetches the tokenizer's files into the Hub's cache, and returns the path of the main one."""
     for name in _FOLDER_FILE_NAMES:
-        if path := hub.fetch(repository, name, revision, needed=True):
-            others = [*settings.FILE_NAMES, *settings.CHAT_FILE_NAMES]
-            if name == "vocab.json":
-                others.append("merges.txt")
-            for other in others:
-                hub.fetch(repository, other, revision, needed=other in (settings.TOKENIZER, "merges.txt"))
+        if path := hub.fetch(repository, name, needed=True):
+            for other in files_beside(path):
+                hub.fetch(repository, other, needed=other in (settings.TOKENIZER, "merges.txt"))
             # Listing takes one of the Hub's few API calls, and named templates come with a default one.
             if storage.is_file(os.path.join(os.path.dirname(path), settings.CHAT_TEMPLATE)):
-                for other in hub.list_folder(repository, settings.MORE_TEMPLATES, revision):
-                    hub.fetch(repository, other, revision, needed=False)
+                for other in hub.list_templates(repository, settings.MORE_TEMPLATES):
+                    hub.fetch(repository, other, needed=False)
             if name == "tokenizer.json" and class_rules.may_be_mistral(settings.Settings(os.path.dirname(path))):
-                hub.fetch(repository, "tekken.json", revision, needed=False)
+                hub.fetch(repository, "tekken.json", needed=False)
             return path
-    raise _no_tokenizer(repository)
+    raise _no_tokenizer(f"{repository.name}/{repository.subfolder}" if repository.subfolder else repository.name)

@@ -56,6 +56,7 @@ class Spec(NamedTuple):
     padding_side: Side = "right"
     truncation_side: Side = "right"
     chat: ChatSettings = ChatSettings()
+    model_max_length: int | None = None
 
     def special_tokens(self) -> dict[str, int]:
         return {token.text: token.id for token in self.added_tokens if token.special}

@@ -8,7 +8,7 @@ import os
 import stat
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import IO, TYPE_CHECKING, Any, BinaryIO
 
 from fastbpe._util import lazy
@@ -41,12 +41,15 @@ def read_if_present(path: str) -> bytes | None:
     return None
 
 
-def is_trusted(file: IO[Any]) -> bool:
-    """Tells whether an open file belongs to this user or to root.
+def is_trusted(file: IO[Any], chosen_folder: str | None = None) -> bool:
+    """Tells whether an open file belongs to this user, to root, or to the owner of a folder that the user chose.
 
     On Windows, a user's folders are private by default.
     """
-    return _ON_WINDOWS or os.fstat(file.fileno()).st_uid in (os.geteuid(), 0)
+    if _ON_WINDOWS:
+        return True
+    owner = os.fstat(file.fileno()).st_uid
+    return owner in (os.geteuid(), 0) or (chosen_folder is not None and owner == os.stat(chosen_folder).st_uid)
 
 
 def system_handle(file: IO[Any]) -> int:
@@ -124,6 +127,15 @@ def atomic_file(path: str, *, durable: bool = True, scratch: str | None = None) 
 def write_atomically(path: str, data: bytes | memoryview, *, durable: bool = True) -> None:
     with atomic_file(path, durable=durable) as file:
         file.write(data)
+
+
+def write_together(files: Mapping[str, bytes]) -> None:
+    """Writes every file before it publishes any, so that a full disk leaves the old ones as they were."""
+    with contextlib.ExitStack() as stack:
+        for path, data in files.items():
+            file = stack.enter_context(atomic_file(path))
+            file.write(data)
+            file.flush()
 
 
 def _is_stream(path: str) -> bool:

@@ -80,9 +80,10 @@ def _message(message: Any, number: int) -> Message:
         raise ValueError(f"Message {number} has no role. Its keys are {list(message)!r:.100}.")
     if message.get("content") is None and not message.get("tool_calls") and not message.get("function_call"):
         raise ValueError(f"Message {number} has no content. Its keys are {list(message)!r:.100}.")
+    checked: Message = message
     if role not in USUAL_WORDS and role.strip().lower() in USUAL_WORDS:
-        return message | {"role": role.strip().lower()}
-    return message
+        return checked | {"role": role.strip().lower()}
+    return checked
 
 
 def _messages(value: Any, name: str) -> list[Message]:

@@ -8,6 +8,7 @@ from typing import Any
 from fastbpe._formats.common import fields
 from fastbpe._formats.folder import model_types
 from fastbpe._formats.folder.chat_settings import templates_in
+from fastbpe._formats.folder.settings import length_limit
 from fastbpe._formats.tokenizer_json import reader as tokenizer_json
 from fastbpe._formats.tokenizer_json.parts import to_spec
 from fastbpe._spec import Spec
@@ -51,6 +52,7 @@ def _spec_of(tokenizer: Any, name: str) -> Spec:
         padding_side=tokenizer.padding_side,
         truncation_side=tokenizer.truncation_side,
         chat=_chat_settings(tokenizer),
+        model_max_length=length_limit(tokenizer.model_max_length),
     )
 
 

@@ -13,6 +13,7 @@ from fastbpe import _core
 from fastbpe._compile import assembly
 from fastbpe._compile.normalizers import normalizer_for
 from fastbpe._formats.tokenizer_json.merges import missing_bytes
+from fastbpe._rows import trim
 from fastbpe._spec.models import Bpe, Unigram
 from fastbpe._spec.steps import PrefixSpace, UnicodeForm
 from fastbpe._util import lazy
@@ -22,9 +23,6 @@ from fastbpe.integrations.loading import spec_of_backend
 
 if TYPE_CHECKING:
     import numpy.typing as npt
-
-# Unicode's white space, and the byte-level form of a space.
-_SPACES = "".join(c for c in map(chr, range(0x3001)) if c.isspace() and not "\x1c" <= c <= "\x1f") + "\u0120"
 
 # A fork waits for it. Otherwise the child could inherit this lock, or the twin's own, held for ever.
 _using_twin = lazy.fork_safe_lock()
@@ -131,8 +129,7 @@ class Snapshot:
         table = self._space_table
         rows = np.array(ids, np.intp)
         for id in set(rows[(table[rows] < 0).any(axis=1)].tolist()):
-            token = call.id_to_token(id)
-            table[id] = len(token) - len(token.lstrip(_SPACES)), len(token) - len(token.rstrip(_SPACES))
+            table[id] = trim.spaces_around(call.id_to_token(id))
         (leading, trailing) = table[rows].T
         (starts, ends) = spans.T
         if expects_prefix:

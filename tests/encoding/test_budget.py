@@ -2,7 +2,9 @@
 
 import itertools
 import random
+import re
 
+import encoder_models
 import numpy as np
 import pytest
 import resources
@@ -206,3 +208,24 @@ def test_bad_arguments(call, error, message):
 def test_nothing_and_everything():
     assert list(ours("gpt2").chunks("", 5)) == []
     assert ours("gpt2").truncate("a b", 10**30) == ours("gpt2").truncate("a b", 10**30, keep="end") == "a b"
+
+
+@pytest.mark.parametrize("name", ["gpt2", "bert", "t5"])
+@pytest.mark.parametrize("overlap", [0, 5])
+def test_chunks_that_end_at_words(name, overlap):
+    encoding = ours(name) if name == "gpt2" else encoder_models.ours(name)
+    text = " ".join([*resources.real_text("english")[3].split(" ")[:600], "xq" * 60, "中文" * 40, "the end"])
+    spans = encoding.chunk_spans(text, 20, overlap=overlap, boundary="word")
+    chunks = list(encoding.chunks(text, 20, overlap=overlap, boundary="word"))
+    assert chunks == [text[start:end] for start, end in spans]
+    assert spans[0][0] == 0 and spans[-1][1] == len(text) and max(map(encoding.count, chunks)) <= 20
+    for (start, end), (next_start, next_end) in itertools.pairwise(spans):
+        assert start < next_start <= end < next_end and encoding.count(text[next_start:end]) <= overlap
+    assert any(after[0] < before[1] for before, after in itertools.pairwise(spans)) == bool(overlap)
+    cuts = {cut for span in spans for cut in span}
+    for word in re.finditer(r"\S+", text):
+        if cuts.intersection(range(word.start() + 1, word.end())):
+            assert encoding.count(text[word.start() - 1 : word.end()]) > 20
+    assert len(spans) < 1.5 * len(encoding.chunk_spans(text, 20, overlap=overlap))
+    with pytest.raises(ValueError, match="boundary must be"):
+        encoding.chunk_spans(text, 20, boundary="sentence")

@@ -3,6 +3,7 @@
 import copy
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
 import resources
 import torch
 import transformers
@@ -35,3 +36,17 @@ def test_torch_takes_padded_arrays_as_they_are():
     encoding = fastbpe.get_encoding("gpt2")
     ids, mask = map(torch.from_numpy, encoding.encode_batch_to_numpy(["a b c", "a"]).padded(0))
     assert torch.nn.Embedding(encoding.n_vocab, 2)(ids).shape == (2, 3, 2) and mask.sum() == 4
+
+
+def test_every_decoding_call_takes_tensors():
+    encoding = fastbpe.get_encoding("gpt2")
+    ids = torch.tensor([[31373, 995]])
+    assert encoding.decode(ids[0]) == encoding.decode_batch(ids)[0] == encoding.decode_with_offsets(ids[0])[0]
+    assert encoding.decode_bytes(ids[0]) == encoding.decode_bytes_batch(ids.int())[0] == b"hello world"
+    assert encoding.decode_tokens_bytes(ids[0]) == [b"hello", encoding.decode_single_token_bytes(ids[0, 1])]
+    assert encoding.decode(torch.tensor([-100, 995, 50300]), skip_unknown=True) == " world"
+    stream = encoding.stream_decoder(ids[0], stop_ids=ids[0, 1:])
+    assert [stream.step(ids[0, 0]), stream.step(ids[0]), stream.stopped] == ["hello", "hello", 995]
+    for bad in (ids, ids[0] > 0, ids[0].float()):
+        with pytest.raises(TypeError, match="integers"):
+            encoding.decode(bad)

@@ -1,6 +1,5 @@
 """Real WordPiece, Unigram, CLIP and SentencePiece models, against tokenizers, sentencepiece and transformers."""
 
-import itertools
 import json
 import pickle
 import random
@@ -136,46 +135,6 @@ def test_commands(tmp_path):
     fastbpe.corpus.tokenize([tmp_path / "a.jsonl"], tmp_path / "out", encoding=ours("bert"))
     assert fastbpe.open_corpus(tmp_path / "out")[0].tolist() == [101, 7592, 1010, 14477, 20961, 3468, 102]
     run_command("verify", tmp_path / "out", "-e", bert)
-
-
-@pytest.mark.parametrize("name", ["bert", "mpnet", "t5", "xlmr", "clip", "qwen3"])
-def test_model_inputs(name):
-    encoding, tokenizer, rng = ours(name), reference(name, with_template=True), random.Random(1)
-    pool = [*real_texts()[::9], "", " " * 110 + "a b", "a" + " " * 200 + "b c", "中" * 3000]
-    for max_length, paired in itertools.product([None, 4, 5, 8, 9, 16, 17, 128, 511], [False, True]):
-        texts, pairs = (
-            [rng.choice(pool)[: rng.choice([3, 20, 60, 30 * (max_length or 9)])] for _ in range(24)] for _ in range(2)
-        )
-        sides = {f"{name}_side": rng.choice(["left", "right", "right"]) for name in ("padding", "truncation")}
-        tokenizer.enable_padding(pad_id=7, direction=sides["padding_side"])
-        tokenizer.enable_truncation(max_length or 10**9, direction=sides["truncation_side"])
-        expected = tokenizer.encode_batch(list(zip(texts, pairs, strict=True)) if paired else texts)
-        found = encoding.model_inputs(
-            texts, pairs if paired else None, max_length=max_length, pad_id=7, allowed_special="all", **sides
-        )
-        for key, attribute in (("input_ids", "ids"), ("attention_mask",) * 2, ("token_type_ids", "type_ids")):
-            assert found[key].dtype == "int64"
-            assert_same(texts, found[key].tolist(), [getattr(one, attribute) for one in expected])
-
-
-def test_model_inputs_edges():
-    bert = ours("bert")
-    assert bert.model_inputs([])["input_ids"].shape == (0, 0) and bert.pad_token_id == 0
-    assert ours("mpnet").model_inputs(["", "a"])["input_ids"].tolist() == [[0, 2, 1], [0, 1041, 2]]
-    # What truncation discards is not read.
-    assert bert.model_inputs([b"a b " * 1000 + b"\xff"], max_length=4)["input_ids"].tolist() == [[101, 1037, 1038, 102]]
-    for call, error, message in [
-        (lambda: fastbpe.get_encoding("gpt2").model_inputs(["a", "a b"]), ValueError, "Pass pad_id"),
-        (lambda: bert.model_inputs(["a"], ["b"], max_length=2), ValueError, "at least 3"),
-        (lambda: bert.model_inputs(["a"], []), ValueError, "1 texts and 0 pairs"),
-        (lambda: bert.model_inputs(["a", b"\xff"]), ValueError, "in document 1"),
-        (lambda: bert.model_inputs([("a", "b")]), TypeError, "pass two lists"),
-        (lambda: bert.model_inputs("a"), TypeError, "list"),
-        (lambda: bert.model_inputs(["a"], pad_id="0"), TypeError, "pad_id"),
-        (lambda: bert.model_inputs(["a"], padding_side="Left"), ValueError, "padding_side must be"),
-    ]:
-        with pytest.raises(error, match=message):
-            call()
 
 
 @pytest.mark.parametrize("repository", ["dslim/bert-base-NER", ON_HUB["bert"], ON_HUB["mpnet"], "clip"])

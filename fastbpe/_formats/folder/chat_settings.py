@@ -14,6 +14,9 @@ from fastbpe._spec.chat import ChatSettings
 from fastbpe._spec.steps import MarkSpaces
 from fastbpe._util import storage
 
+# `save_pretrained` keeps the stop ids in this setting, because generation_config.json belongs to the model.
+STOP_IDS = "stop_token_ids"
+
 
 def templates_in(setting: Any) -> dict[str, str]:
     """Reads the setting `chat_template`: one text, a list of names with texts, or a dict of them."""
@@ -47,7 +50,10 @@ def _stop_ids(settings: Settings) -> tuple[int, ...]:
     ids = stated if isinstance(stated, list) else [] if stated is None else [stated]
     if not all(type(token) is int for token in ids):
         raise ValueError(f"eos_token_id is {stated!r:.60}, but it must be an id or a list of ids")
-    return tuple(ids)
+    saved = settings.option(STOP_IDS, list, [])
+    if not all(type(token) is int for token in saved):
+        raise ValueError(f"{STOP_IDS} is {saved!r:.60}, but it must be a list of ids")
+    return tuple(dict.fromkeys([*ids, *saved]))
 
 
 def _named_tokens(spec: Spec, settings: Settings) -> tuple[tuple[str, str], ...] | None:

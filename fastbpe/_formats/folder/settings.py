@@ -56,6 +56,12 @@ def _checked(name: str, token: Any) -> Any:
     return token
 
 
+def length_limit(setting: Any) -> int | None:
+    """Reads `model_max_length`. For no limit, transformers writes a huge number, such as 1e30."""
+    is_number = type(setting) in (int, float)
+    return int(setting) if is_number and 1 <= setting < 10**15 else None
+
+
 def more_template_files(folder: str) -> list[str]:
     """Returns the paths, within the folder, of the chat templates that have a name."""
     inner = os.path.join(folder, MORE_TEMPLATES)
@@ -280,7 +286,7 @@ class Settings(dict[str, dict[str, Any]]):
         tokenizer_class: TokenizerClass,
         file_padding_side: Side | None = None,
     ) -> Spec:
-        """Returns the Spec with its BOS, EOS, padding token and sides.
+        """Returns the Spec with its BOS, EOS, padding token, sides and longest input.
 
         Each is what the settings say, or else the class or the file. For a token, the usual names are the last resort.
         """
@@ -293,4 +299,5 @@ class Settings(dict[str, dict[str, Any]]):
             pad_token_id=self._marker("pad", spec.pad_token_id, defaults.get("pad_token", ""), ids, added),
             padding_side=self._side("padding_side", file_padding_side or tokenizer_class.padding_side),
             truncation_side=self._side("truncation_side", spec.truncation_side),
+            model_max_length=length_limit(self[TOKENIZER].get("model_max_length", self[TOKENIZER].get("max_len"))),
         )

@@ -34,8 +34,8 @@ def url_of(name: str) -> str:
 
 
 def _places(name: str) -> Iterator[str]:
-    if own := os.environ.get("FASTBPE_DIR"):
-        yield os.path.join(os.path.expanduser(own), file_name(name))
+    if own := folders.fetched():
+        yield os.path.join(own, file_name(name))
     yield os.path.join(folders.PACKAGE_DATA, file_name(name))
     cached_name = folders.name_in_tiktoken_cache(url_of(name))
     if chosen := folders.chosen_tiktoken_cache():

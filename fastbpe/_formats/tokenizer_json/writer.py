@@ -15,25 +15,15 @@ from fastbpe._formats.tokenizer_json import (
     written_steps,
 )
 from fastbpe._formats.tokenizer_json.json_models import ListedBpe
-from fastbpe._spec import AddedToken, Spec, byte_level
-from fastbpe._spec.models import DECODE_ONLY, FALLBACK, ORDINARY, Bpe, MergeList, PieceModel
-from fastbpe._spec.steps import SPACE_MARK, MarkSpaces
+from fastbpe._spec import AddedToken, Spec
+from fastbpe._spec.models import Bpe, MergeList, PieceModel
+from fastbpe._spec.string_forms import Speller
 
 
 def _plain_bpe(spec: Spec, merge_list: MergeList, added: list[AddedToken]) -> ListedBpe:
-    space = SPACE_MARK if spec.normalization.find(MarkSpaces) else " "
-
-    def spell(text: bytes, use: int = ORDINARY) -> str:
-        if use == FALLBACK:
-            return f"<0x{text[0]:02X}>"
-        if use == DECODE_ONLY:
-            return text.decode()
-        if not merge_list.by_character:
-            return byte_level.to_text(text)
-        return text.decode().replace(" ", space)
-
+    speller = Speller(spec, merge_list)
     tokens = spec.model.tokens.packed().by_id()
-    names = {token: spell(text, use) for (token, text), use in zip(tokens.items(), merge_list.uses, strict=True)}
+    names = speller.spell_all(tokens)
     if len({token.id for token in added}) < len(added):
         raise ValueError("two of its special tokens share an id")
     # tokenizers numbers added tokens itself, after the vocabulary, unless they are in it.
@@ -47,7 +37,7 @@ def _plain_bpe(spec: Spec, merge_list: MergeList, added: list[AddedToken]) -> Li
         if vocab.get(name, token_id) != token_id:
             raise ValueError(f"two of its tokens would have the same string form there, {name!r:.60}")
     merges = [
-        [spell(tokens[token][:split]), spell(tokens[token][split:])]
+        [speller.spell(tokens[token][:split]), speller.spell(tokens[token][split:])]
         for token, split, _ in struct.iter_unpack("<3I", merge_list.merges)
     ]
     return ListedBpe(vocab, merges, byte_fallback=merge_list.by_character, whole_pieces=merge_list.whole_pieces)

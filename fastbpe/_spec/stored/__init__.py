@@ -16,7 +16,7 @@ VERSIONS = (1, 2, 3, 4)
 
 def serialize(spec: Spec) -> tuple[int, bytes]:
     """Returns the oldest version that can hold the Spec, and the Spec in that version."""
-    if spec.chat != ChatSettings():
+    if spec.chat != ChatSettings() or spec.model_max_length is not None:
         return 4, version_2.serialize(spec)
     if spec.template.steps:
         return 3, version_2.serialize(spec)

@@ -2,7 +2,8 @@
 
 Each value is stored under the name of its type, and a field that has its default is left out. So a new field with a
 default changes no stored bytes, but no type or field may be renamed, and no default changed. Version 2 holds a
-template as the JSON of a post-processor, and version 3 as typed steps. Version 4 adds the chat settings.
+template as the JSON of a post-processor, and version 3 as typed steps. Version 4 adds the chat settings and
+the longest input of the model.
 """
 
 from __future__ import annotations
@@ -38,6 +39,7 @@ class _StoredSpec(NamedTuple):
     pad_token_id: int | None = None
     left_sides: tuple[str, ...] = ()
     chat: ChatSettings = ChatSettings()
+    model_max_length: int | None = None
 
 
 _MODELS = get_args(PieceModel)
@@ -106,6 +108,7 @@ def serialize(spec: Spec) -> bytes:
         pad_token_id=spec.pad_token_id,
         left_sides=version_1.left_sides(spec),
         chat=spec.chat,
+        model_max_length=spec.model_max_length,
     )
     blobs: list[bytes] = []
     header = {"spec": _to_json(stored, blobs), "sizes": list(map(len, blobs))}
@@ -132,5 +135,6 @@ def deserialize(data: bytes, read_template: Callable[[Any], Template] = Template
         stored.eos_token_id,
         stored.pad_token_id,
         chat=stored.chat,
+        model_max_length=stored.model_max_length,
         **version_1.sides_from(stored.left_sides),
     )

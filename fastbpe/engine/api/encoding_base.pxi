@@ -68,8 +68,8 @@ cdef class EncodingBase:
         """
         return count_tokens(engine_of(self), text, allowed_special, limit)
 
-    def decode_bytes(self, tokens):
-        """Returns the bytes of a sequence of ids. An unknown id raises KeyError.
+    def decode_bytes(self, tokens, *, bint skip_unknown=False):
+        """Returns the bytes of a sequence of ids. An unknown id raises KeyError, unless `skip_unknown` is set.
 
         Example:
             >>> enc.decode_bytes([31373, 995])
@@ -77,18 +77,20 @@ cdef class EncodingBase:
         """
         cdef Engine engine = engine_of(self)
         cdef Decoder decoder = engine.decoder(False)
+        decoder.skip_unknown = skip_unknown
         try:
             decode_ids(&decoder, tokens)
             return to_bytes(decoder.out.data, final_size(decoder.rules, decoder.out.data, decoder.size))
         finally:
             release(&decoder.out)
 
-    def decode(self, tokens, errors="replace", *, skip_special=False):
+    def decode(self, tokens, errors="replace", *, skip_special=False, bint skip_unknown=False):
         """Returns the text of a sequence of ids. An unknown id raises KeyError.
 
         Args:
             errors: What to do if the ids decode to invalid UTF-8, as in `bytes.decode`.
             skip_special: Whether to leave out special tokens.
+            skip_unknown: Whether to leave out unknown ids, such as a label's -100, instead of raising KeyError.
 
         Example:
             >>> enc.decode([31373, 995, 50256], skip_special=True)
@@ -96,6 +98,7 @@ cdef class EncodingBase:
         """
         cdef Engine engine = engine_of(self)
         cdef Decoder decoder = engine.decoder(skip_special)
+        decoder.skip_unknown = skip_unknown
         if not isinstance(errors, str):
             raise TypeError(f"errors must be str, not {type(errors).__name__}.")
         try:

@@ -254,6 +254,17 @@ cdef int decode_array(Decoder* decoder, const IdArray* array) except -1:
     return 0
 
 
+cdef list listed_ids(tokens):
+    # A tensor gives plain ints far faster this way than by iteration.
+    items = tokens.tolist() if hasattr(tokens, "tolist") else tokens
+    if isinstance(items, str) or not PySequence_Check(items):
+        raise TypeError(f"Expected a sequence of token ids, such as a list, not {type(items).__name__}.")
+    cdef list ids = list(items)
+    if items is not tokens and ids and type(ids[0]) is bool:
+        raise TypeError("Token ids must be integers, not booleans. Is this a mask?")
+    return ids
+
+
 cdef int decode_ids(Decoder* decoder, tokens) except -1:
     """Appends the bytes of any sequence of ids."""
     cdef View view
@@ -261,14 +272,8 @@ cdef int decode_ids(Decoder* decoder, tokens) except -1:
     if type(tokens) is list or type(tokens) is tuple:
         with cython.critical_section(tokens):  # another thread may be changing the list
             return decode_items(decoder, tokens)
-    if isinstance(tokens, str) or not PySequence_Check(tokens):
-        raise TypeError(f"Expected a sequence of token ids, such as a list, not {type(tokens).__name__}.")
-    if PyObject_CheckBuffer(tokens) and not decoder.skip_unknown:
+    if PyObject_CheckBuffer(tokens) and PySequence_Check(tokens) and not decoder.skip_unknown:
         view = View(tokens, PyBUF_RECORDS_RO)
         if view_as_ids(&view.buffer, &array):
             return decode_array(decoder, &array)
-        if view.buffer.format != NULL and view.buffer.format[0] == c"?":
-            raise TypeError("Token ids must be integers, not booleans. Is this a mask?")
-    # A tensor gives plain ints far faster this way than by iteration.
-    items = tokens.tolist() if hasattr(tokens, "tolist") else tokens
-    return decode_items(decoder, list(items))
+    return decode_items(decoder, listed_ids(tokens))

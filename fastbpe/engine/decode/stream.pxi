@@ -11,6 +11,10 @@ cdef inline str ascii_text(const Row* row):
     return text
 
 
+cdef inline bint is_one_id(id_or_ids) except -1:
+    return hasattr(id_or_ids, "__index__") and getattr(id_or_ids, "ndim", 0) == 0
+
+
 @cython.final
 cdef class StreamDecoder:
     """Turns ids into text a step at a time. Made by `Encoding.stream_decoder`."""
@@ -19,6 +23,9 @@ cdef class StreamDecoder:
     cdef Decoder decoder  # with no output of its own
     cdef uint8_t held[4]  # the start of a character, or a space that is dropped if it ends the text
     cdef size_t held_size
+    cdef StopStrings stop_strings  # or None
+    cdef frozenset stop_ids  # None unless there are stops of either kind
+    cdef readonly object stopped
 
     def __cinit__(self, Engine engine not None, bint skip_special, bint skip_unknown):
         self.engine = engine
@@ -33,17 +40,7 @@ cdef class StreamDecoder:
         self.held_size = held
         return finished
 
-    @cython.critical_section
-    def step(self, id_or_ids):
-        """Takes one id or a sequence of ids, and returns the text that they complete, which may be empty.
-
-        An unknown id raises KeyError, and leaves the decoder as it was before the call.
-
-        Example:
-            >>> stream = enc.stream_decoder()
-            >>> [stream.step(token) for token in enc.encode("a語")]
-            ['a', '', '語']
-        """
+    cdef inline str text_of(self, id_or_ids):
         cdef const Tables* tables = self.decoder.tables
         cdef size_t token = fb_small_int(<PyObject*>id_or_ids)
         cdef uint8_t text[4 + SHORT_ROW + 1]
@@ -55,29 +52,73 @@ cdef class StreamDecoder:
             return self.emit(text, self.held_size + tables.rows[token].length)
 
         cdef Decoder decoder = self.decoder
-        is_one = hasattr(id_or_ids, "__index__") and getattr(id_or_ids, "ndim", 0) == 0
         try:
             require(&decoder.out, 4)
             memcpy(decoder.out.data, self.held, 4)
             decoder.size = self.held_size
-            decode_ids(&decoder, (id_or_ids,) if is_one else id_or_ids)
+            decode_ids(&decoder, (id_or_ids,) if is_one_id(id_or_ids) else id_or_ids)
             self.decoder.space_due = decoder.space_due
             return self.emit(decoder.out.data, decoder.size)
         finally:
             release(&decoder.out)
 
+    cdef str before_stop_string(self, str text):
+        if self.stop_strings is None:
+            return text
+        text = self.stop_strings.take(text)
+        self.stopped = self.stop_strings.found
+        return text
+
+    cdef str ending(self, str text):
+        """Returns the last text of the stream, with all that is held back."""
+        cdef const DecodeRules* rules = self.decoder.rules
+        text += to_text(rules, self.held, final_size(rules, self.held, self.held_size), "replace")
+        self.held_size = 0
+        text = self.before_stop_string(text)
+        return text if self.stop_strings is None else text + self.stop_strings.release()
+
+    cdef str before_any_stop(self, id_or_ids):
+        if self.stopped is not None:
+            return ""
+        if type(id_or_ids) is int and id_or_ids not in self.stop_ids:
+            return self.before_stop_string(self.text_of(id_or_ids))
+        cdef list ids = [id_or_ids] if is_one_id(id_or_ids) else listed_ids(id_or_ids)
+        for place, item in enumerate(ids):
+            if is_one_id(item) and PyNumber_Index(item) in self.stop_ids:
+                text = self.ending(self.text_of(ids[:place]))
+                self.stopped = PyNumber_Index(item) if self.stopped is None else self.stopped
+                return text
+        return self.before_stop_string(self.text_of(ids))
+
+    @cython.critical_section
+    def _stop_at(self, tuple strings not None, frozenset ids not None):
+        cdef StopStrings prepared = StopStrings()
+        prepared.prepare(strings)
+        self.stop_strings = prepared if strings else None
+        self.stop_ids = ids if strings or ids else None
+
+    @cython.critical_section
+    def step(self, id_or_ids):
+        """Takes one id or a sequence of ids, and returns the text that they complete, which may be empty.
+
+        An unknown id raises KeyError, and leaves the decoder as it was before the call.
+
+        Example:
+            >>> stream = enc.stream_decoder()
+            >>> [stream.step(token) for token in enc.encode("a語")]
+            ['a', '', '語']
+        """
+        return self.text_of(id_or_ids) if self.stop_ids is None else self.before_any_stop(id_or_ids)
+
     @cython.critical_section
     def flush(self):
-        """Ends the stream. Returns U+FFFD if a character was left unfinished, and otherwise an empty string.
+        """Ends the stream. Returns the text that was held back, with U+FFFD for a character that is unfinished.
 
         Example:
             >>> enc.stream_decoder(enc.encode("語")[:1]).flush() == chr(0xFFFD)
             True
         """
-        cdef const DecodeRules* rules = self.decoder.rules
-        cdef str text = to_text(rules, self.held, final_size(rules, self.held, self.held_size), "replace")
-        self.held_size = 0
-        return text
+        return self.ending("") if self.stopped is None else ""
 
     @cython.critical_section
     def copy(self):
@@ -91,6 +132,9 @@ cdef class StreamDecoder:
         twin.decoder = self.decoder
         twin.held = self.held
         twin.held_size = self.held_size
+        twin.stop_strings = None if self.stop_strings is None else self.stop_strings.copy()
+        twin.stop_ids = self.stop_ids
+        twin.stopped = self.stopped
         return twin
 
     def __copy__(self):

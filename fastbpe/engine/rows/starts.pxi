@@ -63,7 +63,7 @@ cdef class Starts(Documents):
         for i in range(self.count):
             row = self.row(i)
             if row.is_wanted:
-                self.column.run(i)[0] = Run(ids.buffer.data + 4 * offsets[i], offsets[i + 1] - offsets[i])
+                self.column.run(i)[0] = Run(ids.buffer.data + 4 * offsets[i], offsets[i + 1] - offsets[i], False)
                 row.is_wanted = False
         return True
 
@@ -83,7 +83,7 @@ def encode_truncated(
 ):
     """Returns a Column for the texts and one for the pairs. The two texts of a row have up to `room` ids together."""
     if pairs is not None and pairs.count != texts.count:
-        raise ValueError(f"There are {texts.count} texts and {pairs.count} pairs. Give one pair for each text.")
+        raise ValueError("The two columns must have the same number of rows.")
     cdef Policy policy = engine.specials.lenient(allowed_special)
     cdef Starts first = Starts(texts), second = Starts(ObjectDocuments(("",) * texts.count) if pairs is None else pairs)
     cdef size_t i
