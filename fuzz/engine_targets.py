@@ -139,6 +139,24 @@ def train(data: bytes) -> None:
     assert list(ranks) == naive_tokens(pieces, 300, **limits)
 
 
+def train_others(data: bytes) -> None:
+    """Whatever they learn, WordPiece, Unigram and an extension give the text back."""
+    choice, longest = data[:2].ljust(2, b"\0")
+    texts = data[2:600].decode(errors="ignore").split("\0")
+    options = {"max_token_bytes": 1 + (longest - 1) % 256, "num_threads": 1 + choice // 3 % 2}
+    if not any(texts):
+        return
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The text ran out of")
+        if choice % 3 == 0:
+            trained = fastbpe.training.extend(_untrained("gpt2"), texts, 40, **options)
+        elif choice % 3 == 1:
+            trained = fastbpe.train(texts, 560, model="wordpiece", **options)
+        else:
+            trained = fastbpe.train(texts, 280, model="unigram", **options)
+    assert [trained.decode(trained.encode_ordinary(text)) for text in texts] == texts
+
+
 @functools.cache
 def _untrained(pattern: str) -> fastbpe.Encoding:
     return custom(BYTES, patterns.resolve(pattern))
@@ -152,9 +170,9 @@ def seeds(name: str) -> list[bytes]:
         rng = random.Random(0)
         chains = ["\n".join(random_pattern(rng, 1) for _ in range(rng.randint(1, 3))) for _ in texts]
         return [bytes([number]) + f"{chain}\0ab a1.é中\n aab".encode() for number, chain in enumerate(chains)]
-    if name == "train":
+    if name.startswith("train"):
         return [bytes([number] * 3) + b"aaaaaaa abab\0aaaab " + text[:60] for number, text in enumerate(texts[:12])]
     return [bytes([number] * (4 if name == "stream" else 1)) + text for number, text in enumerate(texts)]
 
 
-TARGETS = {target.__name__: target for target in (split, matchers, merge, stream, train)}
+TARGETS = {target.__name__: target for target in (split, matchers, merge, stream, train, train_others)}

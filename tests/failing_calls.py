@@ -1,6 +1,7 @@
 """Run under failing_allocator.c: each call, with each of its allocations failing in turn."""
 
 import ctypes
+import functools
 import gc
 import itertools
 import pickle
@@ -99,6 +100,9 @@ def main(kind):
     gc.freeze()
     if kind == "training":
         failures = fail_each("train", lambda: fastbpe.train([TEXT[:600]], 300, num_threads=1)._mergeable_ranks)
+        for model in ("wordpiece", "unigram"):
+            train = functools.partial(fastbpe.train, [TEXT[:200]], 520 if model == "wordpiece" else 262, model=model)
+            failures += fail_each(model, lambda train=train: train(num_threads=1).vocab_bytes())
         failures += fail_each("words", lambda: train_on_words({"lower": 2, "lowest": 3}, 9).merges)
     else:
         spec = SPECS[kind]

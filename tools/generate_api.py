@@ -46,8 +46,9 @@ SECTIONS = [
         ("corpus/export.py", "summary", "PackSummary"),
     ]),
     ("Training", "training.md", [
-        ("training/byte_level.py", "fastbpe", "train"),
-        ("training/byte_level.py", "fastbpe.training", "train_from_files"),
+        ("training/trainers.py", "fastbpe", "train"),
+        ("training/trainers.py", "fastbpe.training", "train_from_files"),
+        ("training/extending.py", "fastbpe.training", "extend old_ids"),
         ("training/words.py", "fastbpe.training", "train_on_words"),
         ("training/words.py", "model", "WordMerges"),
     ]),

@@ -16,14 +16,19 @@ from fastbpe._spec.steps import Normalization
 from fastbpe._util import storage
 
 
-def as_json(spec: Spec, vocabulary: _core.Vocabulary) -> bytes:
+def with_listed_merges(spec: Spec, vocabulary: _core.Vocabulary) -> Spec:
+    """Gives a vocabulary of ranks the merges that the engine has worked out. Any other Spec stays as it is."""
     tokens = spec.model.tokens.packed()
-    if isinstance(spec.model, Bpe) and tokens.merge_list is None:  # ranks, whose merges the engine has worked out
-        if missing := missing_bytes(vocabulary):
-            raise ValueError(f"it has no token for the byte 0x{missing[0]:02x}, which tokenizers would silently drop")
-        merge_list = MergeList(vocabulary.merges(), vocabulary.uses(), by_character=False, whole_pieces=True)
-        spec = spec._replace(model=Bpe(PackedTokens(tokens.text, tokens.lengths, tokens.ids, merge_list)))
-    return writer.serialize(spec)
+    if not isinstance(spec.model, Bpe) or tokens.merge_list is not None:
+        return spec
+    if missing := missing_bytes(vocabulary):
+        raise ValueError(f"it has no token for the byte 0x{missing[0]:02x}, which tokenizers would silently drop")
+    merge_list = MergeList(vocabulary.merges(), vocabulary.uses(), by_character=False, whole_pieces=True)
+    return spec._replace(model=Bpe(PackedTokens(tokens.text, tokens.lengths, tokens.ids, merge_list)))
+
+
+def as_json(spec: Spec, vocabulary: _core.Vocabulary) -> bytes:
+    return writer.serialize(with_listed_merges(spec, vocabulary))
 
 
 def _merges_as_ranks(vocabulary: _core.Vocabulary) -> bool:

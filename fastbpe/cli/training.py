@@ -18,38 +18,81 @@ if TYPE_CHECKING:
     import pickle
     import tempfile
 
-    from fastbpe._formats import saving
-    from fastbpe.training import byte_level, counting
+    from fastbpe._formats import saved_folder, saving
+    from fastbpe.training import corpus, counting, extending, settings, trainers
 else:
+    saved_folder = lazy.Module("fastbpe._formats.saved_folder")
     saving = lazy.Module("fastbpe._formats.saving")
     counting = lazy.Module("fastbpe.training.counting")
-    byte_level = lazy.Module("fastbpe.training.byte_level")
+    extending = lazy.Module("fastbpe.training.extending")
+    settings = lazy.Module("fastbpe.training.settings")
+    trainers = lazy.Module("fastbpe.training.trainers")
     pickle = lazy.Module("pickle")
     tempfile = lazy.Module("tempfile")
 
+_ROLES = ("bos", "eos", "pad", "unk")
 
-def _check_output(arguments: argparse.Namespace) -> None:
-    """Checks the output's name before training, which may take long."""
 
-    start = byte_level.untrained(arguments.pattern, arguments.special)
-    saving.content(spec_of(start)._replace(name="this tokenizer"), engine_of(start).vocabulary, arguments.output)
-    if os.path.isfile(arguments.output) and not arguments.force:
-        raise ValueError(
-            f"{arguments.output} exists, and a model may depend on it. Choose another name, or add --force."
+def _is_folder(output: str) -> bool:
+    return output.endswith(("/", os.sep)) or os.path.isdir(output)
+
+
+def _plan(arguments: argparse.Namespace) -> trainers.Training | extending.Extension:
+    shared = settings.Settings.of(
+        arguments.min_count, arguments.max_token_bytes, arguments.threads, not arguments.quiet
+    )
+    if arguments.extend is None:
+        if arguments.add is not None or arguments.vocab_size is None:
+            raise ValueError("Give --vocab-size N for a new vocabulary, or --extend MODEL with --add N.")
+        return trainers.Training(
+            arguments.vocab_size,
+            shared,
+            model=arguments.model,
+            like=arguments.like,
+            pattern=arguments.pattern,
+            normalizer=arguments.normalizer,
+            special_tokens=arguments.special,
+            roles={role: getattr(arguments, f"{role}_token") for role in _ROLES},
+            name=arguments.output,
+            needs_eos=_is_folder(arguments.output),
         )
-    is_json = arguments.output.lower().endswith(".json")
-    for text in arguments.special:
-        if is_json and len(engine_of(start).pieces(text)) == 1:
+    for name in ("vocab_size", "normalizer", "special", *(f"{role}_token" for role in _ROLES)):
+        if getattr(arguments, name):
+            raise ValueError(f"--extend only adds tokens to a model, as many as --add says. Leave `{name}` out.")
+    if arguments.add is None:
+        raise ValueError("--extend needs --add N, the number of new tokens.")
+    old = options.load_encoding(arguments.extend, arguments.pattern)
+    return extending.Extension(old, arguments.add, shared, arguments.output)
+
+
+def _check_output(arguments: argparse.Namespace, untrained: Encoding) -> None:
+    """Checks the output before training, which may take long."""
+    spec, engine = spec_of(untrained)._replace(name="this tokenizer"), engine_of(untrained)
+    paths = [arguments.output]
+    if _is_folder(arguments.output):
+        paths = [os.path.join(arguments.output, name) for name in saved_folder.files_of(spec, engine.vocabulary)]
+        saved_folder.check_folder(arguments.output, spec)
+    else:
+        saving.content(spec, engine.vocabulary, arguments.output)
+    for path in paths:
+        if os.path.isfile(path) and not arguments.force:
+            raise ValueError(f"{path} exists, and a model may depend on it. Choose another name, or add --force.")
+    is_ranks = engine.piece_model is None and not engine.vocabulary.listed and arguments.extend is None
+    for text in spec.special_tokens() if is_ranks and paths[0].lower().endswith(".json") else ():
+        if len(engine.pieces(text)) == 1:
             raise ValueError(
                 f"The special token {text!r} could also be learned from the text, and a tokenizer.json cannot hold "
                 f"it twice. Write it as '<|{text}|>'."
             )
-    storage.check_output(arguments.output)
+    storage.check_output(paths[0])
 
 
-def _save(encoding: Encoding, path: str) -> None:
+def _save(encoding: Encoding, output: str) -> None:
     try:
-        encoding.save(path)
+        if _is_folder(output):
+            encoding.save_pretrained(output)
+        else:
+            encoding.save(output)
     except (OSError, ValueError):
         with tempfile.NamedTemporaryFile(prefix="fastbpe-", suffix=".pickle", delete=False) as file:
             pickle.dump(encoding, file)
@@ -57,22 +100,7 @@ def _save(encoding: Encoding, path: str) -> None:
         raise
 
 
-def train(arguments: argparse.Namespace) -> None:
-    """Learn a byte-level BPE tokenizer from files."""
-
-    _check_output(arguments)
-    encoding = byte_level.train(
-        counting.Files(*files.find(arguments.inputs, arguments, output=arguments.output)),
-        arguments.vocab_size,
-        pattern=arguments.pattern,
-        special_tokens=arguments.special,
-        min_count=arguments.min_count,
-        max_token_bytes=arguments.max_token_bytes,
-        name=arguments.output,
-        num_threads=arguments.threads,
-        progress=not arguments.quiet,
-    )
-    _save(encoding, arguments.output)
+def _report(arguments: argparse.Namespace, encoding: Encoding, learned_ids: range, usage: corpus.Usage) -> None:
     spec = spec_of(encoding)
     specials = spec.special_tokens()
     if arguments.json:
@@ -81,40 +109,67 @@ def train(arguments: argparse.Namespace) -> None:
             "n_vocab": encoding.n_vocab,
             "pattern": spec.pattern if isinstance(spec.pattern, str) else None,
         }
-        print(json.dumps({**facts, "special_tokens": specials}))
+        print(json.dumps({**facts, "special_tokens": specials, "learned_tokens": len(learned_ids), **usage._asdict()}))
         return
     print(visible(f"{arguments.output}: {counted(encoding.n_vocab, 'token')}"))
-    for text, token in specials.items():
-        print(visible(f"  {token} {text}"))
+    if arguments.extend is None and arguments.like is None:
+        for text, token in specials.items():
+            print(visible(f"  {token} {text}"))
+    unused = f"{usage.unused_tokens:,} of the {len(learned_ids):,} {'new' if arguments.extend else 'ordinary'} tokens"
+    print(f"On the training text: {usage.bytes_per_token:.2f} bytes for each token, and {unused} are unused.")
     if arguments.output.lower().endswith(".tiktoken") and not arguments.quiet:
-        remedy = f"--pattern {shlex.quote(arguments.pattern)}"
+        pattern = arguments.pattern or (spec.pattern if arguments.extend or arguments.like else "o200k_base")
+        remedy = f"--pattern {shlex.quote(str(pattern))}"
         print(visible(f"A rank file holds no pattern and no special tokens. Load it with {remedy}."), file=sys.stderr)
+
+
+def train(arguments: argparse.Namespace) -> None:
+    """Learn a tokenizer from files, or add tokens to one."""
+    plan = _plan(arguments)
+    _check_output(arguments, plan.untrained())
+    text = plan.read(counting.Files(*files.find(arguments.inputs, arguments, output=arguments.output)))
+    encoding, learned_ids = plan.learn(text)
+    _save(encoding, arguments.output)
+    _report(arguments, encoding, learned_ids, text.usage(encoding, learned_ids))
 
 
 def add_commands(commands: options.Commands) -> None:
     parser = options.add_command(commands, train)
     parser.add_argument("inputs", nargs="+", metavar="INPUT", help="files, folders or globs; - for standard input")
     parser.add_argument(
+        "-o",
+        "--output",
+        required=True,
+        metavar="FILE|FOLDER/",
+        help="a folder for transformers, a .json for tokenizers, or a .tiktoken",
+    )
+    parser.add_argument("--force", action="store_true", help="replace the output if it exists")
+    kind = parser.add_mutually_exclusive_group()
+    kind.add_argument("--model", choices=("bpe", "wordpiece", "unigram"), help="default: bpe")
+    kind.add_argument("--like", metavar="MODEL", help="learn a new vocabulary for this model's pipeline")
+    kind.add_argument("--extend", metavar="MODEL", help="add tokens to this BPE model")
+    parser.add_argument(
         "--vocab-size",
         type=files.amount,
-        required=True,
         metavar="N",
-        help="the number of tokens, including the 256 bytes and the special tokens",
+        help="the number of tokens, including the alphabet and the special tokens",
     )
-    parser.add_argument("-o", "--output", required=True, metavar="FILE", help="a .json for tokenizers, or a .tiktoken")
-    parser.add_argument("--force", action="store_true", help="replace FILE if it exists")
+    parser.add_argument("--add", type=files.amount, metavar="N", help="the number of new tokens, with --extend")
+    parser.add_argument("--pattern", help="the split pattern: a regex or a name (default for BPE: o200k_base)")
     parser.add_argument(
-        "--pattern", default="o200k_base", help="the split pattern: a regex or a name (default: o200k_base)"
+        "--normalizer", action="append", choices=("NFC", "NFKC", "lowercase"), help="may be repeated (default: none)"
     )
     parser.add_argument(
         "--special", action="append", default=[], metavar="TOKEN", help="a special token; may be repeated"
     )
+    for role in _ROLES:
+        parser.add_argument(f"--{role}-token", metavar="TOKEN", help="the special token for this role")
     parser.add_argument(
         "--min-count",
         type=files.amount,
         default=1,
         metavar="N",
-        help="do not merge a pair that occurs fewer times (default: 1)",
+        help="make no token of a pair or a substring that occurs fewer times (default: 1)",
     )
     parser.add_argument("--max-token-bytes", type=files.amount, metavar="N", help="the length limit of a token")
     parser.add_argument("--threads", type=files.amount, metavar="N", help="default: all cores")

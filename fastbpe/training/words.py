@@ -8,6 +8,7 @@ import sys
 from collections.abc import Iterable, Mapping
 
 from fastbpe import _core
+from fastbpe.training.merging import MOST_FREQUENT_FIRST_MET
 
 
 def _symbols(word: str, end_of_word: str) -> list[str]:
@@ -102,7 +103,7 @@ def train_on_words(word_counts: Mapping[str, int], num_merges: int, *, end_of_wo
             "The counts are too large: all the pairs together must number less than 2**63. Scale them down."
         )
 
-    learner = _core.Learner(len(numbers), 1, sys.maxsize, True)
+    learner = _core.Learner(len(numbers), 1, sys.maxsize, MOST_FREQUENT_FIRST_MET)
     for word_symbols, count in words:
         learner.add_word(word_symbols, count if len(word_symbols) > 1 else 0)
     symbols = list(numbers)

@@ -249,9 +249,11 @@ def test_progress_and_ctrl_c(texts, stage):
 def test_the_command(tmp_path, real, trained):
     (tmp_path / "a.jsonl").write_bytes(jsonl(real))
     flags = ["--vocab-size", "8k", "--special", "<|endoftext|>", "--special", "<|pad|>", "-q"]
-    assert (
-        run_command("train", tmp_path, "-o", "t.json", *flags, cwd=tmp_path)
-        == "t.json: 8,000 tokens\n  7998 <|endoftext|>\n  7999 <|pad|>\n"
+    ids = trained.encode_batch_to_numpy(real).ids
+    assert run_command("train", tmp_path, "-o", "t.json", *flags, cwd=tmp_path) == (
+        "t.json: 8,000 tokens\n  7998 <|endoftext|>\n  7999 <|pad|>\n"
+        f"On the training text: {len(''.join(real).encode()) / len(ids):.2f} bytes for each token, and "
+        f"{7998 - len(np.unique(ids)):,} of the 7,998 ordinary tokens are unused.\n"
     )
     assert fastbpe.from_file(tmp_path / "t.json")._mergeable_ranks == trained._mergeable_ranks
     assert "add --force" in run_command("train", "missing", "-o", tmp_path / "t.json", *flags, status=1)

@@ -117,3 +117,13 @@ cdef size_t count_characters(const Text* text) noexcept nogil:
         for at in range(text.length):
             count -= is_continuation(text.data[at])
     return count
+
+
+cdef size_t utf8_size(const Text* text) noexcept nogil:
+    cdef size_t at, size = text.length
+    cdef uint32_t point
+    if text.form != ASCII and text.form != UTF8:
+        for at in range(text.length):
+            point = unit_at(text, at)
+            size += (point >= 0x80) + (point >= 0x800) + (point >= 0x10000)
+    return size

@@ -251,9 +251,7 @@ cdef inline bint add_section(Worker* worker, const Request* request, const Secti
     return make_room(worker)
 
 
-cdef bint encode_sections(Worker* worker, const Request* request, Section* sections, size_t count) noexcept nogil:
-    """Appends the sections' ids to the worker's."""
-    cdef size_t i, size = TEXT_START + PADDING
+cdef inline void start_worker(Worker* worker, const Request* request, Section* sections) noexcept nogil:
     if unlikely(worker.batch.fault.kind):
         worker.batch.fault.kind = 0
         clear_batch(worker)
@@ -262,6 +260,12 @@ cdef bint encode_sections(Worker* worker, const Request* request, Section* secti
     worker.batch.actions = request.actions if request.trust.levels == NULL else NULL
     worker.sections = sections
     worker.sections_written = 0
+
+
+cdef bint encode_sections(Worker* worker, const Request* request, Section* sections, size_t count) noexcept nogil:
+    """Appends the sections' ids to the worker's."""
+    cdef size_t i, size = TEXT_START + PADDING
+    start_worker(worker, request, sections)
     for i in range(count):
         if unlikely(sections[i].text.length > MAX_STAGED):
             worker.sections_written = i

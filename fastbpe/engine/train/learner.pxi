@@ -6,10 +6,12 @@
 # about holds the new symbol, so a pair's list is complete as soon as the pair exists.
 
 cdef enum:
-    GAP = 0x7FFF_FFFF
     WEIGHT_CELLS = 16  # the words in each run of so many cells have the same count, kept once
-    MAX_CELLS = 1_400_000_000  # three places are listed for a cell at most, and are numbered in 32 bits
     CELLS_AT_ONCE = 1 << 22  # between two checks for Ctrl-C
+
+cdef enum:
+    # Which pair is merged next. With the last two, a tie goes to the smallest pair. As in training/merging.py.
+    MOST_FREQUENT_FIRST_MET, MOST_FREQUENT, MOST_LIKELY
 
 
 cdef struct Neighbour:
@@ -34,15 +36,18 @@ cdef class Learner:
     cdef Pairs pairs
     cdef int64_t min_count
     cdef size_t max_size
-    cdef bint first_met  # a tie goes to the pair met first, and not to the smallest
+    cdef int choice
+    cdef Gains gains  # for MOST_LIKELY
     cdef bint started, broken
 
-    def __cinit__(self, uint32_t alphabet, int64_t min_count, size_t max_size, bint first_met):
+    def __cinit__(self, uint32_t alphabet, int64_t min_count, size_t max_size, int choice):
         """The first symbols are the numbers below `alphabet`. A merged one holds at most `max_size` of them."""
         cdef size_t symbol
         if alphabet > MAX_ROWS:
             raise ValueError(f"There may be at most {MAX_ROWS:,} symbols.")
-        self.min_count, self.max_size, self.first_met = max(min_count, 1), max_size, first_met
+        self.min_count = self.gains.min_count = max(min_count, 1)
+        self.max_size = max_size
+        self.choice = choice
         self.place_count = 1
         for symbol in range(alphabet):
             self.check(self.add_symbol(1))
@@ -56,6 +61,7 @@ cdef class Learner:
         release(&self.neighbours)
         release(&self.touched)
         release_pairs(&self.pairs)
+        release_gains(&self.gains)
 
     cdef int check(self, bint succeeded) except -1:
         if not succeeded:
@@ -68,6 +74,9 @@ cdef class Learner:
             return False
         if not reserve(&self.neighbours, 2 * count * sizeof(Neighbour)):
             return False
+        if not reserve(&self.gains.uses, count * sizeof(SymbolUse)):
+            return False
+        memset(use_of(&self.gains, self.symbol_count), 0, sizeof(SymbolUse))
         (<uint32_t*>self.sizes.data)[self.symbol_count] = size
         memset(<Neighbour*>self.neighbours.data + 2 * self.symbol_count, 0, 2 * sizeof(Neighbour))
         self.symbol_count = count
@@ -107,26 +116,44 @@ cdef class Learner:
         if count > 0:
             memcpy(self.open_word(length, count), word.buffer.data, word.size)
 
-    def take_pieces(self, PieceCounts counts not None):
-        """Each piece becomes a word of bytes, and `counts` is left empty."""
+    def add_pieces(self, Pieces pieces not None, list units not None, bint by_byte, bint marks_inner, bint marks_last):
+        """Each piece becomes a word. A unit's symbol is its index in `units`, and no merge spans any other unit."""
+        cdef UnitRules rules = UnitRules(by_byte, marks_inner, marks_last)
+        cdef Block table = symbol_table(rules, units, 0, GAP), word = new_block(0)
         cdef size_t i, at, length, count
         cdef const uint8_t* text
-        cdef uint32_t* cells
-        if self.symbol_count < 256:
-            raise ValueError("The alphabet must hold every byte.")
-        try:
-            with nogil:
-                count = counts.line_up()
-            for i in range(count):
-                text = counts.piece_of(&counts.slots[i], &length)
-                if length > 1:
-                    cells = self.open_word(length, counts.slots[i].count)
-                    for at in range(length):
-                        cells[at] = text[at]
-                if i % 65_536 == 0:
-                    give_way()
-        finally:
-            counts.free_all()
+        cdef uint32_t* symbols
+        if <size_t>len(units) > self.symbol_count:
+            raise ValueError("A symbol is not in the alphabet.")
+        for i in range(pieces.count):
+            text = pieces.piece(i, &length)
+            require(&word.buffer, length * sizeof(uint32_t))
+            symbols = <uint32_t*>word.buffer.data
+            at = count = 0
+            while at < length:
+                symbols[count] = (<uint32_t*>table.buffer.data)[take_unit(rules, text, length, &at)]
+                count += 1
+            memcpy(self.open_word(count, pieces.count_at(i)), symbols, count * sizeof(uint32_t))
+            if i % PIECES_AT_ONCE == 0:
+                give_way()
+
+    def add_encoded(self, Pieces pieces not None, Engine engine not None, bytes usable not None):
+        """Each piece becomes a word of its ids in the engine. `usable` tells for each id whether it may merge."""
+        cdef size_t i, start, piece = 0, id_limit = min(<size_t>len(usable), self.symbol_count)
+        cdef const uint8_t* is_usable = usable
+        cdef uint32_t* ids
+        cdef Block block
+        while piece < pieces.count:
+            block = pieces.encoded(engine, piece)
+            ids = <uint32_t*>block.buffer.data
+            start = 0
+            for i in range(block.size // sizeof(uint32_t)):
+                if ids[i] == GAP and piece < pieces.count:
+                    memcpy(self.open_word(i - start, pieces.count_at(piece)), ids + start, 4 * (i - start))
+                    start = i + 1
+                    piece += 1
+                elif ids[i] >= id_limit or not is_usable[ids[i]]:
+                    ids[i] = GAP
 
     # The first pairs
 
@@ -159,10 +186,21 @@ cdef class Learner:
             PyErr_CheckSignals()
         return 0
 
+    cdef void count_symbols(self) noexcept:
+        cdef const uint32_t* cells = <uint32_t*>self.cells.data
+        cdef size_t at
+        with nogil:
+            for at in range(self.cell_count):
+                if cells[at] != GAP:
+                    use_of(&self.gains, cells[at]).count += self.weight_at(at)
+                    self.gains.total += self.weight_at(at)
+
     cdef int start(self) except -1:
         cdef size_t index
         cdef Pair* pair
         self.started = True
+        if self.choice == MOST_LIKELY:
+            self.count_symbols()
         self.note_all_pairs(False)
         for index in range(self.pairs.count):
             pair = pair_at(&self.pairs, index)
@@ -186,26 +224,48 @@ cdef class Learner:
         cdef uint64_t order = pair.symbols
         if pair.count < self.min_count:
             return True
-        if self.first_met:
+        if self.choice == MOST_FREQUENT_FIRST_MET:
             while not self.stands_at(pair.symbols, places[pair.first]):
                 pair.first += 1
                 pair.size -= 1
             order = both_symbols(places[pair.first], pair - pair_at(&self.pairs, 0))
         return enqueue(&self.pairs, Queued(pair.count, order))
 
-    cdef Pair* best_pair(self) noexcept nogil:
-        cdef Queued top
+    cdef Pair* take_from_queue(self) noexcept nogil:
+        """Returns the most frequent pair, or NULL if the top of the queue was out of date."""
+        cdef Queued top = dequeue(&self.pairs)
         cdef Pair* pair
-        while self.pairs.queued:
-            top = dequeue(&self.pairs)
-            if self.first_met:
-                pair = pair_at(&self.pairs, <uint32_t>top.order)
-            else:
-                pair = find_counted_pair(&self.pairs, top.order)
-            if pair.count == top.count:
-                return pair
-            self.offer(pair)  # into the room just made
+        if self.choice == MOST_FREQUENT_FIRST_MET:
+            pair = pair_at(&self.pairs, <uint32_t>top.order)
+        else:
+            pair = find_counted_pair(&self.pairs, top.order)
+        if pair.count == top.count:
+            return pair
+        self.offer(pair)  # into the room just made
         return NULL
+
+    cdef bint take_most_likely(self, Pair** best) noexcept nogil:
+        cdef double gain = best_gain(&self.gains, &self.pairs)
+        cdef Pair* pair
+        while self.pairs.queued != 0 and most_gain(&self.gains, (<Queued*>self.pairs.queue.data).count) >= gain:
+            pair = self.take_from_queue()
+            if pair != NULL:
+                if not start_ranking(&self.gains, &self.pairs, pair):
+                    return False
+                gain = (<Ranked*>self.gains.heap.data).gain
+        if gain != -INFINITY:
+            best[0] = pair_at(&self.pairs, (<Ranked*>self.gains.heap.data).pair)
+            set_gain(&self.gains, 0, -INFINITY)
+        return True
+
+    cdef bint take_best(self, Pair** best) noexcept nogil:
+        """Sets NULL if no pair is left. A pair is taken only once."""
+        best[0] = NULL
+        if self.choice == MOST_LIKELY:
+            return self.take_most_likely(best)
+        while best[0] == NULL and self.pairs.queued != 0:
+            best[0] = self.take_from_queue()
+        return True
 
     cdef size_t replace(self, const Pair* pair, uint32_t merged) noexcept nogil:
         """Leftmost first. Keeps in the pair's list the places where it still stood, and returns how many."""
@@ -263,6 +323,7 @@ cdef class Learner:
         cdef Pair* pair = find_counted_pair(&self.pairs, old)
         if pair != NULL:
             pair.count -= neighbour.weight
+            rank_again(&self.gains, &self.pairs, pair - pair_at(&self.pairs, 0))
             self.dead_places += pair.size if pair.count == 0 else 0
         if neighbour.weight < self.min_count or <size_t>sizes[other] + sizes[merged] > self.max_size:
             return True
@@ -309,26 +370,36 @@ cdef class Learner:
             if not self.offer(pair_at(&self.pairs, i)):
                 return False
         pair_at(&self.pairs, chosen).count = 0
+        if self.choice == MOST_LIKELY:
+            for i in range(count):
+                use_of(&self.gains, merged).count += self.weight_at((<uint32_t*>self.places.data)[pair.first + i])
+            count_merge(&self.gains, &self.pairs, pair.symbols, use_of(&self.gains, merged).count)
         self.dead_places += pair.size
         if self.dead_places > self.place_count // 4 + self.pairs.count:
             self.drop_dead_places()
         return True
 
-    def next_merge(self):
-        """Makes the best merge, and returns its two symbols and its count; or None, if no pair is left."""
-        cdef Pair* best
-        cdef Pair chosen
-        cdef bint merged = False
+    def next_merge(self, accepts=None):
+        """Makes the best merge, and returns its two symbols and its count; or None, if no pair is left.
+
+        `accepts` is called with the two symbols first, and can rule that pair out for good.
+        """
+        cdef Pair* best = NULL
+        cdef bint succeeded
         if self.broken or self.symbol_count >= MAX_ROWS:
             raise ValueError(f"Learning cannot continue after an error, or past {MAX_ROWS:,} symbols.")
         self.broken = True
         if not self.started:
             self.start()
+        self.check(self.take_best(&best))
+        while best != NULL and accepts is not None and not accepts(best.symbols >> 32, <uint32_t>best.symbols):
+            self.check(self.take_best(&best))
+        if best == NULL:
+            self.broken = False
+            return None
+        cdef Pair chosen = best[0]
         with nogil:
-            best = self.best_pair()
-            if best != NULL:
-                chosen = best[0]
-                merged = self.merge(best - pair_at(&self.pairs, 0))
-        self.check(merged or best == NULL)
+            succeeded = self.merge(best - pair_at(&self.pairs, 0))
+        self.check(succeeded)
         self.broken = False
-        return (chosen.symbols >> 32, <uint32_t>chosen.symbols, chosen.count) if merged else None
+        return chosen.symbols >> 32, <uint32_t>chosen.symbols, chosen.count

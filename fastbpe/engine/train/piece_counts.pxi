@@ -41,6 +41,8 @@ cdef class PieceCounts:
     cdef Buffer arena
     cdef size_t arena_size
     cdef readonly uint64_t unmatched  # bytes that the pattern dropped
+    cdef readonly uint64_t added  # occurrences of added tokens
+    cdef readonly uint64_t text_bytes  # as UTF-8, before any normalizing
 
     def __cinit__(self, Engine engine not None, allowed_special=NO_SPECIALS):
         self.engine = engine
@@ -159,39 +161,37 @@ cdef class PieceCounts:
         for i in range(worker.preset_count):
             if not count_of(&worker.presets[i].value):
                 self.unmatched += piece_length(batch, worker.presets[i].piece)
+            else:
+                self.added += 1
         while first < batch.count:
             if not self.add_pieces(batch, first, min(batch.count - first, <size_t>PREFETCHED_PIECES)):
                 return False
             first += PREFETCHED_PIECES
         return True
 
-    def add_sections(self, list parts not None):
-        """Each part is a document's number, its str or bytes, and a start and an end at which it can be divided."""
-        cdef tuple held = tuple([tuple(part) for part in parts])
-        cdef Block block = new_block(len(held) * sizeof(Section))
+    def add_documents(self, Documents documents not None, size_t first_document, size_t first_unit):
+        """The first has that number. If it is a later part of a longer text, it starts at `first_unit` in that."""
+        cdef Block block = new_block(documents.count * sizeof(Section))
         cdef Section* sections = <Section*>block.buffer.data
         cdef Request request = self.engine.request_for(self.policy)
         cdef Text text
-        cdef size_t i, document, start, end, count = len(held)
-        for i in range(count):
-            document, source, start, end = held[i]
-            text_of_object(source, &text, document)
-            if not start <= end <= text.length:
-                raise ValueError(f"Document {document} has no range from {start} to {end}.")
-            sections[i] = Section(slice_text(&text, start, end), document, start, end == text.length, 0, 0)
+        cdef size_t i, failed
+        for i in range(documents.count):
+            documents.fetch(i, &text)
+            sections[i] = Section(text, first_document + i, 0 if i else first_unit, False, 0, 0)
         request.wanted = PIECE_COUNTS
         request.counts = <PyObject*>self
         cdef Worker* worker = self.engine.take_worker()
         self.check(worker != NULL)
-        i = 0
         with nogil:
-            while i < count and count_section(worker, &request, &sections[i]):
-                i += 1
+            failed = count_sections(worker, &request, sections, documents.count)
+            for i in range(documents.count):
+                self.text_bytes += utf8_size(&sections[i].text)
         cdef Fault fault = worker.batch.fault
         self.engine.return_worker(worker)
-        if i < count:
+        if failed < documents.count:
             self.check(fault.kind != NO_MEMORY)
-            self.engine.raise_fault(fault, &sections[i], False)
+            self.engine.raise_fault(fault, &sections[failed], False)
 
     def items(self):
         """Returns each piece's bytes with its count, in no particular order."""
@@ -209,7 +209,13 @@ cdef class PieceCounts:
         cdef size_t i, length
         cdef const uint8_t* text
         cdef bint added = True
-        if other is self or not other.used:
+        if other is self:
+            return
+        self.unmatched += other.unmatched
+        self.added += other.added
+        self.text_bytes += other.text_bytes
+        other.unmatched = other.added = other.text_bytes = 0
+        if not other.used:
             return
         with nogil:
             for i in range(<size_t>1 << other.bits):
@@ -252,3 +258,21 @@ cdef bint count_section(Worker* worker, const Request* request, const Section* w
             return False
         start = end
     return True
+
+
+cdef size_t count_sections(Worker* worker, const Request* request, Section* sections, size_t count) noexcept nogil:
+    """Takes short ones together. Returns the index of the one with a fault, or else `count`."""
+    cdef size_t units, end, start = 0
+    while start < count:
+        units = sections[start].text.length
+        end = start + 1
+        while end < count and units + sections[end].text.length + SECTION_COST <= COUNT_UNITS:
+            units += sections[end].text.length + SECTION_COST
+            end += 1
+        if end == start + 1:
+            if not count_section(worker, request, &sections[start]):
+                return start
+        elif not encode_sections(worker, request, sections + start, end - start):
+            return min(start + worker.batch.fault.section, end - 1)
+        start = end
+    return count
