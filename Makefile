@@ -6,13 +6,14 @@ PYTEST := $(BIN)/pytest -q -p no:benchmark
 
 # The engine's tests, less those that take long or cap the address space, of which a sanitizer needs terabytes.
 ASAN_TESTS := engine/test_native_safety.py project/test_fuzz_targets.py api/test_cases.py engine/test_split.py engine/test_merge.py compile/test_splitters.py engine/test_piece_models.py encoding/test_batches.py \
+	engine/test_word_shortcuts.py encoding/test_spare_memory.py \
 	chat/test_sandbox.py chat/test_masks.py chat/test_sanitizing.py \
 	encoding/test_arrays.py encoding/test_spans.py training/test_counting.py engine/test_stream.py compile/test_table_cache.py engine/test_model_rules.py training/test_training.py training/test_trainers.py documents/test_json_scanner.py \
 	corpus/tokenizing/test_filters.py corpus/packing/test_packed_rows.py \
 	-k "not every_code_point and not generator and not memory and not rustbpe and not open_model and not naive \
 	and not every_character and not scalar_scanner_splits and not classes_hold and not grapheme and not check_against and not equals_its_scanner \
 	and not test_like and not no_spaces and not test_real_bpe and not test_real_encoders"
-TSAN_TESTS := api/test_processes.py encoding/test_spans.py encoding/test_batches.py compile/test_table_cache.py training/test_training.py corpus/jobs/test_jobs.py engine/test_native_safety.py \
+TSAN_TESTS := api/test_processes.py encoding/test_spans.py encoding/test_batches.py compile/test_table_cache.py training/test_training.py corpus/jobs/test_jobs.py engine/test_native_safety.py encoding/test_spare_memory.py \
 	-k "test_batches or table_cache or shared_by_threads or change_nothing or list_of or asked_for or tiktokens_tokens"
 WINDOWS_TESTS := api/test_cases.py api/test_exact.py api/test_shared_use.py engine/test_split.py engine/test_merge.py \
 	engine/test_stream.py cli/test_any_platform.py cli/test_run.py -k "not generator and not every_"
@@ -26,7 +27,7 @@ sanitized = FASTBPE_SANITIZE=$(1) PYTHONPATH=$(CURDIR)/build/$(1)/site \
 
 .PHONY: demo test test-slow test-quick test-asan test-tsan test-arm test-packages test-large test-corpora test-gguf test-minio
 .PHONY: test-windows test-pythons test-apps bench-threads lint fuzz
-.PHONY: bench-fine-tuning
+.PHONY: bench-fine-tuning bench-gigabyte
 .PHONY: bench bench-chat bench-files bench-mix bench-spans bench-wrap bench-vllm bench-models bench-training bench-stages soak clean
 
 demo: .venv/built
@@ -111,6 +112,9 @@ fuzz: build/fuzz/site .venv/dev
 # Options go in ARGS, as in: make bench ARGS="--corpus mine.jsonl"
 bench: .venv-bench/built .venv/built .venv/dev
 	.venv-bench/bin/python bench/run.py $(ARGS)
+
+bench-gigabyte: .venv-bench/built
+	.venv-bench/bin/python bench/gigabyte.py $(ARGS)
 
 bench-files: .venv-bench/built
 	.venv-bench/bin/python bench/files.py $(ARGS)

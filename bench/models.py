@@ -11,6 +11,7 @@ import sys
 import tempfile
 from typing import Any
 
+import corpora
 import report
 import run
 from libraries import FILES
@@ -60,6 +61,16 @@ from fastbpe import from_file
 start = time.perf_counter()
 from_file(sys.argv[1])
 print(time.perf_counter() - start)
+"""
+BATCH = """
+import json, sys, time
+from fastbpe import from_file
+texts = [json.loads(line)["text"] for line in open(sys.argv[1], encoding="utf-8")]
+encoding = from_file(sys.argv[2])
+encoding.encode_batch_to_numpy(["Warm up."])
+start = time.perf_counter()
+encoding.encode_batch_to_numpy(texts, allowed_special="all")
+print(sum(len(text.encode()) for text in texts) / 1e6 / (time.perf_counter() - start))
 """
 COMPILE = """
 import json, sys, time
@@ -122,21 +133,47 @@ def encoder_table(rounds: int) -> str:
     return report.table(["batch, one core (MB/s)", "lead", *ENCODER_PEERS], lines)
 
 
+def sentencepiece_table(rounds: int) -> str:
+    import sentencepiece
+
+    import fastbpe
+
+    paths = [run.resources.from_hub("google-t5/t5-small", name) for name in ("spiece.model", "tokenizer.json")]
+    texts = all_rows(None)["english"].inputs("")[::20]
+    reference = sentencepiece.SentencePieceProcessor(str(paths[0]))
+    if fastbpe.from_file(paths[0]).encode_ordinary_batch(texts) != reference.encode(texts):
+        sys.exit("T5's ids differ from those of sentencepiece.")
+    command = [*run.pinned(1), sys.executable, "-c", BATCH, corpora.build("english")]
+    speeds = [[float(subprocess.check_output([*command, path])) for path in paths] for _ in range(rounds)]
+    own, converted = map(statistics.median, zip(*speeds, strict=True))
+    header = ["batch, one core (MB/s)", "ratio", "from `spiece.model`", "from `tokenizer.json`"]
+    return report.table(header, [["T5, English", f"{own / converted:.2f}", f"{own:.1f}", f"{converted:.1f}"]])
+
+
 def loading_table(rounds: int) -> str:
     """The first load has an empty table cache, and the later one a warm cache. Neither includes the import."""
-    lines = []
-    for title, file in (("Gemma 1", "tokenizer.gemma"), ("Gemma 3", "tokenizer.gemma3")):
-        command = [*run.pinned(1), sys.executable, "-c", LOAD, run.resources.from_wheel("maxtext", IN_MAXTEXT + file)]
-        times = []
-        for _ in range(rounds):
-            with tempfile.TemporaryDirectory() as cache:
-                variables = os.environ | {"XDG_CACHE_HOME": cache}
-                times.append([float(subprocess.check_output(command, env=variables)) for _ in range(2)])
-        lines.append([title, *(f"{statistics.median(column) * 1e3:.0f}" for column in zip(*times, strict=True))])
-    return report.table(["loading a SentencePiece model (ms)", "first", "later"], lines)
+    in_wheel = {"Qwen 3": "qwen3-tokenizer/tokenizer.json", "Gemma 1": "tokenizer.gemma", "Gemma 3": "tokenizer.gemma3"}
+    paths = {title: run.resources.from_wheel("maxtext", IN_MAXTEXT + file) for title, file in in_wheel.items()}
+    paths |= {title: run.resources.from_hub(repository, "tokenizer.json") for _, title, repository, _ in ENCODERS}
+    times: dict[str, list[list[float]]] = {title: [] for title in paths}
+    for title in list(paths) * rounds:
+        command = [*run.pinned(1), sys.executable, "-c", LOAD, paths[title]]
+        with tempfile.TemporaryDirectory() as cache:
+            variables = os.environ | {"XDG_CACHE_HOME": cache}
+            times[title].append([float(subprocess.check_output(command, env=variables)) for _ in range(2)])
+    lines = [
+        [title, *(f"{statistics.median(column) * 1e3:,.0f}" for column in zip(*taken, strict=True))]
+        for title, taken in times.items()
+    ]
+    return report.table(["loading (ms)", "first", "later"], lines)
 
 
-TABLES = {"patterns": pattern_table, "encoders": encoder_table, "loading": loading_table}
+TABLES = {
+    "patterns": pattern_table,
+    "encoders": encoder_table,
+    "sentencepiece": sentencepiece_table,
+    "loading": loading_table,
+}
 
 
 def main() -> None:

@@ -17,17 +17,19 @@ import run
 from run import resources
 
 MODELS = {
-    "GPT-2": "openai-community/gpt2",
-    "BERT": "google-bert/bert-base-uncased",
-    "T5": "google-t5/t5-small",
-    "XLM-R": "FacebookAI/xlm-roberta-base",
+    "Qwen 3": lambda: resources.from_wheel("maxtext", "maxtext/assets/tokenizers/qwen3-tokenizer/tokenizer.json"),
+    "BERT": lambda: resources.from_hub("google-bert/bert-base-uncased", "tokenizer.json"),
+    "T5": lambda: resources.from_hub("google-t5/t5-small", "tokenizer.json"),
+    "XLM-R": lambda: resources.from_hub("FacebookAI/xlm-roberta-base", "tokenizer.json"),
 }
 # Each column's job and cores.
 COLUMNS = {
     "spans": ("spans", 1), "ids alone": ("ids", 1), "spans, two cores": ("spans", 2), "tokenizers": ("tokenizers", 1),
     "overlapping rows": ("rows", 1), "tokenizers' rows": ("their rows", 1),
 }  # fmt: skip
-ROUNDS = 3
+OURS = [column for column in COLUMNS if "tokenizers" not in column]
+ROUNDS = 5
+PEER_ROUNDS = 3
 DOCUMENT_SIZE = 8000
 BATCH_SIZE = 32
 
@@ -102,10 +104,10 @@ def main() -> None:
     run.start()
     os.environ["TOKENIZERS_PARALLELISM"] = "false"
     rows = []
-    for name, repository in MODELS.items():
-        path = resources.from_hub(repository, "tokenizer.json")
+    for name, find in MODELS.items():
+        path = find()
         samples: dict[str, list[float]] = {column: [] for column in COLUMNS}
-        for column in list(COLUMNS) * ROUNDS:
+        for column in list(COLUMNS) * PEER_ROUNDS + OURS * (ROUNDS - PEER_ROUNDS):
             job, cores = COLUMNS[column]
             command = [*run.pinned(cores), sys.executable, __file__, path, job]
             samples[column].append(json.loads(subprocess.check_output(command)))

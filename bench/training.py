@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 import json
 import re
@@ -19,6 +20,7 @@ from libraries import FILES
 from run import pinned, resources, start
 
 ROUNDS = 3
+TIME_LIMIT = 90
 SIZE = 20_000_000
 MIXES = {"English": ["english"], "many languages": ["english", "alphabets", "cjk"]}
 # Each model's runs in training_sample.py. The first is the one that the peers are compared with.
@@ -58,11 +60,12 @@ def measure(runs: list[str], folder: Path, rounds: int) -> dict[str, dict[str, f
             continue
         python = WITH_TOKENIZERS_0_23 if name == "tokenizers" else sys.executable
         command = [*pinned(2), python, Path(__file__).with_name("training_sample.py"), name, folder]
-        samples[name].append(json.loads(subprocess.check_output(command).splitlines()[-1]))
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            samples[name].append(json.loads(subprocess.check_output(command, timeout=TIME_LIMIT).splitlines()[-1]))
     if len({one["checksum"] for taken in samples.values() for one in taken if "checksum" in one}) > 1:
         sys.exit("The tokens of fastbpe and rustbpe differ.")
     return {
-        name: {field: statistics.median(one[field] for one in taken) for field in taken[0]}
+        name: {field: statistics.median(one[field] for one in taken) for field in taken[0]} if taken else {}
         for name, taken in samples.items()
     }
 
@@ -73,6 +76,9 @@ def compare(title: str, folder: Path, rounds: int, skipped: tuple[str, ...] = ()
         medians = measure([name for name in runs if name not in skipped], folder, rounds)
         ours = medians[runs[0]]
         for name, taken in medians.items():
+            if not taken:
+                rows.append(["", name, f"over {TIME_LIMIT}", "", "", ""])
+                continue
             lead = "" if name.startswith("fastbpe") else f"{taken['seconds'] / ours['seconds']:.1f}x"
             tokens = f"{taken['tokens']:,.0f}" if "tokens" in taken else ""
             figures = [f"{taken['seconds']:.2f}", lead, f"{taken['megabytes']:.0f}", tokens]

@@ -21,7 +21,9 @@ import random
 import shutil
 import struct
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 from unittest import mock
 
 import gguf_files
@@ -34,7 +36,7 @@ from support import BYTES, custom
 
 import fastbpe
 from fastbpe import _core, corpus
-from fastbpe._compile import table_cache
+from fastbpe._compile import piece_models, table_cache
 from fastbpe._documents import conditions, json_records
 from fastbpe._documents.packed import Packed
 from fastbpe._formats.tiktoken import rank_file
@@ -168,6 +170,11 @@ def _piece_json(seed: int) -> dict[str, object]:
         return toy_piece_models.random_piece_tokenizer(random.Random(seed))
 
 
+@functools.cache
+def _piece_spec(seed: int) -> Spec:
+    return spec_of_json(_piece_json(seed))
+
+
 def _gguf_seeds() -> list[bytes]:
     pieces = {"tokens": ["<unk>", "<s>", "▁", "a", "b", "ab"], "scores": [0.0] * 6, "token_type": [2, 3, 1, 1, 4, 1]}
     contents = [
@@ -261,6 +268,30 @@ def tables(data: bytes) -> None:
     ):
         with contextlib.suppress(ValueError, KeyError):
             call()
+
+
+def stored_trie(data: bytes) -> None:
+    """Changes to the trie and the lengths of a WordPiece or Unigram model. They may give any ids, but no crash."""
+
+    def changed(_kind: str, _key: bytes, compute: Callable[[], tuple[Any, ...]], _store: bool) -> tuple[Any, ...]:
+        trie, lengths, *rest = compute()
+        whole = bytearray(trie + lengths)
+        words = struct.unpack(f"<{len(whole) // 4}I", whole)
+        places = [at for at in range(len(whole)) if words[at // 4] not in (0, 255, 2**32 - 1)]
+        for way, place, value in struct.iter_unpack("<BHB", data[1 : 1 + (len(data) - 1) // 4 * 4]):
+            whole[places[place % len(places)] if way % 4 else place % len(whole)] = value
+        return bytes(whole[: len(trie)]), bytes(whole[len(trie) :]), *rest
+
+    spec = _piece_spec(sum(data[:1]) % 16)
+    with mock.patch.object(piece_models, "table_cache", wraps=table_cache, remembered=changed, MIN_STORED_TOKENS=1000):
+        try:
+            encoding = fastbpe.core.from_spec(spec)
+        except ValueError:
+            return
+    text = TEXT + " ".join(token.decode() for token in spec.model.tokens.by_id().values())
+    for call in (encoding.encode_ordinary, functools.partial(encoding.encode_with_offsets, allowed_special="all")):
+        with contextlib.suppress(ValueError):
+            call(text)
 
 
 def pickled(data: bytes) -> None:
@@ -436,10 +467,12 @@ def seeds(name: str) -> list[bytes]:
         return sources.encode().split()
     if name == "tables":
         return [bytes([number, way, 200, 1, 7]) for number in range(8) for way in (0, 129)]
+    if name == "stored_trie":
+        return [bytes([number, *change]) for number in range(16) for change in ([], [1, 200, 1, 7])]
     if name == "pickled":
         specs = [
             *map(_small_spec, range(8)),
-            *(spec_of_json(_piece_json(seed)) for seed in range(8)),
+            *map(_piece_spec, range(8)),
         ]
         return [fastbpe.core.from_spec(spec).__getstate__()["data"] for spec in specs]
     if name == "documents":
@@ -498,6 +531,7 @@ TARGETS = {
     target.__name__: target
     for target in (
         tables,
+        stored_trie,
         pickled,
         tokenizer_json,
         sentencepiece,

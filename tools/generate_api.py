@@ -103,7 +103,9 @@ def members(node: ast.ClassDef, prefix: str, is_native: bool) -> Iterator[Entry]
     if public or ast.get_docstring(node):
         yield Entry(node.name, "\n".join(public), ast.get_docstring(node) or "")
     for member in node.body:
-        if not isinstance(member, ast.FunctionDef) or "setter" in "".join(map(ast.unparse, member.decorator_list)):
+        if not isinstance(member, ast.FunctionDef):
+            continue
+        if re.search("setter|overload", "".join(map(ast.unparse, member.decorator_list))):
             continue
         if (node.name, member.name) == ("Encoding", "__init__"):
             yield function(member, "fastbpe.Encoding", ast.get_docstring(member) or "")

@@ -1,6 +1,7 @@
 """From a Spec to the engine that runs it."""
 
 # With `from __future__ import annotations`, NamedTuple would compile each annotation, which slows the import.
+import functools
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -22,7 +23,6 @@ from fastbpe._spec.steps import (
     Replace,
     ReplacePattern,
     SentencePieceRules,
-    Split,
     UnicodeForm,
 )
 from fastbpe._util import cpus, lazy
@@ -35,10 +35,9 @@ else:
     splitters = lazy.Module("fastbpe._compile.splitters")
     unicode = lazy.Module("fastbpe._compile.splitting.unicode")
 
-EXACT_PIECES, SPACED_WORDS, MARKED_WORDS = range(3)  # as in piecewise.pxi
+EXACT_PIECES, SPACED_WORDS, MARKED_WORDS, SCORED_WORDS = range(4)  # as in splitter.pxi
 _LONGEST_ADDED_TOKEN = 1024  # as in special_tokens.pxi
 _T5_STEPS = (Presplit(WHITE_SPACE), MarkSpaces(), PrefixSpace())
-_T5_WORDS = (Split(rf" ?{SPACE_MARK}[^\s{SPACE_MARK}]*| ?[^\s{SPACE_MARK}]+|\s+"),)
 
 
 class Matched(NamedTuple):
@@ -77,12 +76,12 @@ def matched_tokens(
         for step in normalization.steps
         if normalization.prefixes_tokens or not isinstance(step, (PrefixSpace, SentencePieceRules))
     ]
-    normalize = normalizer_for(steps)
+    normalize = functools.cache(lambda: normalizer_for(steps))  # few tokenizers need it
     marks_spaces = normalization.find(MarkSpaces) is not None
     matched = []
     for token in tokens:
         late = token.normalized and two_searches
-        text = normalize(token.text) if late else token.text
+        text = normalize()(token.text) if late else token.text
         if late and len(text) > _LONGEST_ADDED_TOKEN:  # now, since normalizing very many of them could fill the memory
             raise ValueError(
                 f"The added token {token.text!r:.60} has over {_LONGEST_ADDED_TOKEN:,} bytes once it is normalized, "
@@ -143,36 +142,45 @@ def _engine(
     store = len(vocabulary) >= table_cache.MIN_STORED_TOKENS
     normalizer = normalizer_for(
         spec.normalization.steps,
-        spec.normalization.late_steps,
+        () if pieces == MARKED_WORDS else spec.normalization.late_steps,
         by_trace=_first_is_by_trace(spec),
         aligns_exactly=model is not None,
         store=store,
     )
-    splitter = _splitter(spec, vocabulary, store)
+    splitter = _splitter(spec, vocabulary, store) if pieces == EXACT_PIECES else _edge_splitter(pieces)
     return _core.Engine(specials, normalizer, splitter, vocabulary, rules, cpus.default_threads, model, pieces)
 
 
-def _with_spaces_in_words(spec: Spec) -> tuple[Spec, int]:
-    """Replaces BERT's or T5's chain by one pattern that gives the same ids, with no gaps and no step for each piece."""
-    normalization = spec.normalization
-    if spec.pattern == BERT and not normalization.find(MarkSpaces):
-        return spec._replace(pattern=(Split(None, named="BertWords"),)), SPACED_WORDS
-    if spec.pattern == BEFORE_BLANKS and normalization.late_steps == _T5_STEPS:
-        return spec._replace(pattern=_T5_WORDS, normalization=normalization._replace(late_steps=())), MARKED_WORDS
-    return spec, EXACT_PIECES
+def _edge_splitter(pieces: int) -> _core.Splitter:
+    punctuation = unicode.lookup(unicode.TOKENIZERS_SETS, "Punctuation").edges if pieces == SPACED_WORDS else ()
+    return _core.EdgeSplitter(pieces, punctuation)
+
+
+def _kind_of_pieces(spec: Spec, model: PieceModel, has_words: bool) -> int:
+    """BERT's and T5's chains become one split that gives the same ids, with no gaps and no step for each piece."""
+    if model.by_byte:
+        return EXACT_PIECES
+    if spec.pattern == BERT and not spec.normalization.find(MarkSpaces):
+        return SPACED_WORDS
+    if spec.pattern == BEFORE_BLANKS and spec.normalization.late_steps == _T5_STEPS:
+        return MARKED_WORDS
+    return SCORED_WORDS if has_words and not spec.pattern and not spec.normalization.late_steps else EXACT_PIECES
 
 
 def _piecewise_engine(spec: Spec, model: PieceModel) -> _core.Engine:
     matched = _all_matched(spec)
-    specials = _special_tokens(spec, matched)
-    names = {token: text.decode() for token, text in model.tokens.by_id().items()}
+    names = piece_models.Names(model.tokens)
     guards = {token.id: index for index, token in enumerate(matched) if token.special and token.id in names}
-    compiled = piece_models.compile_model(model, names, guards, spec.normalization.find(MarkSpaces) is not None)
+    marks_spaces = spec.normalization.find(MarkSpaces) is not None
+    compiled, has_words = piece_models.compile_model(model, names, guards, marks_spaces)
     mark = SPACE_MARK if MarkSpaces() in spec.normalization.steps else " "
-    names |= {token.id: token.text.replace(" ", mark) if token.late else token.text for token in reversed(matched)}
-    vocabulary, rules = decoders.compile_decoder(spec.decoding, names, {token.id for token in matched if token.special})
-    quick, pieces = (spec, EXACT_PIECES) if model.by_byte else _with_spaces_in_words(spec)
-    return _engine(quick, specials, vocabulary, rules, compiled, pieces)
+    added = {token.id: token.text.replace(" ", mark) if token.late else token.text for token in reversed(matched)}
+    special = sorted({token.id for token in matched if token.special})
+    key = model.tokens.digest + ascii((spec.decoding, added, special)).encode()
+    store = len(names) >= table_cache.MIN_STORED_TOKENS
+    vocabulary, rules = decoders.compile_decoder(spec.decoding, lambda: names.by_id | added, special, key, store)
+    pieces = _kind_of_pieces(spec, model, has_words)
+    return _engine(spec, _special_tokens(spec, matched), vocabulary, rules, compiled, pieces)
 
 
 def build_engine(spec: Spec) -> _core.Engine:

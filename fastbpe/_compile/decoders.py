@@ -1,11 +1,12 @@
 """Runs a model's decoder once for every token, so that the engine only has to join the results."""
 
 # With `from __future__ import annotations`, NamedTuple would compile each annotation, which slows the import.
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
 from fastbpe import _core
-from fastbpe._spec.models import DECODE_ONLY, ORDINARY, MergeList, PackedTokens
+from fastbpe._compile import table_cache
+from fastbpe._spec.models import DECODE_ONLY, ORDINARY, DeferredTokens, MergeList, PackedTokens
 from fastbpe._spec.steps import DecoderStep, Decoding, DropFromFirst, EndWords, JoinWords, Replace, ToBytes
 from fastbpe._util import lazy
 
@@ -81,36 +82,62 @@ def _decoded(
     return list(map(str.encode, texts))
 
 
-def _table(texts: Mapping[int, bytes], findable: Collection[int] = ()) -> _core.Vocabulary:
+def _packed(texts: Mapping[int, bytes], findable: Collection[int] = ()) -> PackedTokens:
     uses = bytes([ORDINARY if token in findable else DECODE_ONLY for token in texts])
-    packed = PackedTokens.from_tokens(texts, MergeList(b"", uses, by_character=False, whole_pieces=False))
-    return _core.compile_vocabulary(packed.text, packed.lengths, packed.ids, bytes(32), packed.merge_list)
+    return PackedTokens.from_tokens(texts, MergeList(b"", uses, by_character=False, whole_pieces=False))
+
+
+class _Tokens:
+    """The decoded tokens, which are worked out only if their tables are not cached."""
+
+    def __init__(self, decoding: Decoding, names: Callable[[], Mapping[int, str]], special: Collection[int]) -> None:
+        self._decoding = decoding
+        self._get_names = names
+        self._special = set(special)
+
+    @lazy.cached
+    def _names(self) -> dict[int, str]:
+        return dict(sorted(self._get_names().items()))
+
+    def _texts(self, *, first: bool = False, last: bool = False) -> list[bytes]:
+        return _decoded(list(self._names.values()), self._decoding.steps, first=first, last=last)
+
+    @lazy.cached
+    def _usual(self) -> list[bytes]:
+        suffix = self._decoding.end_of_word.encode()
+        return [text.replace(suffix, b" ") for text in self._texts()] if suffix else self._texts()
+
+    def in_the_middle(self) -> PackedTokens:
+        if any(isinstance(step, EndWords) for step in self._decoding.steps):
+            for name, last, text in zip(self._names.values(), self._texts(last=True), self._usual, strict=True):
+                if last != text.removesuffix(b" ") or not text:
+                    raise ValueError(f"the decoder BPEDecoder is not supported with the token {name!r:.60}.")
+        texts = dict(zip(self._names, self._usual, strict=True))
+        texts |= {token: text.encode() for token, text in self._decoding.texts}
+        # Where several tokens have one text, looking it up gives the first.
+        findable = {text: token for token, text in reversed(texts.items()) if text and token not in self._special}
+        return _packed(texts, set(findable.values()))
+
+    def at_the_start(self) -> PackedTokens:
+        """Only those that do more there than lose a space. If there are none, it has an id that no token has."""
+        firsts = zip(self._names, self._texts(first=True), self._usual, strict=True)
+        others = {token: first for token, first, text in firsts if first != text.removeprefix(b" ")}
+        return _packed(others or {min(set(range(len(self._names) + 1)) - self._names.keys()): b""})
 
 
 def compile_decoder(
-    decoding: Decoding, names: Mapping[int, str], special: Collection[int]
+    decoding: Decoding, names: Callable[[], Mapping[int, str]], special: Collection[int], key: bytes, store: bool
 ) -> tuple[_core.Vocabulary, Rules]:
-    """Returns each token's text in the middle of a sequence, and the rules for the ends."""
-    ids = sorted(names)
+    """Returns each token's text in the middle of a sequence, and the rules for the ends.
+
+    `key` stands for all of the other arguments. With `store`, the table cache is used.
+    """
+    tokens = _Tokens(decoding, names, special)
     steps = decoding.steps
-    forms = list(map(names.__getitem__, ids))
-    usual = _decoded(forms, steps)
     rules = rules_of(decoding, ToBytes("ByteFallback") in steps)
-    if decoding.end_of_word:
-        usual = [text.replace(decoding.end_of_word.encode(), b" ") for text in usual]
+    if decoding.end_of_word or any(isinstance(step, EndWords) for step in steps):
         rules = rules._replace(drops_last_space=True)
     if any(isinstance(step, (JoinWords, DropFromFirst)) for step in steps):
-        firsts = zip(ids, _decoded(forms, steps, first=True), usual, strict=True)
-        others = {token: first for token, first, text in firsts if first != text.removeprefix(b" ")}
-        rules = rules._replace(
-            strips_space=True, first_may_be_empty=True, first_forms=_table(others) if others else None
-        )
-    if any(isinstance(step, EndWords) for step in steps):
-        for form, last, text in zip(forms, _decoded(forms, steps, last=True), usual, strict=True):
-            if last != text.removesuffix(b" ") or not text:
-                raise ValueError(f"the decoder BPEDecoder is not supported with the token {form!r:.60}.")
-        rules = rules._replace(drops_last_space=True)
-    texts = dict(zip(ids, usual, strict=True)) | {token: text.encode() for token, text in decoding.texts}
-    # Where several tokens have one text, looking it up gives the first.
-    findable = {text: token for token, text in reversed(texts.items()) if text and token not in special}
-    return _table(texts, set(findable.values())), rules
+        first_forms = table_cache.vocabulary_for(DeferredTokens([key, b"first"], tokens.at_the_start), store)
+        rules = rules._replace(strips_space=True, first_may_be_empty=True, first_forms=first_forms)
+    return table_cache.vocabulary_for(DeferredTokens([key, b"middle"], tokens.in_the_middle), store), rules

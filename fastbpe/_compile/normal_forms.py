@@ -11,8 +11,11 @@ import unicodedata
 from typing import Literal
 
 from fastbpe import _core
+from fastbpe._compile import table_cache
 from fastbpe._util import folders
 
+Form = Literal["NFC", "NFKC", "NFD", "NFKD"]
+_Tables = tuple[dict[int, int], set[int], set[int], dict[int, list[int]], dict[int, list[int]]]
 _HANGUL_VOWELS_AND_TRAILS = {*range(0x1161, 0x1176), *range(0x11A8, 0x11C3)}
 
 
@@ -26,8 +29,7 @@ def _affected(python_unicode: bool) -> list[str]:
     return [chr(point) for start, size in runs for point in range(start, start + size)]
 
 
-@functools.cache
-def step_for(form: Literal["NFC", "NFKC", "NFD", "NFKD"], python_unicode: bool) -> _core.UnicodeFormStep:
+def _tables(form: Form, python_unicode: bool) -> _Tables:
     combining: dict[int, int] = {}
     decompositions: dict[int, list[int]] = {}
     compositions: dict[int, list[int]] = {}
@@ -55,4 +57,12 @@ def step_for(form: Literal["NFC", "NFKC", "NFD", "NFKD"], python_unicode: bool) 
     dependent = seconds | combining.keys()
     start_dependent = {point for point, parts in decompositions.items() if parts[0] in dependent}
     changing |= seconds | start_dependent
-    return _core.UnicodeFormStep(combining, changing, dependent | start_dependent, decompositions, compositions)
+    return combining, changing, dependent | start_dependent, decompositions, compositions
+
+
+@functools.cache
+def step_for(form: Form, python_unicode: bool, store: bool = False) -> _core.UnicodeFormStep:
+    """With `store`, the table cache is used."""
+    key = ascii((form, python_unicode and unicodedata.unidata_version)).encode()
+    tables = table_cache.remembered(table_cache.NORMALIZER, key, lambda: _tables(form, python_unicode), store)
+    return _core.UnicodeFormStep(*tables)

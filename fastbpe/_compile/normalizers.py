@@ -54,7 +54,7 @@ def _replacing_step(pattern: str, new: str) -> _core.ReplacePatternStep:
 
 def _engine_step(step: NormalizerStep, marks_spaces: bool, by_trace: bool, store: bool) -> _core.NormalizerStep:
     if isinstance(step, UnicodeForm):
-        return normal_forms.step_for(step.form, step.python_unicode)
+        return normal_forms.step_for(step.form, step.python_unicode, store)
     if isinstance(step, PrefixSpace):
         return _core.PrefixStep(step.space, step.first_only, step.doubles, by_trace and step.first_only)
     if isinstance(step, Replace):

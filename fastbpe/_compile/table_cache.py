@@ -7,10 +7,11 @@ costs compiling again.
 from __future__ import annotations
 
 import contextlib
+import marshal
 import os
 import weakref
 from collections.abc import Callable
-from typing import TYPE_CHECKING, BinaryIO, TypeVar
+from typing import TYPE_CHECKING, Any, BinaryIO, TypeVar, cast
 
 from fastbpe import _core
 from fastbpe._spec.models import MergeList, PackedTokens, TokenSource
@@ -24,7 +25,8 @@ else:
 MIN_STORED_TOKENS = 10_000  # smaller vocabularies compile in a few milliseconds
 MAX_FILES = 16  # of each kind
 MAX_ENTRY_BYTES = 32 << 20
-SPLIT_PLAN, SPEC = _ENTRY_KINDS = ".split", ".spec"  # the files beside the tables
+# The files beside the tables.
+SPLIT_PLAN, SPEC, TRIE, NORMALIZER = _ENTRY_KINDS = ".split", ".spec", ".trie", ".normalizer"
 T = TypeVar("T")
 
 _in_use: weakref.WeakValueDictionary[bytes, _core.Vocabulary] = weakref.WeakValueDictionary()
@@ -76,26 +78,40 @@ def _write(name: str, data: bytes | memoryview) -> None:
             os.unlink(entry)
 
 
-def _compile(tokens: TokenSource) -> _core.Vocabulary:
+def _compile(tokens: TokenSource, store: bool) -> _core.Vocabulary:
     packed = tokens.packed()
     digest = _for_this_build(tokens.digest)
     vocabulary = _core.compile_vocabulary(packed.text, packed.lengths, packed.ids, digest, packed.merge_list)
-    if len(vocabulary) >= MIN_STORED_TOKENS:
+    if store or len(vocabulary) >= MIN_STORED_TOKENS:
         _write(_name(tokens.digest), memoryview(vocabulary))
     return vocabulary
 
 
-def read_entry(kind: str, key: bytes) -> bytes | None:
-    def read(file: BinaryIO) -> bytes | None:
-        data = file.read(MAX_ENTRY_BYTES)
-        return data[32:] if data[:32] == _for_this_build(key + data[32:]) else None
+def read_entry(kind: str, key: bytes) -> memoryview | None:
+    """A file has the key's digest, a checksum, and the data."""
+
+    def read(file: BinaryIO) -> memoryview | None:
+        head = file.read(40)
+        data = file.read(min(os.fstat(file.fileno()).st_size, MAX_ENTRY_BYTES))
+        return memoryview(data) if head == _for_this_build(key) + _core.checksum_of(data) else None
 
     return _read(_name(key, kind), read)
 
 
 def write_entry(kind: str, key: bytes, data: bytes) -> None:
-    if len(data) + 32 <= MAX_ENTRY_BYTES:
-        _write(_name(key, kind), _for_this_build(key + data) + data)
+    if len(data) <= MAX_ENTRY_BYTES:
+        _write(_name(key, kind), _for_this_build(key) + _core.checksum_of(data) + data)
+
+
+def remembered(kind: str, key: bytes, compute: Callable[[], T], store: bool) -> T:
+    """With `store`, it computes the value only if the cache lacks it. The value is one that `marshal` can hold."""
+    if store and (data := read_entry(kind, key)):
+        found: T = marshal.loads(data)
+        return found
+    value = compute()
+    if store:
+        write_entry(kind, key, marshal.dumps(cast("Any", value)))
+    return value
 
 
 def find_vocabulary(digest: bytes) -> _core.Vocabulary | None:
@@ -107,8 +123,9 @@ def find_vocabulary(digest: bytes) -> _core.Vocabulary | None:
     return vocabulary
 
 
-def vocabulary_for(tokens: TokenSource) -> _core.Vocabulary:
-    vocabulary = _in_use[tokens.digest] = find_vocabulary(tokens.digest) or _compile(tokens)
+def vocabulary_for(tokens: TokenSource, store: bool = False) -> _core.Vocabulary:
+    """With `store`, even a small one is kept on disk."""
+    vocabulary = _in_use[tokens.digest] = find_vocabulary(tokens.digest) or _compile(tokens, store)
     return vocabulary
 
 

@@ -65,9 +65,10 @@ def read(key: bytes) -> Spec | None:
     data = table_cache.read_entry(table_cache.SPEC, key)
     if data is None:
         return None
-    digest = data[:32]
+    digest = bytes(data[:32])
     spec = version_2.deserialize(data[32:])
     if not isinstance(spec.model, Bpe):
+        vars(spec.model.tokens)["digest"] = digest  # it need not be worked out again
         return spec
     vocabulary = table_cache.find_vocabulary(digest)
     return spec._replace(model=Bpe(_CompiledTokens(digest, vocabulary))) if vocabulary else None

@@ -16,7 +16,7 @@ class Split(NamedTuple):
     behavior: str = "Isolated"
     invert: bool = False
     by_byte: bool = False  # it follows ByteLevel, so it sees each byte as the character that stands for it
-    named: Literal["Digits", "Punctuation", "UnicodeScripts", "BertWords"] = "Digits"  # see `stages.py`
+    named: Literal["Digits", "Punctuation", "UnicodeScripts"] = "Digits"  # see `stages.py`
 
 
 @value

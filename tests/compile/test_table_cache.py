@@ -6,13 +6,16 @@ import random
 import shutil
 import weakref
 from pathlib import Path
+from unittest import mock
 
 import pytest
 import resources
+import tokenizers
 from support import fresh, run_python, theirs
 
+import fastbpe
 from fastbpe import _core
-from fastbpe._compile import table_cache
+from fastbpe._compile import normal_forms, table_cache
 
 
 @pytest.fixture
@@ -107,3 +110,44 @@ def test_a_user_with_no_home_folder():
         print(fastbpe.get_encoding("gpt2").encode("hello"), os.path.exists("~"))
         """
     assert run_python(code, HOME="") == "[31373] False"
+
+
+@pytest.mark.parametrize("repository", ["google-bert/bert-base-uncased", "google-t5/t5-small"])
+def test_an_encoder_models_tables_are_stored_and_repaired(repository, tmp_path, monkeypatch):
+    path = resources.from_hub(repository, "tokenizer.json")
+    text = resources.real_text("english")[0][:5000] + " Café ﬁne"
+    reference = tokenizers.Tokenizer.from_file(str(path))
+    ids = reference.encode(text, add_special_tokens=False).ids
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+
+    def load():
+        """Returns the files that it wrote."""
+        monkeypatch.setattr(table_cache, "_in_use", weakref.WeakValueDictionary())
+        normal_forms.step_for.cache_clear()
+        with mock.patch.object(table_cache, "_write", wraps=table_cache._write) as write:
+            encoding = fastbpe.from_file(path)
+        assert encoding.encode(text, allowed_special="all") == ids
+        assert encoding.decode(ids) == reference.decode(ids, skip_special_tokens=False)
+        return {call.args[0] for call in write.call_args_list}
+
+    assert {Path(name).suffix for name in load()} >= {".spec", ".trie", ".tables"}
+    assert load() == set()
+    for file in stored():
+        damaged = bytearray(file.read_bytes())
+        damaged[len(damaged) // 2] ^= 1
+        file.write_bytes(damaged)
+        assert load() == {file.name}
+    assert load() == set()
+
+
+def test_models_that_differ_in_one_setting_share_no_tables(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    content = json.loads(resources.from_hub("google-bert/bert-base-uncased", "tokenizer.json").read_text("utf-8"))
+    for part, change in [("model", {}), ("model", {"continuing_subword_prefix": "#"}), ("decoder", {"cleanup": False})]:
+        changed = json.dumps(content | {part: content[part] | change})
+        (tmp_path / "model.json").write_text(changed)
+        encoding = fastbpe.from_file(tmp_path / "model.json")
+        reference = tokenizers.Tokenizer.from_str(changed)
+        ids = reference.encode("Tokenizers, isn't it?", add_special_tokens=False).ids
+        assert encoding.encode("Tokenizers, isn't it?") == ids
+        assert encoding.decode(ids) == reference.decode(ids, skip_special_tokens=False)

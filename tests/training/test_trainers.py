@@ -201,7 +201,7 @@ def test_text_with_no_spaces():
         import random, re, warnings, fastbpe
         warnings.simplefilter("ignore")
         rng = random.Random(0)
-        words = ["".join(rng.choices("あいうえお日本語", k=4)) for _ in range(200)]
+        words = ["".join(rng.choices(list(map(chr, range(0x3041, 0x3091))), k=4)) for _ in range(200)]
         text = "".join(rng.choices(words, k=250_000)) + "語" * 10**5
         for model in ("unigram", "wordpiece"):
             assert fastbpe.train([text], 2000, model=model).count(text) < len(text) / 2

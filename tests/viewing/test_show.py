@@ -158,16 +158,28 @@ def test_compare(samples):
     flags = ["-e", "gpt2", "-e", "gpt-4o", "--price", "gpt-4o=2.5"]
     report = json.loads(run_command("compare", ".", *flags, "--json"))
     old, new = (len(theirs(name).encode("Здравствуй,  мир!\n" * 100)) for name in ("gpt2", "o200k_base"))
+    used = {
+        name: len(set(theirs(known).encode("Здравствуй,  мир!\n" * 100))) / theirs(known).n_vocab
+        for name, known in [("gpt2", "gpt2"), ("gpt-4o", "o200k_base")]
+    }
     results = [
-        {"encoding": name, "tokens": tokens, "bytes_per_token": 3100 / tokens, "tokens_per_word": tokens / 200,
-         "ratio_to_best": tokens / new, "cost": cost}
+        {"encoding": name, "vocabulary_used": used[name], "tokens": tokens, "bytes_per_token": 3100 / tokens,
+         "tokens_per_word": tokens / 200, "ratio_to_best": tokens / new, "cost": cost}
         for name, tokens, cost in [("gpt2", old, None), ("gpt-4o", new, new * 2.5 / 1e6)]
     ]  # fmt: skip
     assert report["files"][1] == {"file": "./a.txt", "bytes": 3100, "words": 200, "results": results}
     assert (report["total"]["words"], report["total"]["results"][0]["tokens"]) == (203, old + 5)
     rows = [line.split() for line in run_command("compare", ".", *flags).splitlines()]
-    assert rows[1][0] == "./$b\\x1b^$.jsonl" and rows[5] == ["./empty.txt", "gpt2", "0", "-", "-", "-", "-"]
-    assert rows[4] == ["gpt-4o", str(new), f"{3100 / new:.2f}", f"{new / 200:.2f}", "1.00x", f"{new * 2.5e-6:.7f}"]
+    assert rows[1][0] == "./$b\\x1b^$.jsonl" and rows[5] == ["./empty.txt", "gpt2", "0", "-", "-", "-", "0.0%", "-"]
+    assert rows[4] == [
+        "gpt-4o",
+        str(new),
+        f"{3100 / new:.2f}",
+        f"{new / 200:.2f}",
+        "1.00x",
+        "0.0%",
+        f"{new * 2.5e-6:.7f}",
+    ]
     for price in ("2.5", "gpt2=x", "gpt2=nan", "gpt2=-1", "gpt-5=1"):
         assert "Cannot read --price" in run_command("compare", ".", "--price", price, status=1)
 
@@ -176,7 +188,7 @@ def test_compare(samples):
 def test_words_are_counted_across_parts(text):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(comparing, "_CHARACTERS_AT_ONCE", 3)
-        assert comparing._measure("", [[text]], {}).words == len(text.split())
+        assert comparing._measure("", [[text]], {}, {}).words == len(text.split())
 
 
 def test_the_chart(samples, monkeypatch, capsys):

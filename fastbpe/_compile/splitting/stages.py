@@ -70,22 +70,11 @@ def _script_runs() -> Node:
     return choice(*(sequence(script, Repeat(script | neutral, 0, None)) for script in scripts))
 
 
-def _bert_words() -> Node:
-    """Returns the pattern of BERT's pieces with the white space left in, for a model that skips it.
-
-    That halves the number of pieces.
-    """
-    punctuation = unicode.lookup(unicode.TOKENIZERS_SETS, "Punctuation")
-    space = unicode.white_space()
-    word = choice(punctuation, Repeat(~(punctuation | space), 1, None))
-    return choice(sequence(Repeat(_BLANK, 0, 1), word), Repeat(space, 1, None))
-
-
 def _tree(split: Split) -> Node:
     if split.pattern is not None:
         return OnigurumaParser(split.pattern).tree
-    if split.named in ("UnicodeScripts", "BertWords"):
-        return _script_runs() if split.named == "UnicodeScripts" else _bert_words()
+    if split.named == "UnicodeScripts":
+        return _script_runs()
     return unicode.lookup(unicode.TOKENIZERS_SETS, split.named)
 
 

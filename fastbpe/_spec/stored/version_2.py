@@ -10,6 +10,7 @@ from __future__ import annotations
 
 import itertools
 import json
+import re
 from collections.abc import Callable
 from typing import Any, NamedTuple, get_args
 
@@ -115,12 +116,13 @@ def serialize(spec: Spec) -> bytes:
     return b"".join((json.dumps(header, default=str).encode(), b"\n", *blobs))
 
 
-def deserialize(data: bytes, read_template: Callable[[Any], Template] = Template) -> Spec:
+def deserialize(data: bytes | memoryview, read_template: Callable[[Any], Template] = Template) -> Spec:
     """`read_template` is needed only for version 2."""
-    line, _, data = data.partition(b"\n")
-    header = json.loads(line)
-    ends = itertools.accumulate(header["sizes"], initial=0)
-    stored = _from_json(header["spec"], [data[start:end] for start, end in itertools.pairwise(ends)], read_template)
+    line_end = re.search(rb"\n|$", data).end()  # type: ignore[union-attr]
+    header = json.loads(bytes(data[:line_end]))
+    ends = itertools.accumulate(header["sizes"], initial=line_end)
+    blobs = [bytes(data[start:end]) for start, end in itertools.pairwise(ends)]
+    stored = _from_json(header["spec"], blobs, read_template)
     if not isinstance(stored, _StoredSpec):
         raise TypeError("it holds no tokenizer")
     return Spec(

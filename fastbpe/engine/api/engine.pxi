@@ -30,6 +30,7 @@ cdef class Engine:
     # call, a forked child can use them as they are.
     cdef void* idle[MAX_THREADS]
     cdef size_t idle_slots
+    cdef SpareMemory spare_memory
 
     def __cinit__(
         self, SpecialTokens specials not None, Normalizer normalizer not None, Splitter splitter not None,
@@ -53,6 +54,7 @@ cdef class Engine:
         self.default_threads = default_threads
         self.cache_limit = DEFAULT_CACHE_BYTES
         self.idle_slots = 2
+        self.spare_memory = SpareMemory()
         self.usable_threads()
         self.request.kernel = &kernels[<int>KERNELS.index(self.kernel)]
         self.request.specials, self.request.model = &specials.table, &self.model
@@ -69,7 +71,12 @@ cdef class Engine:
         cdef const int32_t* guards = <int32_t*>model.guards.buffer.data
         if max([guards[i] for i in range(model.id_limit)], default=-1) >= len(self.specials.names):
             raise ValueError("The model is for other special tokens.")
-        self.piecewise = Piecewise(model.functions, guards, EXACT_PIECES if model.by_byte else pieces)
+        self.piecewise = Piecewise(model.functions, guards, EXACT_PIECES, model.functions.encode)
+        if pieces == SCORED_WORDS and type(model) is UnigramModel:
+            self.piecewise.encode_for_cache = unigram_encode_word
+            self.request.has_running_score = True
+        elif pieces != SCORED_WORDS and not model.by_byte:
+            self.piecewise.pieces = pieces
         self.model = piecewise_model(&self.piecewise)
         if self.piecewise.pieces != EXACT_PIECES:
             self.request.word_starts = PIECES_WITH_TEXT
@@ -93,6 +100,8 @@ cdef class Engine:
 
     def __dealloc__(self):
         self.drop_idle_workers()
+        if self.spare_memory is not None:
+            self.spare_memory.close()
 
     cdef void drop_idle_workers(self) noexcept nogil:
         cdef size_t i

@@ -32,6 +32,7 @@ cdef class ByteTrie:
     cdef Unit* units
     cdef uint32_t* values  # by node; NO_ID where no key ends
     cdef size_t size, first_free, longest
+    cdef bint is_taken  # by a model, which may write its scores into the units
 
     def __cinit__(self, dict entries not None):
         cdef list keys = sorted([key for key in entries if key and NO_LABEL not in <bytes?>key])
@@ -52,6 +53,17 @@ cdef class ByteTrie:
         release(&self.units_memory)
         release(&self.values_memory)
         release(&self.bases)
+
+    def stored(self):
+        """Returns the bytes for `read_trie`: the longest key's length, each unit's link, and each value."""
+        cdef bytes data = PyBytes_FromStringAndSize(NULL, (1 + 2 * self.size) * sizeof(uint32_t))
+        cdef uint32_t* numbers = <uint32_t*>PyBytes_AS_STRING(data)
+        cdef size_t i
+        numbers[0] = self.longest
+        for i in range(self.size):
+            numbers[1 + i] = self.units[i].link & ~<uint32_t>0x300
+        memcpy(numbers + 1 + self.size, self.values, self.size * sizeof(uint32_t))
+        return data
 
     cdef int grow(self, size_t size) except -1:
         cdef size_t i
@@ -108,6 +120,29 @@ cdef class ByteTrie:
             for i in range(count):
                 top[i].node, self.units[base + labels[i]].link = base + labels[i], labels[i]
         return count
+
+
+def read_trie(stored):
+    """Checks that it is a tree whose every step stays within its memory, whatever wrote it."""
+    cdef View view = View(stored, PyBUF_SIMPLE)
+    cdef const uint8_t* data = <const uint8_t*>view.buffer.buf
+    cdef size_t i, base, size = view.buffer.len // 8
+    cdef ByteTrie trie = ByteTrie({})
+    cdef bint is_wrong = view.buffer.len % 8 != 4 or size < trie.size or load32(data) >= MAX_TOKEN_BYTES
+    if not is_wrong:
+        trie.size = 0
+        trie.grow(size)
+        trie.longest = load32(data)
+        memcpy(trie.values, data + 4 + 4 * size, 4 * size)
+    for i in range(0 if is_wrong else size):
+        trie.units[i].link = load32(data + 4 + 4 * i) & ~<uint32_t>0x300
+        base = min(<size_t>(trie.units[i].link >> BASE_SHIFT), size - 256)
+        is_wrong |= (base == size - 256) | ((base != 0) & trie.bases.data[base]) | ((i < 256) & (not trie.is_free(i)))
+        trie.bases.data[base] = True
+    release(&trie.bases)
+    if is_wrong or trie.values[0] != NO_ID:
+        raise ValueError("The stored trie is damaged.")
+    return trie
 
 
 cdef inline uint32_t descend(const Unit* units, uint32_t node, const uint8_t* text, size_t length) noexcept nogil:

@@ -48,13 +48,17 @@ cdef inline void trim(Buffer* buffer) noexcept nogil:
 
 
 @cython.final
+@cython.no_gc
 cdef class Block:
     """Memory that Python owns, and that NumPy can view without a copy."""
 
     cdef Buffer buffer
     cdef size_t size
+    cdef SpareMemory home  # or None
 
     def __dealloc__(self):
+        if self.home is not None:
+            self.home.keep(&self.buffer)
         release(&self.buffer)
 
     def __getbuffer__(self, Py_buffer* view, int flags):

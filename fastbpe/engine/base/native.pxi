@@ -12,7 +12,8 @@ from cpython.number cimport PyNumber_Index
 from cpython.object cimport PyObject, PyTypeObject
 from cpython.ref cimport Py_INCREF
 from cpython.sequence cimport PySequence_Check
-from libc.math cimport INFINITY, NAN, ldexp, log, log1p
+from libc.float cimport DBL_MAX
+from libc.math cimport INFINITY, NAN, fabs, ldexp, log, log1p
 from libc.stdint cimport (
     SIZE_MAX, int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t, uintptr_t,
 )

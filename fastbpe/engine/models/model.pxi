@@ -28,6 +28,7 @@ cdef struct Batch:
     uint32_t bounds[BATCH_CAPACITY + 1]  # piece i is text[bounds[i]:bounds[i + 1]]
     uint8_t roles[BATCH_CAPACITY]
     Value values[BATCH_CAPACITY]
+    float scores[BATCH_CAPACITY]  # the running score before each piece, if the model has one; or else 0
 
 
 cdef struct Model:
@@ -47,6 +48,8 @@ cdef struct Model:
     # For a miss, the model first reads `index[hashed >> 32 & index_mask]`. Fetching that early hides the wait.
     const uint32_t* index
     size_t index_mask
+    bint covers_pieces  # an id that is a whole piece covers all of it,
+    bint skips_blanks  # except for any white space at its start
 
 
 cdef inline const uint8_t* piece_text(const Batch* batch, size_t piece) noexcept nogil:

@@ -1,13 +1,5 @@
 # The models that encode one piece at a time, and the one implementation of `Model` that they share.
 
-cdef enum:
-    # What the pieces are. The last two let one pattern stand for a chain that drops white space.
-    EXACT_PIECES = 0
-    SPACED_WORDS = 1  # white space may come before the word, or in place of it
-    MARKED_WORDS = 2  # the same, and the word gets the space mark unless it starts with one
-    SPACE_MARK = 0x2581
-
-
 cdef struct PieceCall:
     const uint8_t* text
     size_t length
@@ -20,6 +12,7 @@ cdef struct PieceCall:
     const int32_t* guards  # by id: its index among the special tokens, or -1
     bint guarded  # the ids depend on `actions`
     int fault
+    double score  # for Unigram: the sum before the piece, and then after it
 
 
 cdef struct PieceFunctions:
@@ -47,20 +40,34 @@ cdef class PieceModel:
             (<int32_t*>self.guards.buffer.data)[self.checked(token)] = index
         return 0
 
-    cdef int set_lengths(self, dict tokens, bint starts_piece) except -1:
-        for text, token in tokens.items():
-            self.set_length(self.checked(token), starts_piece, len(text))
+    cdef int take_trie(self, ByteTrie trie, bytes lengths) except -1:
+        """`lengths` is from `token_lengths`."""
+        cdef size_t i
+        cdef uint32_t greatest = 0
+        for i in range(trie.size):
+            greatest = max(greatest, <uint32_t>(trie.values[i] + 1))
+        if greatest > self.id_limit or len(lengths) != self.lengths.size or trie.is_taken:
+            raise ValueError("The model is damaged: its trie has an id that no token has.")
+        trie.is_taken = True
+        memcpy(self.lengths.buffer.data, PyBytes_AS_STRING(lengths), self.lengths.size)
         return 0
-
-    cdef void set_length(self, uint32_t token, bint starts_piece, size_t length) noexcept:
-        if token != NO_ID:
-            (<uint32_t*>self.lengths.buffer.data)[2 * <size_t>token + (not starts_piece)] = length
 
     cdef int64_t checked(self, token) except -1:
         """None becomes NO_ID."""
         if token is not None and not 0 <= token < self.id_limit:
             raise ValueError(f"The model is damaged: it refers to the id {token}, which no token has.")
         return NO_ID if token is None else token
+
+
+def token_lengths(dict starting not None, dict continuing not None, size_t id_limit):
+    """Returns `PieceFunctions.lengths`, for the tokens that start a piece and those that may come later."""
+    cdef Block lengths = zeroed_block(2 * min(id_limit, <size_t>NO_ID) * sizeof(uint32_t))
+    cdef size_t later, token
+    for later, tokens in enumerate((starting, continuing)):
+        for text, token in (<dict>tokens).items():
+            if token < id_limit:
+                (<uint32_t*>lengths.buffer.data)[2 * token + later] = len(text)
+    return bytes(lengths)
 
 
 cdef inline void add_id(PieceCall* call, uint32_t token, size_t start, size_t end) noexcept nogil:
@@ -105,10 +112,13 @@ cdef struct Piecewise:
     PieceFunctions functions
     const int32_t* guards
     int pieces
+    void (*encode_for_cache)(const void*, PieceCall*) noexcept nogil
 
 
 cdef inline size_t leading_space(const uint8_t* text, size_t length) noexcept nogil:
-    cdef size_t at = 0
+    cdef size_t at = text[0] == c" " and length != 0
+    if at < length and 0x20 < text[at] < 0x80:
+        return at
     while at < length and is_white_space(text + at):
         at += character_size(text[at])
     return at
@@ -139,7 +149,7 @@ cdef void piecewise_encode(const void* data, Batch* batch, const Miss* misses, s
     cdef const Piecewise* model = <const Piecewise*>data
     cdef size_t i, piece, most_ids = <size_t>batch.bounds[batch.count] - batch.bounds[0] + count + 8
     cdef PieceCall call = PieceCall(
-        NULL, 0, NULL, NULL, 0, &batch.scratch, batch.interrupt, batch.actions, model.guards, False, 0
+        NULL, 0, NULL, NULL, 0, &batch.scratch, batch.interrupt, batch.actions, model.guards, False, 0, 0
     )
     if not reserve(&batch.spill, most_ids * sizeof(uint32_t)):
         batch.fault.kind = NO_MEMORY
@@ -148,9 +158,11 @@ cdef void piecewise_encode(const void* data, Batch* batch, const Miss* misses, s
     for i in range(count):
         piece = misses[i].piece
         call.text, call.length = piece_text(batch, piece), piece_length(batch, piece)
-        call.count, call.guarded = 0, False
+        call.count = 0
+        call.guarded = False
+        call.score = 0
         if model.pieces == EXACT_PIECES or take_word(&call, model.pieces, &batch.work):
-            model.functions.encode(model.functions.data, &call)
+            model.encode_for_cache(model.functions.data, &call)
         if unlikely(call.fault):
             batch.fault, batch.faulty_piece = Fault(call.fault, 0, 0), piece
             return
@@ -175,12 +187,17 @@ cdef inline bint ranges_by_lengths(
     return at == length
 
 
-cdef bint ranges_by_encoding(
-    const Piecewise* model, Batch* batch, const uint8_t* text, size_t length, size_t count, uint32_t* ranges
-) noexcept nogil:
-    cdef PieceCall call = PieceCall(
-        text, length, NULL, NULL, 0, &batch.scratch, batch.interrupt, batch.actions, model.guards, False, 0
+cdef inline PieceCall call_for(const Piecewise* model, Batch* batch, size_t piece) noexcept nogil:
+    return PieceCall(
+        piece_text(batch, piece), piece_length(batch, piece), NULL, NULL, 0, &batch.scratch, batch.interrupt,
+        batch.actions, model.guards, False, 0, batch.scores[piece],
     )
+
+
+cdef bint ranges_by_encoding(
+    const Piecewise* model, Batch* batch, size_t piece, size_t count, uint32_t* ranges
+) noexcept nogil:
+    cdef PieceCall call = call_for(model, batch, piece)
     if model.pieces != EXACT_PIECES:
         take_word(&call, model.pieces, &batch.work)
     if call.fault or not reserve(&batch.spill, 3 * call.length * sizeof(uint32_t)):
@@ -204,7 +221,7 @@ cdef bint piecewise_find_ranges(
     cdef size_t mark = mark_size(text + skipped) if model.pieces == MARKED_WORDS else 0
     cdef size_t word_length = length - skipped - mark + (model.pieces == MARKED_WORDS)
     if not ranges_by_lengths(&model.functions, word_length, ids, count, ranges):
-        if not ranges_by_encoding(model, batch, text, length, count, ranges):
+        if not ranges_by_encoding(model, batch, piece, count, ranges):
             return False
     if model.pieces == MARKED_WORDS:
         # The model saw a space in place of the mark, or before the word. It stands for the first character.
@@ -223,5 +240,6 @@ cdef bint never_cuts(const void* data, const uint8_t* piece, size_t length) noex
 
 cdef Model piecewise_model(const Piecewise* model) noexcept:
     return Model(
-        model, piecewise_encode, piecewise_find_ranges, never_cuts, NULL, False, 0, <const uint32_t*>model, 0
+        model, piecewise_encode, piecewise_find_ranges, never_cuts, NULL, False, 0, <const uint32_t*>model, 0,
+        not model.functions.drops, model.pieces != EXACT_PIECES,
     )

@@ -20,6 +20,7 @@ cdef struct UnigramTables:
     const double* scores  # by id
     double unknown_score
     uint32_t unknown
+    double greatest_score  # in absolute value
     size_t longest
     bint as_sentencepiece
     bint by_byte
@@ -42,9 +43,18 @@ cdef void set_score(Unit* unit, double score) noexcept:
             return
 
 
+cdef inline void keep_better(BestPath* path, double score, uint32_t start, uint32_t node) noexcept nogil:
+    """It has no branch, since no processor could predict one."""
+    cdef uint32_t better = -<uint32_t>(score > path.score)
+    path.start ^= (path.start ^ start) & better
+    path.node ^= (path.node ^ node) & better
+    path.score = score if score > path.score else path.score
+
+
 cdef inline void find_best_paths(
-    const UnigramTables* tables, PieceCall* call, BestPath* paths, bint in_floats
+    const UnigramTables* tables, PieceCall* call, BestPath* paths, bint in_floats, double* runners_up
 ) noexcept nogil:
+    """Unless `runners_up` is NULL, it gets the score of the second best way to each position."""
     cdef const Unit* units = tables.units
     cdef const uint8_t* text = call.text
     cdef size_t start = 0, at, single, length = call.length, step = 0
@@ -52,7 +62,9 @@ cdef inline void find_best_paths(
     cdef double so_far, score
     cdef bint has_single
     for at in range(length + 1):
-        paths[at].score = -INFINITY if at else 0
+        paths[at].score = -INFINITY if at else call.score
+        if runners_up != NULL:
+            runners_up[at] = -INFINITY
     while start < length and not is_stopped(call, step):
         so_far, link, has_single = paths[start].score, units[0].link, False
         single = start + (1 if tables.by_byte else character_size(text[start]))
@@ -65,18 +77,21 @@ cdef inline void find_best_paths(
             link, score = units[node].link, score_of(units[node])
             if <uint8_t>link != text[at - 1]:
                 break
-            if unlikely(score == INFINITY):
+            if unlikely(score > DBL_MAX):
                 score = tables.scores[tables.values[node]] if may_give(call, tables.values[node]) else NAN
             has_single |= (at == single) & (score == score)
             score = <float>(score + so_far) if in_floats else score + so_far
-            if score > paths[at].score:
-                paths[at] = BestPath(score, start, node)
-                prefetch(tables.values + node)
+            if runners_up != NULL and score == score:
+                runners_up[at] = max(runners_up[at], min(score, paths[at].score))
+            keep_better(&paths[at], score, start, node)
         if unlikely(not has_single):
             score = <float>(tables.unknown_score + so_far) if in_floats else tables.unknown_score + so_far
+            if runners_up != NULL:
+                runners_up[single] = max(runners_up[single], min(score, paths[single].score))
             if score > paths[single].score:
                 paths[single] = BestPath(score, start, 0)
                 call.fault = NO_UNKNOWN_TOKEN if tables.unknown == NO_ID else call.fault
+        prefetch(tables.values + paths[single].node)
         start, step = single, step + 1
 
 
@@ -96,19 +111,9 @@ cdef void add_unknown(const UnigramTables* tables, PieceCall* call, size_t start
         add_id(call, tables.unknown, start, end)
 
 
-cdef void unigram_encode(const void* data, PieceCall* call) noexcept nogil:
-    cdef const UnigramTables* tables = <const UnigramTables*>data
-    cdef BestPath* paths = <BestPath*>scratch_for(call, (call.length + 1) * sizeof(BestPath))
+cdef void add_best_path(const UnigramTables* tables, PieceCall* call, BestPath* paths) noexcept nogil:
     cdef size_t start, end = call.length, following = 0, known_until = 0
     cdef uint32_t token
-    if paths == NULL:
-        return
-    if tables.as_sentencepiece:
-        find_best_paths(tables, call, paths, True)
-    else:
-        find_best_paths(tables, call, paths, False)
-    if call.fault:
-        return
     # Turn the links around, so that `start` leads to the end of the next token.
     while end:
         start, paths[end].start = paths[end].start, following
@@ -126,42 +131,58 @@ cdef void unigram_encode(const void* data, PieceCall* call) noexcept nogil:
         add_unknown(tables, call, known_until, call.length)
 
 
+cdef void unigram_encode(const void* data, PieceCall* call) noexcept nogil:
+    cdef const UnigramTables* tables = <const UnigramTables*>data
+    cdef BestPath* paths = <BestPath*>scratch_for(call, (call.length + 1) * sizeof(BestPath))
+    if paths == NULL:
+        return
+    if tables.as_sentencepiece:
+        find_best_paths(tables, call, paths, True, NULL)
+    else:
+        find_best_paths(tables, call, paths, False, NULL)
+    call.score = paths[call.length].score
+    if not call.fault:
+        add_best_path(tables, call, paths)
+
+
 @cython.final
 cdef class UnigramModel(PieceModel):
-    """`scores` has a double for each id, and `byte_ids` an id or None for each byte."""
+    """It takes over the trie. `scores` has a double for each id, and `byte_ids` an id or None for each byte."""
 
     cdef UnigramTables tables
     cdef ByteTrie trie
     cdef Block scores
 
     def __cinit__(
-        self, dict tokens not None, bytes scores not None, unknown, double unknown_score, list byte_ids not None,
-        bint as_sentencepiece, dict guards not None, bint by_byte,
+        self, ByteTrie trie not None, bytes lengths not None, bytes scores not None, unknown, double unknown_score,
+        list byte_ids not None, bint as_sentencepiece, dict guards not None, bint by_byte,
     ):
         cdef UnigramTables* tables = &self.tables
         cdef size_t i
         cdef uint32_t token
         self.set_up(len(scores) // sizeof(double), guards, by_byte)
-        self.checked(max(tokens.values(), default=None))
-        self.trie, self.scores = ByteTrie(tokens), padded_copy(scores)
-        tables.units, tables.values, tables.longest = self.trie.units, self.trie.values, self.trie.longest
+        self.take_trie(trie, lengths)
+        self.trie, self.scores = trie, padded_copy(scores)
+        tables.units, tables.values, tables.longest = trie.units, trie.values, trie.longest
         tables.scores, tables.unknown_score = <double*>self.scores.buffer.data, unknown_score
         tables.unknown, tables.as_sentencepiece, tables.by_byte = self.checked(unknown), as_sentencepiece, by_byte
         for i in range(256):
             tables.byte_ids[i] = self.checked(byte_ids[i] if i < <size_t>len(byte_ids) else None)
         for i in range(self.id_limit + 1):
-            if not -1e30 <= (tables.scores[i] if i < self.id_limit else unknown_score) <= 1e30:
+            if not fabs(tables.scores[i] if i < self.id_limit else unknown_score) <= 1e30:
                 raise ValueError("The model is damaged: a score is not a number of a usable size.")
-        for i in range(self.trie.size):
-            token = self.trie.values[i]
-            self.trie.units[i].score = NAN if token == NO_ID else INFINITY
-            if token != NO_ID and (<int32_t*>self.guards.buffer.data)[token] < 0:
-                set_score(&self.trie.units[i], tables.scores[token])
-        self.set_lengths(tokens, True)
-        self.set_lengths(tokens, False)
+        tables.greatest_score = fabs(unknown_score)
+        for i in range(trie.size):
+            prefetch(tables.scores + trie.values[min(i + 32, trie.size - 1)])
+            token = trie.values[i]
+            trie.units[i].score = NAN if token == NO_ID else INFINITY
+            if token != NO_ID:
+                tables.greatest_score = max(tables.greatest_score, fabs(tables.scores[token]))
+                if not guards or (<int32_t*>self.guards.buffer.data)[token] < 0:
+                    set_score(&trie.units[i], tables.scores[token])
         for i in range(257):
             token = tables.byte_ids[i] if i < 256 else tables.unknown
-            self.set_length(token, True, 0)
-            self.set_length(token, False, 0)
+            if token != NO_ID:
+                memset(<uint32_t*>self.lengths.buffer.data + 2 * <size_t>token, 0, 2 * sizeof(uint32_t))
         self.functions.data = tables
         self.functions.encode = unigram_encode

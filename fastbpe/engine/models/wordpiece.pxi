@@ -96,18 +96,21 @@ cdef void wordpiece_encode(const void* data, PieceCall* call) noexcept nogil:
 
 @cython.final
 cdef class WordPieceModel(PieceModel):
+    """It takes over the trie, which has CONTINUING before each token that continues a word, and also alone."""
+
     cdef WordPieceTables tables
     cdef ByteTrie trie
     cdef Block failures, ropes
 
     def __cinit__(
-        self, dict starting not None, dict continuing not None, unknown, size_t max_characters, size_t id_limit,
+        self, ByteTrie trie not None, bytes lengths not None, unknown, size_t max_characters, size_t id_limit,
         dict guards not None, bint by_byte,
     ):
-        cdef bytes tag = bytes([CONTINUING])
         self.set_up(min(id_limit, <size_t>IS_ROPE), guards, by_byte)
-        self.checked(max([*starting.values(), *continuing.values()], default=None))
-        self.trie = ByteTrie(starting | {tag + key: token for key, token in continuing.items() if key} | {tag: NO_ID})
+        self.take_trie(trie, lengths)
+        self.trie = trie
+        if not child_of(trie.units, 0, CONTINUING):
+            raise ValueError("The trie has no place for the tokens that continue a word.")
         self.failures, self.ropes = zeroed_block(self.trie.size * sizeof(Failure)), new_block(0)
         self.tables = WordPieceTables(
             self.trie.units, self.trie.values, <Failure*>self.failures.buffer.data, NULL,
@@ -115,8 +118,6 @@ cdef class WordPieceModel(PieceModel):
         )
         self.link()
         self.tables.ropes = <uint32_t*>self.ropes.buffer.data
-        self.set_lengths(starting, True)
-        self.set_lengths(continuing, False)
         self.functions.data = &self.tables
         self.functions.encode = wordpiece_encode
 
@@ -124,16 +125,24 @@ cdef class WordPieceModel(PieceModel):
         """Breadth first, so that the links of all shorter texts are known."""
         cdef Block queue = new_block((self.trie.size + 2) * sizeof(uint32_t))
         cdef uint32_t* nodes = <uint32_t*>queue.buffer.data
-        cdef size_t done = 0, count = 2, byte
+        cdef Block lists = zeroed_block(2 * self.trie.size * sizeof(uint32_t))
+        cdef uint32_t* first_child = <uint32_t*>lists.buffer.data  # by base
+        cdef uint32_t* sibling = first_child + self.trie.size
+        cdef const Unit* units = self.trie.units
+        cdef size_t done = 0, count = 2
         cdef uint32_t parent, node
+        for node in range(256, self.trie.size):
+            if <uint8_t>units[node].link < CONTINUING:
+                sibling[node] = first_child[node - <uint8_t>units[node].link]
+                first_child[node - <uint8_t>units[node].link] = node
         nodes[0], nodes[1] = self.tables.continuing, 0
         while done < count:
             parent, done = nodes[done], done + 1
-            for byte in range(CONTINUING if self.trie.units[parent].link >> BASE_SHIFT else 0):
-                node = child_of(self.trie.units, parent, byte)
-                if node:
-                    nodes[count], count = node, count + 1
-                    (<Failure*>self.failures.buffer.data)[node] = self.failure_of(parent, node, byte)
+            node = first_child[units[parent].link >> BASE_SHIFT]
+            while node:
+                nodes[count], count = node, count + 1
+                (<Failure*>self.failures.buffer.data)[node] = self.failure_of(parent, node, <uint8_t>units[node].link)
+                node = sibling[node]
         return 0
 
     cdef Failure failure_of(self, uint32_t parent, uint32_t node, uint8_t byte) except *:

@@ -68,11 +68,13 @@ cdef inline bint copy_unmapped(
     cdef size_t start, stop, limit
     while at[0] < source.length:
         start, limit = at[0], min(at[0] + 4 * CHECK_STEPS, source.length)
-        if map.has_plain_ascii and source.traces == NULL and source.text[start] < 0x80:
+        if map.has_plain_ascii and source.text[start] < 0x80:
             if not reserve(&out.text, out.size + limit - start + PADDING):
                 return False
             at[0] = map_plain_ascii(map, source.text, start, limit, out.text.data + out.size)
             out.size += at[0] - start
+            if not copy_traces(out, part_of(source, start, at[0])):
+                return False
             if at[0] > start + CHECK_STEPS and should_stop(interrupt):
                 return False
         start, stop = at[0], min(at[0] + (8 if at[0] > start + 32 else 96), source.length)

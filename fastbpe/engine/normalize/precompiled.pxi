@@ -103,7 +103,7 @@ cdef int apply_precompiled(
     cdef Alignment alignment = Alignment(0, 0, False)
     cdef size_t at = 0, end, start, count = 0
     while at < source.length:
-        if source.traces == NULL:
+        if source.traces == NULL or alignment.at == at:
             end = at
             if not copy_unmapped(step.map, source, &at, out, context.interrupt):
                 return STEP_FAILED
@@ -113,6 +113,8 @@ cdef int apply_precompiled(
             if at > end and step.kinds[decode_character(source.text + at)] >= G_SPACING_MARK:
                 start = previous_character(source.text, at)
                 out.size, at = out.size - (at - start), start
+            alignment.at = at
+            alignment.last_is_extra &= at == end
         end, count = cluster_end(step.kinds, source, at), count + 1
         if not add_cluster(step, source, at, end, out, &alignment) or should_stop_at(context.interrupt, count):
             return STEP_FAILED

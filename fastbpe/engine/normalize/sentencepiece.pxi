@@ -7,6 +7,9 @@ cdef struct SentencePieceOptions:
     bint adds_space, space_last, collapses, escapes
     bint divides
     uint8_t ascii[0x81]  # see `note_ascii`
+    # By byte: the one byte that it becomes, if the next one `ends_rules`; or else 0.
+    uint8_t alone[256]
+    uint8_t ends_rules[256]
 
 
 cdef inline Rule next_unit(const SentencePieceOptions* options, const uint8_t* text, size_t length) noexcept nogil:
@@ -30,6 +33,34 @@ cdef inline size_t last_space_size(const SentencePieceOptions* options, const Te
     return 3 if memcmp(out.text.data + out.size - 3, b"\xe2\x96\x81", 3) == 0 else 0
 
 
+cdef inline bint copy_simple_bytes(
+    const SentencePieceOptions* options, TracedText source, size_t* start, TextBuffer* out, bint* after_space
+) noexcept nogil:
+    """Takes some of the ASCII that needs no search. False if memory ran out."""
+    cdef size_t at = start[0], size = out.size, stop = min(at + 1024, source.length - 1)
+    cdef uint8_t byte, is_blank, was_blank = after_space[0], blank = c" " if options.collapses else 0
+    if not reserve(&out.text, size + 1024 + PADDING):
+        return False
+    if source.traces != NULL and not reserve(&out.traces, (size + 1024) * sizeof(Trace)):
+        return False
+    cdef uint8_t* text = out.text.data
+    while at < stop:
+        byte = options.alone[source.text[at]] & options.ends_rules[source.text[at + 1]]
+        if not byte:
+            break
+        text[size] = byte
+        if source.traces != NULL:
+            (<Trace*>out.traces.data)[size] = source.traces[at]
+        is_blank = byte == blank
+        size += 1 ^ (is_blank & was_blank)
+        was_blank = is_blank
+        at += 1
+    start[0] = at
+    out.size = size
+    after_space[0] = was_blank
+    return True
+
+
 cdef int normalize_as_sentencepiece(
     const void* data, TracedText source, TextBuffer* out, const StepContext* context
 ) noexcept nogil:
@@ -39,6 +70,8 @@ cdef int normalize_as_sentencepiece(
     cdef uint32_t end = trace_of(source).end
     cdef Rule unit
     while at < source.length:
+        if started and source.text[at] < 0x80 and not copy_simple_bytes(options, source, &at, out, &after_space):
+            return STEP_FAILED
         unit, step = next_unit(options, source.text + at, source.length - at), step + 1
         if not started and not (options.collapses and unit.size == 1 and unit.text[0] == c" "):
             started = True
@@ -93,4 +126,15 @@ cdef class SentencePieceStep(NormalizerStep):
         options.collapses, options.escapes = collapses, escapes
         rules.note_ascii(options.ascii)
         options.divides = not (space_last or options.ascii[0x20] or any([" " in symbol for symbol in symbols]))
+        self.find_simple_bytes()
         self.functions = StepFunctions(options, normalize_as_sentencepiece, sentencepiece_keeps_apart, 0, NULL, NULL)
+
+    cdef void find_simple_bytes(self) noexcept:
+        cdef SentencePieceOptions* options = &self.options
+        cdef Rule rule
+        cdef uint8_t byte
+        for byte in range(0x80):
+            rule = next_unit(options, &byte, 1)
+            if rule.size == 1 and not child_of(options.symbols, 0, byte):
+                options.alone[byte] = rule.text[0]
+            options.ends_rules[byte] = 0 if options.ascii[byte] & 2 else 0xFF

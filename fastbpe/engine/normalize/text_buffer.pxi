@@ -45,12 +45,18 @@ cdef inline bint extend(TextBuffer* out, const uint8_t* text, size_t size, bint 
     return not traced or reserve(&out.traces, out.size * sizeof(Trace))
 
 
-cdef inline bint append(TextBuffer* out, TracedText source) noexcept nogil:
-    if not extend(out, source.text, source.length, source.traces != NULL):
+cdef inline bint copy_traces(TextBuffer* out, TracedText source) noexcept nogil:
+    """Gives the source's traces to as many bytes at the end of the buffer."""
+    if source.traces == NULL:
+        return True
+    if not reserve(&out.traces, out.size * sizeof(Trace)):
         return False
-    if source.traces != NULL:
-        memcpy(<Trace*>out.traces.data + out.size - source.length, source.traces, source.length * sizeof(Trace))
+    memcpy(<Trace*>out.traces.data + out.size - source.length, source.traces, source.length * sizeof(Trace))
     return True
+
+
+cdef inline bint append(TextBuffer* out, TracedText source) noexcept nogil:
+    return extend(out, source.text, source.length, False) and copy_traces(out, source)
 
 
 cdef inline bint append_instead(TextBuffer* out, TracedText source, const uint8_t* text, size_t size) noexcept nogil:

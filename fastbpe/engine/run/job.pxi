@@ -367,9 +367,10 @@ cdef class Job:
         return 0
 
     cdef Block run_to_block(self, size_t width):
-        self.ids = new_block(0)
+        cdef size_t likely_ids = self.documents.units // 3
+        self.ids = self.engine.spare_memory.block_for(likely_ids * width)
         if wants_spans(&self.request):
-            self.spans = new_block(0)
+            self.spans = self.engine.spare_memory.block_for(likely_ids * 2 * sizeof(int64_t))
             self.words = new_block(0)
         self.round.output.width = width
         self.run()

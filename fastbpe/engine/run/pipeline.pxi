@@ -15,6 +15,8 @@ cdef inline bint write_batch(Worker* worker) noexcept nogil:
     if not reserve(&worker.ids, most * sizeof(uint32_t)):
         return fail(worker, NO_MEMORY, 0)
     look_up(&worker.lookup, worker.request.kernel, worker.request.model, batch)
+    if unlikely(worker.request.has_running_score) and not batch.fault.kind:
+        follow_running_score(worker)
     if unlikely(batch.fault.kind):
         batch.fault.section = worker.sections_written
         for i in range(worker.ended_count):
@@ -260,6 +262,7 @@ cdef inline void start_worker(Worker* worker, const Request* request, Section* s
     worker.batch.actions = request.actions if request.trust.levels == NULL else NULL
     worker.sections = sections
     worker.sections_written = 0
+    worker.running_score = 0
 
 
 cdef bint encode_sections(Worker* worker, const Request* request, Section* sections, size_t count) noexcept nogil:

@@ -35,13 +35,19 @@ cdef bint write_spans(Worker* worker, size_t first_id) noexcept nogil:
     cdef const uint32_t* ids = <uint32_t*>worker.ids.data + first_id
     cdef Trace* spans = <Trace*>worker.spans.data + first_id
     cdef const Trace* traces
-    cdef size_t piece, i, count
+    cdef size_t piece, i, count, start
     for piece in range(batch.count):
         count = count_of(&batch.values[piece])
         if not count:
             continue
         if unlikely(piece_length(batch, piece) == 0):  # a marker
             spans[0] = Trace(0, 0)
+        elif count == 1 and model.covers_pieces and batch.roles[piece] != PRESET:
+            start = batch.bounds[piece]
+            if model.skips_blanks:
+                start += leading_space(batch.text + start, piece_length(batch, piece))
+            traces = <Trace*>worker.preparer.out.traces.data
+            spans[0] = Trace(traces[start].start, traces[batch.bounds[piece + 1] - 1].end)
         else:
             if unlikely(batch.roles[piece] == PRESET):
                 spans[0] = Trace(0, piece_length(batch, piece))

@@ -23,6 +23,7 @@ cdef struct Request:
     int word_starts  # as in Splitter
     PyObject* counts  # a PieceCounts
     PyObject* errors  # a list that takes an exception from Python code
+    bint has_running_score  # the pieces are SCORED_WORDS
     bint continues  # the text was divided from a longer one, and is not its start
     bint only_replaces  # text without the characters that the steps replace needs no preparing
 
@@ -53,6 +54,8 @@ cdef struct Worker:
     Buffer spans  # a Trace for each id, counted from the start of its section
     Buffer words  # a number for each id
     uint32_t word_count  # in the section so far
+    float running_score
+    Buffer undecided_ids
     Section* sections
     size_t sections_written  # sections whose ids are all in `ids`
     size_t ended_count  # sections after those that end within the batch
@@ -86,6 +89,7 @@ cdef void free_worker(Worker* worker) noexcept nogil:
         release(&worker.ids)
         release(&worker.spans)
         release(&worker.words)
+        release(&worker.undecided_ids)
         release(&worker.batch.spill)
         release(&worker.batch.work)
         release(&worker.batch.scratch)
@@ -98,6 +102,7 @@ cdef inline void trim_worker(Worker* worker) noexcept nogil:
         trim_preparer(&worker.preparer, worker.preparer.normalization.presplits)
         trim(&worker.spans)
         trim(&worker.words)
+        trim(&worker.undecided_ids)
     trim_split_memory(&worker.split_memory)
     trim(&worker.ids)
     trim(&worker.batch.spill)

@@ -10,6 +10,14 @@ cdef enum:
     AT_BLANKS = 2  # the first of a segment, and those that start with U+0020
     EACH_SEGMENT = 3
 
+cdef enum:
+    # What the pieces are, to a model that takes one at a time. edges.pxi gives all but the first kind.
+    EXACT_PIECES = 0
+    SPACED_WORDS = 1  # white space may come before the word, or in place of it
+    MARKED_WORDS = 2  # the same, and the word gets the space mark unless it starts with one
+    SCORED_WORDS = 3  # the words of a text that sentencepiece's Unigram takes whole; see unigram_words.pxi
+    SPACE_MARK = 0x2581
+
 
 cdef inline bint ends_gap(uint32_t end) noexcept nogil:
     return end >> 31

@@ -1,8 +1,9 @@
 # WordPiece's choice of a pair: the one whose merge most raises the likelihood of the text, as in docs/training.md.
 #
-# A pair's gain rises when one of its symbols becomes rarer, so the counts in the score are rounded, and a symbol's pairs
-# are ranked again only when its rounded count changes. A gain falls with the total, and that is put right when the pair
-# comes to the top. A pair waits in the queue by count until the most that so rare a pair can gain is enough to win.
+# A pair's gain rises when one of its symbols becomes rarer, so the counts in the score are rounded, and a symbol's
+# pairs are ranked again only when its rounded count changes. A gain falls with the total, and that is put right when
+# the pair comes to the top. A pair waits in the queue by count until the most that so rare a pair can gain is enough
+# to win.
 
 cdef enum:
     SCORE_BITS = 7

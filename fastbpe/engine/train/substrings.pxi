@@ -83,7 +83,9 @@ cdef bint visit_substring(
     for i in range(count):
         prefetch(search.cells + places[min(i + 12, count - 1)].place + length)
         symbol = search.cells[places[i].place + length]
-        places[i].after = symbol if length < MAX_SUBSTRING and size + search.symbol_sizes[symbol] <= search.max_bytes else 0
+        places[i].after = 0
+        if length < MAX_SUBSTRING and size + search.symbol_sizes[symbol] <= search.max_bytes:
+            places[i].after = symbol
         varies_before |= places[i].before != places[0].before
         varies_after |= places[i].after != places[0].after
     if length == 1 or length == MAX_SUBSTRING or (varies_before and (varies_after or places[0].after == 0)):

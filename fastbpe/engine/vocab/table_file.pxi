@@ -14,6 +14,19 @@ cdef uint64_t checksum(const uint8_t* data, size_t size) noexcept nogil:
     return mix(a, b, mix(c, d, size))
 
 
+def checksum_of(data):
+    """Returns 8 bytes that any damage to the data is all but sure to change."""
+    cdef View view = View(data, PyBUF_SIMPLE)
+    cdef const uint8_t* start = <const uint8_t*>view.buffer.buf
+    cdef size_t size = view.buffer.len, whole = size - size % 64
+    cdef uint8_t ends[128]
+    memset(ends, 0, sizeof(ends))
+    memcpy(ends + 8, start, min(size, <size_t>8))
+    memcpy(ends + 64, start + whole, size - whole)
+    cdef uint64_t result = mix(checksum(ends, 128), checksum(start, whole) if whole else 0, size)
+    return (<const char*>&result)[:8]
+
+
 def table_checksum(bytes data not None):
     """For tests, which change stored tables on purpose."""
     return checksum(data, len(data)) if data and len(data) % 64 == 0 else 0
