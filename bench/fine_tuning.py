@@ -135,6 +135,8 @@ def run_job(path: Path, cores: int) -> Sample:
                     peaks[process.pid] = max(peaks.get(process.pid, 0), peak_megabytes(process.pid))
             time.sleep(0.05)
     seconds = time.perf_counter() - started
+    if job.returncode:
+        sys.exit("The job failed.")
     fastbpe.corpus.verify(output)
     shutil.rmtree(output)
     return {"speed": path.stat().st_size / 1e6 / seconds, "megabytes": sum(peaks.values())}

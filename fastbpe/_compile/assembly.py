@@ -68,7 +68,7 @@ def _first_is_by_trace(spec: Spec) -> bool:
 
 
 def matched_tokens(
-    tokens: Iterable[AddedToken], normalization: Normalization, two_searches: bool = True
+    tokens: Iterable[AddedToken], normalization: Normalization, two_searches: bool = True, store: bool = False
 ) -> list[Matched]:
     """With `two_searches`, a normalized token is looked for after the early steps, in the form that they give it."""
     steps = [
@@ -76,7 +76,7 @@ def matched_tokens(
         for step in normalization.steps
         if normalization.prefixes_tokens or not isinstance(step, (PrefixSpace, SentencePieceRules))
     ]
-    normalize = functools.cache(lambda: normalizer_for(steps))  # few tokenizers need it
+    normalize = functools.cache(lambda: normalizer_for(steps, store=store))  # few tokenizers need it
     marks_spaces = normalization.find(MarkSpaces) is not None
     matched = []
     for token in tokens:
@@ -93,10 +93,10 @@ def matched_tokens(
     return matched
 
 
-def _all_matched(spec: Spec) -> list[Matched]:
+def _all_matched(spec: Spec, store: bool) -> list[Matched]:
     # One search is quicker than two, and gives the same result if no step comes between them and every token is late.
     two_searches = bool(spec.normalization.steps) or not all(token.normalized for token in spec.added_tokens)
-    return matched_tokens(spec.added_tokens, spec.normalization, two_searches)
+    return matched_tokens(spec.added_tokens, spec.normalization, two_searches, store)
 
 
 def _may_change_start(step: NormalizerStep) -> bool:
@@ -168,8 +168,9 @@ def _kind_of_pieces(spec: Spec, model: PieceModel, has_words: bool) -> int:
 
 
 def _piecewise_engine(spec: Spec, model: PieceModel) -> _core.Engine:
-    matched = _all_matched(spec)
     names = piece_models.Names(model.tokens)
+    store = len(names) >= table_cache.MIN_STORED_TOKENS
+    matched = _all_matched(spec, store)
     guards = {token.id: index for index, token in enumerate(matched) if token.special and token.id in names}
     marks_spaces = spec.normalization.find(MarkSpaces) is not None
     compiled, has_words = piece_models.compile_model(model, names, guards, marks_spaces)
@@ -177,7 +178,6 @@ def _piecewise_engine(spec: Spec, model: PieceModel) -> _core.Engine:
     added = {token.id: token.text.replace(" ", mark) if token.late else token.text for token in reversed(matched)}
     special = sorted({token.id for token in matched if token.special})
     key = model.tokens.digest + ascii((spec.decoding, added, special)).encode()
-    store = len(names) >= table_cache.MIN_STORED_TOKENS
     vocabulary, rules = decoders.compile_decoder(spec.decoding, lambda: names.by_id | added, special, key, store)
     pieces = _kind_of_pieces(spec, model, has_words)
     return _engine(spec, _special_tokens(spec, matched), vocabulary, rules, compiled, pieces)
@@ -188,4 +188,5 @@ def build_engine(spec: Spec) -> _core.Engine:
         return _piecewise_engine(spec, spec.model)
     vocabulary = table_cache.vocabulary_for(spec.model.tokens)
     rules = decoders.rules_of(spec.decoding, vocabulary.by_character)
-    return _engine(spec, _special_tokens(spec, _all_matched(spec)), vocabulary, rules)
+    matched = _all_matched(spec, len(vocabulary) >= table_cache.MIN_STORED_TOKENS)
+    return _engine(spec, _special_tokens(spec, matched), vocabulary, rules)

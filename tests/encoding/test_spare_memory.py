@@ -62,11 +62,15 @@ def test_the_memory_is_reused_capped_and_given_back():
         kept = megabytes() - start
         result = encoding.encode_batch_to_numpy(texts, dtype="uint32")
         grown = megabytes() - start - kept
-        del result, encoding
+        encoding.piece_cache_bytes = 0
+        cleared = megabytes() - start
+        del encoding
         gc.collect()
-        print(kept, grown, megabytes() - start)
+        del result
+        print(kept, grown, cleared, megabytes() - start)
         """
-    kept, grown, left = map(int, run_python(code).split())
+    kept, grown, cleared, left = map(int, run_python(code).split())
     assert 50 < kept < 128 + 20
     assert grown < 20
+    assert cleared < 61 + 20
     assert left < 20

@@ -36,6 +36,8 @@ def assert_same_batches(quick, plain, texts):
     assert np.array_equal(ours.ids, expected.ids)
     assert np.array_equal(ours.spans, expected.spans)
     assert np.array_equal(quick.encode_batch_to_numpy(texts).ids, expected.ids)
+    ours, expected = (one.model_inputs(texts, pad_id=0, return_word_ids=True) for one in (quick, plain))
+    assert np.array_equal(ours["word_ids"], expected["word_ids"])
 
 
 def runs_of_symbols(rng):

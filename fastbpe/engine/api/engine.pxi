@@ -75,6 +75,7 @@ cdef class Engine:
         if pieces == SCORED_WORDS and type(model) is UnigramModel:
             self.piecewise.encode_for_cache = unigram_encode_word
             self.request.has_running_score = True
+            self.request.word_starts = EACH_SEGMENT
         elif pieces != SCORED_WORDS and not model.by_byte:
             self.piecewise.pieces = pieces
         self.model = piecewise_model(&self.piecewise)
@@ -101,7 +102,7 @@ cdef class Engine:
     def __dealloc__(self):
         self.drop_idle_workers()
         if self.spare_memory is not None:
-            self.spare_memory.close()
+            self.spare_memory.clear(True)
 
     cdef void drop_idle_workers(self) noexcept nogil:
         cdef size_t i
@@ -119,6 +120,7 @@ cdef class Engine:
             raise ValueError(f"The piece cache takes from 0 bytes to 4 GiB, not {size}.")
         atomic_store(&self.cache_limit, max(size, MIN_CACHE_BYTES))
         self.drop_idle_workers()
+        self.spare_memory.clear(False)
 
     cdef size_t usable_threads(self) except 0:
         """Asks how many threads the process may use, and from now on keeps that many workers."""
