@@ -141,6 +141,9 @@ class Encoding(_core.EncodingBase):
     def _settings(self) -> dict[str, Any]:
         names = "bos_token_id", "eos_token_id", "pad_token_id", "model_max_length"
         values = {name: getattr(self, name) for name in names}
+        for name, value in values.items():
+            if isinstance(value, str):
+                raise TypeError(f"{name} must be an int or None, not {value!r:.60}.")
         return {name: None if value is None else operator.index(value) for name, value in values.items()}
 
     def __repr__(self) -> str:
@@ -554,7 +557,11 @@ class Encoding(_core.EncodingBase):
         stream = _core.StreamDecoder(self._bpe_engine, skip_special, skip_unknown)
         stream.step(prompt)
         if stop is not None or stop_ids is not None:
-            stream._stop_at(inputs.stop_strings(stop), inputs.stop_ids(stop_ids))
+            strings = inputs.stop_strings(stop)
+            # A special token that is left out has no text for a stop string to match.
+            skipped = self._special_tokens if skip_special else {}
+            ids = {skipped[text] for text in strings if isinstance(text, str) and text in skipped}
+            stream._stop_at(strings, inputs.stop_ids(stop_ids) | ids)
         return stream
 
     def decode_single_token_bytes(self, token: int, *, skip_unknown: bool = False) -> bytes:

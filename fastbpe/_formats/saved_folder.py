@@ -51,16 +51,18 @@ def _input_names(spec: Spec) -> list[str]:
 
 def _settings(spec: Spec) -> dict[str, Any]:
     added = sorted(spec.added_tokens, key=lambda token: token.id)
+    roles = _role_texts(spec)
     written: dict[str, Any] = {
         # The generic class follows tokenizer.json. Only CLIP's has a way to decode that the file cannot describe.
         "tokenizer_class": "CLIPTokenizer" if spec.decoding.end_of_word else "PreTrainedTokenizerFast",
-        **_role_texts(spec),
+        **roles,
         "padding_side": spec.padding_side,
         "truncation_side": spec.truncation_side,
         "model_input_names": _input_names(spec),
         "clean_up_tokenization_spaces": False,
     }
     optional = {
+        "additional_special_tokens": [one.text for one in added if one.special and one.text not in roles.values()],
         "model_max_length": spec.model_max_length,
         "chat_control_tokens": spec.chat.control_tokens,
         chat_settings.STOP_IDS: spec.chat.stop_ids,

@@ -101,6 +101,8 @@ class Options:
         if stride and not self.overflows:
             raise ValueError("stride is the overlap between rows, so it needs return_overflowing_tokens=True.")
         room = self.room(template_size)
+        if self.overflows and not room:
+            raise ValueError("The template fills a whole row, which leaves no room for text. Give a larger max_length.")
         if self.overflows and stride >= room:
             raise ValueError(
                 f"A row has room for {room} ids besides the template, so a stride of {stride} leaves none for new "

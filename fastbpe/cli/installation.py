@@ -23,8 +23,8 @@ def _check_names(names: list[str], arguments: argparse.Namespace) -> None:
             continue
         if lookup.encoding_name(name) not in DEFINITIONS and not os.path.exists(name):
             raise ValueError(
-                f"Cannot fetch {name!r}. Use a Hub repository such as owner/model, a file or folder, an OpenAI model, "
-                f"or one of: {', '.join(DEFINITIONS)}."
+                f"Cannot fetch {name!r}, because no file or model has that name. Use a Hub repository such as "
+                f"owner/model, a file or folder, an OpenAI model, or one of: {', '.join(DEFINITIONS)}."
             )
         if arguments.revision or arguments.subfolder:
             raise ValueError(f"--revision and --subfolder are for a Hub repository, and {name!r} is not one.")
@@ -52,6 +52,8 @@ def fetch(arguments: argparse.Namespace) -> None:
     _check_names(names, arguments)
     folder = os.path.expanduser(arguments.dir) if arguments.dir else folders.fetched()
     storage.refuse_url(folder or "")
+    if folder:
+        os.makedirs(folder, exist_ok=True)
     with folders.filling(folder):
         for place in dict.fromkeys(_fetch_one(name, folder, arguments) for name in names):
             print(visible(place))

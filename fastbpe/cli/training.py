@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import itertools
 import json
 import os
 import shlex
@@ -18,9 +19,12 @@ if TYPE_CHECKING:
     import pickle
     import tempfile
 
+    from fastbpe._documents import listing, stores
     from fastbpe._formats import saved_folder, saving
     from fastbpe.training import corpus, counting, extending, settings, trainers
 else:
+    listing = lazy.Module("fastbpe._documents.listing")
+    stores = lazy.Module("fastbpe._documents.stores")
     saved_folder = lazy.Module("fastbpe._formats.saved_folder")
     saving = lazy.Module("fastbpe._formats.saving")
     counting = lazy.Module("fastbpe.training.counting")
@@ -65,6 +69,22 @@ def _plan(arguments: argparse.Namespace) -> trainers.Training | extending.Extens
     return extending.Extension(old, arguments.add, shared, arguments.output)
 
 
+def _refuse_inputs_in_output(arguments: argparse.Namespace, own_files: list[str]) -> None:
+    """Nothing is read from the output folder, so any text there would be left out."""
+    if not os.path.isdir(arguments.output):
+        return
+    folder = os.path.join(os.path.realpath(arguments.output), "")
+    own = set(map(os.path.realpath, own_files))
+    local = [name for name in map(stores.locate, arguments.inputs) if not stores.is_remote(name)]
+    for found in itertools.chain.from_iterable(listing.expand(local, None)):
+        real = os.path.realpath(found.path)
+        is_named = found.path in local  # such a file is read wherever it is
+        if real.startswith(folder) and real not in own and not is_named:
+            raise ValueError(
+                f"{found.path} is an input, and is in the output folder. Choose an output folder that holds no inputs."
+            )
+
+
 def _check_output(arguments: argparse.Namespace, untrained: Encoding) -> None:
     """Checks the output before training, which may take long."""
     spec, engine = spec_of(untrained)._replace(name="this tokenizer"), engine_of(untrained)
@@ -72,6 +92,9 @@ def _check_output(arguments: argparse.Namespace, untrained: Encoding) -> None:
     if _is_folder(arguments.output):
         paths = [os.path.join(arguments.output, name) for name in saved_folder.files_of(spec, engine.vocabulary)]
         saved_folder.check_folder(arguments.output, spec)
+        _refuse_inputs_in_output(arguments, paths)
+    elif not os.path.splitext(arguments.output)[1]:
+        raise ValueError(f"Cannot tell the format of {arguments.output}. End the name with /, .json or .tiktoken.")
     else:
         saving.content(spec, engine.vocabulary, arguments.output)
     for path in paths:
@@ -112,8 +135,9 @@ def _report(arguments: argparse.Namespace, encoding: Encoding, learned_ids: rang
         print(json.dumps({**facts, "special_tokens": specials, "learned_tokens": len(learned_ids), **usage._asdict()}))
         return
     print(visible(f"{arguments.output}: {counted(encoding.n_vocab, 'token')}"))
-    if arguments.extend is None and arguments.like is None:
-        for text, token in specials.items():
+    named = {*arguments.special, *(getattr(arguments, f"{role}_token") for role in _ROLES)}
+    for text, token in specials.items():
+        if text in named or (arguments.extend is None and arguments.like is None):
             print(visible(f"  {token} {text}"))
     unused = f"{usage.unused_tokens:,} of the {len(learned_ids):,} {'new' if arguments.extend else 'ordinary'} tokens"
     print(f"On the training text: {usage.bytes_per_token:.2f} bytes for each token, and {unused} are unused.")

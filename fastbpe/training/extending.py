@@ -161,7 +161,7 @@ def old_ids(enc: Encoding, bigger: Encoding) -> dict[int, list[int]]:
     forms = spec.model.tokens.packed().by_id()
     keeps_ids = bigger.n_vocab >= enc.n_vocab and bigger.vocab_bytes(enc.n_vocab) == enc.vocab_bytes()
     if not isinstance(spec.model, (Bpe, SymbolBpe)) or not keeps_ids:
-        raise ValueError(f"{bigger.name} is not an extension of {enc.name}. Pass the old tokenizer first.")
+        raise ValueError("The second tokenizer is not an extension of the first. Pass the old tokenizer first.")
     if isinstance(spec.model, SymbolBpe):
         return _old_ids_by_merges(enc, spec, spec.model)
     vocabulary = engine_of(enc).vocabulary

@@ -20,7 +20,7 @@ from fastbpe._spec.steps import (
     ToBytes,
     UnicodeForm,
 )
-from fastbpe._spec.template import Separators, Slot, Template
+from fastbpe._spec.template import Rows, Separators, Slot, Template, TrimSpans
 from fastbpe._util.arguments import check_choice
 from fastbpe.training.assembling import renumbered_template
 
@@ -112,15 +112,34 @@ def with_roles(spec: Spec, roles: Mapping[str, str]) -> Spec:
     return spec._replace(template=renumbered_template(spec, in_template))
 
 
+def starting_with_bos(spec: Spec) -> Spec:
+    """For a model whose own template may have no BOS."""
+    bos = next(Slot(token.id, 0, token.text) for token in spec.added_tokens if token.id == spec.bos_token_id)
+    if bos.id in spec.template.before:
+        return spec
+    steps = list(spec.template.steps)
+    adding = [index for index, step in enumerate(steps) if not isinstance(step, TrimSpans)]
+    if not adding:
+        return spec._replace(template=Template((*steps, *Template.around_each_text(bos, None).steps)))
+    last = steps[adding[-1]]
+    if isinstance(last, Rows):
+        steps[adding[-1]] = Rows((bos, *last.single), (bos, *last.pair))
+    elif isinstance(last, Separators):
+        steps[adding[-1]] = last._replace(start=bos)
+    return spec._replace(template=Template(tuple(steps)))
+
+
 def with_default_roles(spec: Spec, given: Mapping[str, str], needs_eos: bool) -> Spec:
     """For a default pipeline. WordPiece gets BERT's template, and the others start a text with a BOS that is given."""
     kind = kind_of(spec.model)
-    roles = ({"eos": "<|endoftext|>"} if needs_eos else {}) | _DEFAULT_ROLES[kind]
+    roles = dict(_DEFAULT_ROLES[kind])
     specials = spec.special_tokens()
     for role, names in _USUAL_NAMES.items():
         if usual := [name for name in names if name in specials]:
             roles[role] = usual[0]
     roles |= given
+    if needs_eos:
+        roles.setdefault("eos", "<|endoftext|>")
     if kind == "wordpiece":
         roles |= {"cls": roles["bos"], "sep": roles["eos"]}
     spec = with_roles(spec, roles)

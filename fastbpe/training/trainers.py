@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import warnings
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Literal
@@ -59,6 +60,8 @@ class Training:
             _check_like(original, model, pattern, normalizer)
             spec, self._leading = likeness.pipeline_of(original)
             spec = pipelines.with_roles(pipelines.with_specials(spec, special_tokens), given)
+            if "bos" in given:
+                spec = pipelines.starting_with_bos(spec)
             counted_pattern = corpus.pattern_for_counting(original._replace(pattern=spec.pattern))
         self._pipeline = spec._replace(name=name)
         self._spelling = Spelling.of(spec)
@@ -189,6 +192,8 @@ def train(
         >>> trained.decode_tokens_bytes(trained.encode(" lower"))
         [b' lowe', b'r']
     """
+    if isinstance(texts, (str, os.PathLike)):
+        raise TypeError("Expected a list of texts. Put it in a list, or for a file, use training.train_from_files.")
     training = Training(
         vocab_size,
         Settings.of(min_count, max_token_bytes, num_threads, progress),

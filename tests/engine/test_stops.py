@@ -95,3 +95,10 @@ def test_an_unknown_id_leaves_what_is_held_back():
 def test_bad_stops(options, error, message):
     with pytest.raises(error, match=message):
         ours("gpt2").stream_decoder(**options)
+
+
+def test_a_skipped_special_token_as_a_stop_string():
+    encoding = ours("gpt2")
+    stream = encoding.stream_decoder(stop=["<|endoftext|>"], skip_special=True)
+    assert stream.step(encoding.encode("Hi<|endoftext|> x", allowed_special="all")) == "Hi"
+    assert stream.stopped == encoding.eot_token

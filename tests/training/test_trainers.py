@@ -265,3 +265,34 @@ def test_the_command_writes_a_folder_that_is_ready(model, real, here):
     assert "add --force" in run_command("train", *flags, status=1)
     (result,) = json.loads(run_command("compare", "in.jsonl", "-e", "new", "--json"))["total"]["results"]
     assert result["vocabulary_used"] == len(set(ids.tolist())) / 2000
+
+
+@pytest.mark.parametrize("model", pipelines.KINDS)
+def test_a_folder_has_the_ids_of_the_function(model, real, here):
+    (here / "in.jsonl").write_bytes(jsonl(real))
+    flags = ["--model", model, "--vocab-size", "600", "--special", "<x>", "--bos-token", "<a>", "--eos-token", "<z>"]
+    run_command("train", "in.jsonl", *flags, "-o", "new/")
+    trained = fastbpe.train(real, 600, model=model, special_tokens=["<x>"], bos_token="<a>", eos_token="<z>")
+    assert fastbpe.from_pretrained("new")._special_tokens == trained._special_tokens
+    assert set(transformers.AutoTokenizer.from_pretrained("new").all_special_tokens) == trained.special_tokens_set
+
+
+def test_text_in_the_output_folder_is_never_left_out(here):
+    for name in "ab":
+        (here / "data" / name).mkdir(parents=True)
+        (here / "data" / name / "text.txt").write_text("low lower lowest")
+    for inputs in (["data"], ["data/a", "data/b"], ["data/*/*.txt"]):
+        error = run_command("train", *inputs, "--vocab-size", "260", "-o", "data/b/", status=1)
+        assert "text.txt is an input, and is in the output folder" in error
+    for _ in range(2):
+        assert "260 tokens" in run_command("train", "data", "--vocab-size", "260", "-o", "data/new/", "--force")
+
+
+@pytest.mark.parametrize("like", ["openai-community/gpt2", "google-t5/t5-small", "google-bert/bert-base-uncased"])
+def test_a_given_bos_starts_each_text(like, real, tmp_path):
+    original = fastbpe.from_file(resources.from_hub(like, "tokenizer.json"))
+    trained = fastbpe.train(real, 3000, like=original, bos_token="<a>")
+    trained.save_pretrained(tmp_path)
+    ids = trained.model_inputs(["a"])["input_ids"][0].tolist()
+    assert ids == transformers.AutoTokenizer.from_pretrained(tmp_path)("a").input_ids
+    assert ids[0] == trained.bos_token_id not in ids[1:]

@@ -174,7 +174,8 @@ def test_verify_lists_every_fault(tmp_path, source):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"fastbpe_corpus": 1', '"fastbpe_corpus": 2', "Upgrade fastbpe"),
+        ('"fastbpe_corpus": 1', '"fastbpe_corpus": 3', "Upgrade fastbpe"),
+        ('"fastbpe_corpus": 1', '"fastbpe_corpus": 2', "damaged"),  # that version has masks
         ('"uint16"', '"uint32"', "damaged"),
         ('"documents": 9', '"documents": 8', "damaged"),
         ('"shard-', '"../shard-', "damaged"),
