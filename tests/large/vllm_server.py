@@ -20,6 +20,7 @@ def serving(folder, log, plugin, *flags):
         "FASTBPE_VLLM": str(int(plugin)), "VLLM_NO_USAGE_STATS": "1", "DO_NOT_TRACK": "1", "HF_HUB_OFFLINE": "1",
         "VLLM_TARGET_DEVICE": "cpu", "CUDA_VISIBLE_DEVICES": "", "VLLM_HOST_IP": "127.0.0.1",
         "PYTHONPATH": str(Path(__file__).parent),
+        "VLLM_LOGGING_LEVEL": "INFO",  # importing TRL raises it, and the tests read the log
     }  # fmt: skip
     command = [
         sys.executable, "-m", "vllm.entrypoints.cli.main", "serve", folder, "--host", "127.0.0.1", "--port", str(port),
