@@ -6,7 +6,7 @@ PYTEST := $(BIN)/pytest -q -p no:benchmark
 
 # The engine's tests, less those that take long or cap the address space, of which a sanitizer needs terabytes.
 ASAN_TESTS := engine/test_native_safety.py project/test_fuzz_targets.py api/test_cases.py engine/test_split.py engine/test_merge.py compile/test_splitters.py engine/test_piece_models.py encoding/test_batches.py \
-	engine/test_word_shortcuts.py encoding/test_spare_memory.py \
+	engine/test_word_shortcuts.py engine/test_unigram_groups.py formats/test_json_merges.py encoding/test_spare_memory.py \
 	chat/test_sandbox.py chat/test_masks.py chat/test_sanitizing.py \
 	encoding/test_arrays.py encoding/test_spans.py training/test_counting.py engine/test_stream.py compile/test_table_cache.py engine/test_model_rules.py training/test_training.py training/test_trainers.py documents/test_json_scanner.py \
 	corpus/tokenizing/test_filters.py corpus/packing/test_packed_rows.py \

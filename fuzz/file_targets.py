@@ -395,6 +395,20 @@ def json_outline(data: bytes) -> None:
             assert outline(value) == (commas, depth)
 
 
+def json_merges(data: bytes) -> None:
+    """Unless the native reader gives up, its merges are those of what `json` parses."""
+    vocab = {name: token for token, name in enumerate(["a", "b", "ab", "aab", "é", "éa", " ", "a ", "", "\ufffd"])}
+    if not (found := _core.find_json_merges(data)):
+        return
+    text = data[slice(*found)]
+    if (resolved := _core.resolve_json_merges(text, vocab)) is not None:
+        merges = json.loads(text.decode())
+        assert (resolved, -1) == _core.resolve_merges(merges, vocab, "")
+        with contextlib.suppress(ValueError, RecursionError):
+            content = json.loads(data.decode())
+            assert "model.merges" in content or content["model"]["merges"] == merges
+
+
 def manifest(data: bytes) -> None:
     folder = _scratch() / "shards"
     if not folder.exists():
@@ -453,6 +467,8 @@ def seeds(name: str) -> list[bytes]:
         return [b"".join(pieces) + _field(2, kind + fallback) + _field(3, spaces) for kind, fallback, spaces in options]
     if name == "json_outline":
         return [rb'{"a,[": [1, {"b": "\\", "c": "\",]"}, []], "d": [[[]]]}']
+    if name == "json_merges":
+        return [rb'{"merges": [], "model": {"x": [1], "merges": ["a b", ["a", "ab"], "\u00e9 a", ["a", " "]]}}']
     if name == "json_array":
         return [b' [{"a,[": [1, {"b": "\\\\"}]},\r\n "\\",]", [], null\n]\n']
     if name == "gguf":
@@ -546,6 +562,7 @@ TARGETS = {
         tekken,
         ranks,
         json_outline,
+        json_merges,
         json_array,
         manifest,
         origins,

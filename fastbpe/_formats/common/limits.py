@@ -54,11 +54,15 @@ def check_lines(data: bytes) -> None:
     check_count(max(data.count(b"\n"), data.count(b"\r")) - 1, "lines")
 
 
-def load_json(data: bytes, *, most_values: float = MAX_JSON_VALUES, **options: Any) -> Any:
+def check_json(data: bytes, most_values: float = MAX_JSON_VALUES) -> None:
     """Python's parser recurses, and can overflow the stack where the recursion limit was raised or a stack is small."""
     commas, depth = _core.json_outline(data)
     if commas > most_values:
         raise OverLimit(f"its JSON has over {most_values:,} values, which is the limit.")
     if depth > MAX_JSON_DEPTH:
         raise OverLimit(f"its JSON is nested too deeply: the limit is {MAX_JSON_DEPTH} levels.")
+
+
+def load_json(data: bytes, *, most_values: float = MAX_JSON_VALUES, **options: Any) -> Any:
+    check_json(data, most_values)
     return json.loads(data.decode("utf-8-sig"), **options)

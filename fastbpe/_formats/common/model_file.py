@@ -6,7 +6,7 @@ import io
 import os
 from typing import Any, BinaryIO
 
-from fastbpe._formats.common import fields, limits
+from fastbpe._formats.common import json_merges, limits
 from fastbpe._util import lazy
 from fastbpe._util.text_files import as_utf8, byte_order_mark
 
@@ -36,4 +36,4 @@ class ModelFile:
     @lazy.cached
     def json(self) -> dict[str, Any]:
         """Empty if the file does not start as a JSON object does."""
-        return fields.parse_json(self.data) if self.head.lstrip().startswith(b"{") else {}
+        return json_merges.parse_model_json(self.data) if self.head.lstrip().startswith(b"{") else {}

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from fastbpe._formats.common import json_floats, limits
 from fastbpe._formats.common.fields import damaged, field, unsupported
+from fastbpe._formats.common.json_merges import JsonMerges
 from fastbpe._formats.tokenizer_json import merges
 from fastbpe._formats.tokenizer_json.json_steps import Json
 from fastbpe._spec.models import PackedTokens, PieceModel, SymbolBpe, Unigram, WordPiece
@@ -30,7 +31,7 @@ class ListedBpe(NamedTuple):
     """It becomes plain BPE if it can: see `parts.py`."""
 
     vocab: dict[str, int]
-    merges: list[Any]  # each is a pair, or a string with a space between the halves
+    merges: list[Any] | JsonMerges  # each is a pair, or a string with a space between the halves
     unknown: str | None = None
     prefix: str = ""
     suffix: str = ""
@@ -102,7 +103,7 @@ def _read_bpe(model: Json) -> ListedBpe:
         unsupported(f"BPE with dropout ({model['dropout']!r:.40})")
     return ListedBpe(
         _read_vocab(model),
-        field(model, "merges", list),
+        model["merges"] if isinstance(model.get("merges"), JsonMerges) else field(model, "merges", list),
         unknown=field(model, "unk_token", str, None),
         prefix=field(model, "continuing_subword_prefix", str, ""),
         suffix=field(model, "end_of_word_suffix", str, ""),

@@ -13,6 +13,7 @@ from typing import Any, NoReturn
 from fastbpe import _core
 from fastbpe._formats.common import limits
 from fastbpe._formats.common.fields import damaged, unsupported
+from fastbpe._formats.common.json_merges import JsonMerges
 from fastbpe._spec import AddedToken, byte_level
 from fastbpe._spec.byte_level import FALLBACK_BYTES
 from fastbpe._spec.models import DECODE_ONLY, FALLBACK, ORDINARY, MergeList, PackedTokens
@@ -48,11 +49,15 @@ def _refuse_merge(number: int, merge: Any, vocab: dict[str, int], prefix: str) -
     damaged(f"merge {number}, {merge!r:.60}, needs the token {missing!r:.60}, which is not in the vocabulary")
 
 
-def resolve(merges: list[Any], vocab: dict[str, int], prefix: str = "") -> bytes:
+def resolve(merges: list[Any] | JsonMerges, vocab: dict[str, int], prefix: str = "") -> bytes:
     """Returns four uint32 for each merge: the left id, the right id, the merged id and the priority.
 
     Each merge is a pair, or a string with a space between the halves. The right half loses `prefix`.
     """
+    if isinstance(merges, JsonMerges):
+        if not prefix and (quickly := _core.resolve_json_merges(merges.text, vocab)):
+            return quickly
+        merges = merges.parsed()
     resolved, invalid = _core.resolve_merges(merges, vocab, prefix)
     if invalid >= 0:
         _refuse_merge(invalid + 1, merges[invalid], vocab, prefix)

@@ -69,7 +69,11 @@ cdef class Engine:
         if model.functions.encode == NULL:
             raise TypeError("PieceModel is only a base class.")
         cdef const int32_t* guards = <int32_t*>model.guards.buffer.data
-        if max([guards[i] for i in range(model.id_limit)], default=-1) >= len(self.specials.names):
+        cdef int32_t greatest = -1
+        cdef size_t i
+        for i in range(model.id_limit):
+            greatest = max(greatest, guards[i])
+        if greatest >= len(self.specials.names):
             raise ValueError("The model is for other special tokens.")
         self.piecewise = Piecewise(model.functions, guards, EXACT_PIECES, model.functions.encode)
         if pieces == SCORED_WORDS and type(model) is UnigramModel:
@@ -79,6 +83,8 @@ cdef class Engine:
         elif pieces != SCORED_WORDS and not model.by_byte:
             self.piecewise.pieces = pieces
         self.model = piecewise_model(&self.piecewise)
+        if type(model) is UnigramModel and suits_groups(&(<UnigramModel>model).tables, pieces):
+            self.model.encode = encode_in_groups
         if self.piecewise.pieces != EXACT_PIECES:
             self.request.word_starts = PIECES_WITH_TEXT
         return 0

@@ -145,31 +145,59 @@ cdef inline bint take_word(PieceCall* call, int pieces, Buffer* copy) noexcept n
     return True
 
 
-cdef void piecewise_encode(const void* data, Batch* batch, const Miss* misses, size_t count) noexcept nogil:
-    cdef const Piecewise* model = <const Piecewise*>data
-    cdef size_t i, piece, most_ids = <size_t>batch.bounds[batch.count] - batch.bounds[0] + count + 8
-    cdef PieceCall call = PieceCall(
-        NULL, 0, NULL, NULL, 0, &batch.scratch, batch.interrupt, batch.actions, model.guards, False, 0, 0
-    )
+cdef inline bint start_calls(PieceCall* call, const Piecewise* model, Batch* batch, size_t count) noexcept nogil:
+    """Prepares a call for `count` pieces in turn. False means that the batch's fault is set."""
+    cdef size_t most_ids = <size_t>batch.bounds[batch.count] - batch.bounds[0] + count + 8
     if not reserve(&batch.spill, most_ids * sizeof(uint32_t)):
         batch.fault.kind = NO_MEMORY
+        return False
+    call[0] = PieceCall(
+        NULL, 0, <uint32_t*>batch.spill.data, NULL, 0, &batch.scratch, batch.interrupt, batch.actions, model.guards,
+        False, 0, 0,
+    )
+    return True
+
+
+cdef inline void start_piece(PieceCall* call, const uint8_t* text, size_t length) noexcept nogil:
+    call.text, call.length = text, length
+    call.count = 0
+    call.guarded = False
+    call.score = 0
+
+
+cdef inline bint select_piece(PieceCall* call, const Piecewise* model, Batch* batch, size_t piece) noexcept nogil:
+    """False if it has no word."""
+    start_piece(call, piece_text(batch, piece), piece_length(batch, piece))
+    return model.pieces == EXACT_PIECES or take_word(call, model.pieces, &batch.work)
+
+
+cdef inline void encode_piece(PieceCall* call, const Piecewise* model, Batch* batch, size_t piece) noexcept nogil:
+    if select_piece(call, model, batch, piece):
+        model.encode_for_cache(model.functions.data, call)
+
+
+cdef inline bint keep_ids(PieceCall* call, Batch* batch, size_t piece) noexcept nogil:
+    """Makes the call's ids the piece's value, or else returns False with the batch's fault set."""
+    if unlikely(call.fault):
+        batch.fault, batch.faulty_piece = Fault(call.fault, 0, 0), piece
+        return False
+    if unlikely(call.guarded):
+        batch.roles[piece] = UNCACHEABLE
+    batch.values[piece] = value_elsewhere(call.ids, call.count)
+    call.ids += call.count
+    return True
+
+
+cdef void piecewise_encode(const void* data, Batch* batch, const Miss* misses, size_t count) noexcept nogil:
+    cdef const Piecewise* model = <const Piecewise*>data
+    cdef PieceCall call
+    cdef size_t i
+    if not start_calls(&call, model, batch, count):
         return
-    call.ids = <uint32_t*>batch.spill.data
     for i in range(count):
-        piece = misses[i].piece
-        call.text, call.length = piece_text(batch, piece), piece_length(batch, piece)
-        call.count = 0
-        call.guarded = False
-        call.score = 0
-        if model.pieces == EXACT_PIECES or take_word(&call, model.pieces, &batch.work):
-            model.encode_for_cache(model.functions.data, &call)
-        if unlikely(call.fault):
-            batch.fault, batch.faulty_piece = Fault(call.fault, 0, 0), piece
+        encode_piece(&call, model, batch, misses[i].piece)
+        if not keep_ids(&call, batch, misses[i].piece):
             return
-        if unlikely(call.guarded):
-            batch.roles[piece] = UNCACHEABLE
-        batch.values[piece] = value_elsewhere(call.ids, call.count)
-        call.ids += call.count
 
 
 cdef inline bint ranges_by_lengths(
@@ -241,5 +269,6 @@ cdef bint never_cuts(const void* data, const uint8_t* piece, size_t length) noex
 cdef Model piecewise_model(const Piecewise* model) noexcept:
     return Model(
         model, piecewise_encode, piecewise_find_ranges, never_cuts, NULL, False, 0, <const uint32_t*>model, 0,
-        not model.functions.drops, model.pieces != EXACT_PIECES,
+        <const uint8_t*>model.functions.lengths, 2 * sizeof(uint32_t), not model.functions.drops,
+        model.pieces != EXACT_PIECES,
     )

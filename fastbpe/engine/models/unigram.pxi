@@ -4,6 +4,7 @@
 
 cdef enum:
     SCORE_RESET = 100_000  # sentencepiece brings its sums back to zero when they pass this
+    WORD_END = 0xFE  # UTF-8 does not have it, so no token does
 
 
 cdef struct BestPath:
@@ -11,6 +12,12 @@ cdef struct BestPath:
     double score
     uint32_t start  # of its last token
     uint32_t node  # of that token in the trie; 0 for an unknown character
+
+
+cdef struct FirstStep:
+    # Where one character leads from the root.
+    uint32_t node  # 0 unless it is a token
+    uint32_t base
 
 
 cdef struct UnigramTables:
@@ -25,6 +32,13 @@ cdef struct UnigramTables:
     bint as_sentencepiece
     bint by_byte
     uint32_t byte_ids[256]
+    FirstStep first_steps[256]  # by byte
+
+
+cdef inline FirstStep first_step(const Unit* units, const uint8_t* text, size_t size) noexcept nogil:
+    cdef uint32_t node = descend(units, 0, text, size)
+    cdef Unit unit = units[node]
+    return FirstStep(node if unit.score == unit.score else 0, unit.link >> BASE_SHIFT if node else 0)
 
 
 cdef inline double score_of(Unit unit) noexcept nogil:
@@ -160,6 +174,7 @@ cdef class UnigramModel(PieceModel):
         cdef UnigramTables* tables = &self.tables
         cdef size_t i
         cdef uint32_t token
+        cdef uint8_t byte
         self.set_up(len(scores) // sizeof(double), guards, by_byte)
         self.take_trie(trie, lengths)
         self.trie, self.scores = trie, padded_copy(scores)
@@ -175,6 +190,8 @@ cdef class UnigramModel(PieceModel):
         for i in range(trie.size):
             prefetch(tables.scores + trie.values[min(i + 32, trie.size - 1)])
             token = trie.values[i]
+            if <uint8_t>trie.units[i].link == WORD_END:
+                raise ValueError("The model is damaged: a token is not UTF-8.")
             trie.units[i].score = NAN if token == NO_ID else INFINITY
             if token != NO_ID:
                 tables.greatest_score = max(tables.greatest_score, fabs(tables.scores[token]))
@@ -184,5 +201,7 @@ cdef class UnigramModel(PieceModel):
             token = tables.byte_ids[i] if i < 256 else tables.unknown
             if token != NO_ID:
                 memset(<uint32_t*>self.lengths.buffer.data + 2 * <size_t>token, 0, 2 * sizeof(uint32_t))
+        for byte in range(NO_LABEL):
+            tables.first_steps[byte] = first_step(trie.units, &byte, 1)
         self.functions.data = tables
         self.functions.encode = unigram_encode

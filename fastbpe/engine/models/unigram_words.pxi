@@ -19,9 +19,23 @@ cdef inline bint is_decided(const BestPath* paths, const double* runners_up, siz
     return True
 
 
+cdef inline bint is_too_long(const UnigramTables* tables, size_t length) noexcept nogil:
+    """Most places would be too near a reset for such a word."""
+    return length * tables.greatest_score > SCORE_RESET // 16
+
+
+cdef inline void add_decided_path(
+    const UnigramTables* tables, PieceCall* call, BestPath* paths, const double* runners_up
+) noexcept nogil:
+    if not is_too_long(tables, call.length) and is_decided(paths, runners_up, call.length):
+        add_best_path(tables, call, paths)
+    else:
+        add_id(call, UNDECIDED, 0, call.length)
+
+
 cdef void unigram_encode_word(const void* data, PieceCall* call) noexcept nogil:
     cdef const UnigramTables* tables = <const UnigramTables*>data
-    if call.length * tables.greatest_score > SCORE_RESET // 16:  # most places would be too near a reset anyway
+    if is_too_long(tables, call.length):
         add_id(call, UNDECIDED, 0, call.length)
         return
     cdef BestPath* paths = <BestPath*>scratch_for(call, (call.length + 1) * (sizeof(BestPath) + sizeof(double)))
@@ -29,9 +43,5 @@ cdef void unigram_encode_word(const void* data, PieceCall* call) noexcept nogil:
         return
     cdef double* runners_up = <double*>(paths + call.length + 1)
     find_best_paths(tables, call, paths, False, runners_up)
-    if call.fault:
-        return
-    if is_decided(paths, runners_up, call.length):
-        add_best_path(tables, call, paths)
-    else:
-        add_id(call, UNDECIDED, 0, call.length)
+    if not call.fault:
+        add_decided_path(tables, call, paths, runners_up)

@@ -41,6 +41,15 @@ cdef inline Rule find_rule(const RuleTrie* trie, const uint8_t* text, size_t len
     return rule
 
 
+cdef bint starts_a_rule(const RuleTrie* trie, const uint8_t* text, size_t length) noexcept nogil:
+    cdef size_t i, at = 0
+    for i in range(length):
+        at = rule_base(trie.units[at], at) ^ text[i]
+        if not has_label(trie, at, text[i]):
+            return False
+    return True
+
+
 @cython.final
 cdef class CompiledRules:
     """Made from a `precompiled_charsmap`, which may be empty."""
@@ -63,13 +72,17 @@ cdef class CompiledRules:
     def of_characters(self):
         """The rules for single characters, as a dict."""
         cdef uint8_t text[4]
-        cdef uint32_t point
-        cdef size_t base = rule_base(self.trie.units[0], 0), size
+        cdef uint32_t first, point
+        cdef size_t size
         cdef Rule rule
         cdef dict rules = {}
-        for point in range(FIRST_CONTINUATION):
-            size = write_character(text, point) - text
-            if has_label(&self.trie, base ^ text[0], text[0]) and not is_surrogate(point):
+        for first in range(0, FIRST_CONTINUATION, 64):
+            # These characters differ only in their last byte.
+            size = write_character(text, first) - text
+            if is_surrogate(first) or not starts_a_rule(&self.trie, text, size - 1):
+                continue
+            for point in range(first, first + 64):
+                write_character(text, point)
                 rule = find_rule(&self.trie, text, size, False)
                 if rule.length:
                     rules[chr(point)] = rule.text[:rule.size].decode()

@@ -133,6 +133,12 @@ cdef bint trace_characters(
                 traces[position] = Trace(position, position + 1)
             at = stop
         while at < stop:
+            if at + 8 <= stop and not load64(source.text + at) & 0x8080808080808080ULL:
+                for i in range(8):
+                    traces[at + i] = Trace(position + i, position + i + 1)
+                at += 8
+                position += 8
+                continue
             size = character_size(source.text[at])
             # Two surrogates in a str make one character here.
             units = 1 + (size == 4 and original.form != UTF8 and unit_at(original, position) < 0x10000)

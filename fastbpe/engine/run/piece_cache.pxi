@@ -28,7 +28,7 @@ cdef struct PieceCache:
     Entry first_entries[FIRST_ENTRIES]  # so that a little text does not cost a huge page
     size_t limit  # in bytes: 7/8 for the mapping, of which the table takes up to half the limit; the rest for scratch
     uint8_t* memory
-    Entry* entries  # a key is at its hash, or at that place ^ 1 if a newer key took it
+    Entry* entries  # a key's first place is its hash, and its second is that ^ 1
     uint32_t shift
     size_t capacity
     size_t filled
@@ -58,11 +58,13 @@ cdef inline size_t most_entries(const PieceCache* cache) noexcept nogil:
 
 
 cdef inline void put_entry(PieceCache* cache, Key key, Value value) noexcept nogil:
+    """Most new keys never come again, so one evicts a key that is in its second place, if it can."""
     cdef size_t at = entry_index(key, cache.shift)
-    cdef Entry* entry = &cache.entries[at]
-    cache.entries[at ^ (entry.value.high != 0)] = entry[0]
-    entry.key = key
-    entry.value = value
+    cdef const Entry* first = &cache.entries[at]
+    cdef bint is_at_home = entry_index(first.key, cache.shift) == at
+    at ^= (first.value.high != 0) & (is_at_home | (cache.entries[at ^ 1].value.high == 0))
+    cache.entries[at].key = key
+    cache.entries[at].value = value
     cache.filled += 1
 
 

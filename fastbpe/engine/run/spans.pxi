@@ -26,38 +26,62 @@ cdef bint write_words(Worker* worker, size_t first_id) noexcept nogil:
     return True
 
 
-cdef bint write_spans(Worker* worker, size_t first_id) noexcept nogil:
-    """Adds a span for each of the batch's ids, which start at `first_id` in the worker's."""
-    cdef Batch* batch = &worker.batch
+cdef inline size_t write_whole_spans(Worker* worker, Trace* spans) noexcept nogil:
+    """Gives each piece's first id the span of the whole piece. Lists the pieces for which that is not all."""
+    cdef const Batch* batch = &worker.batch
     cdef const Model* model = worker.request.model
-    if not reserve(&worker.spans, worker.id_count * sizeof(Trace)):
-        return fail(worker, NO_MEMORY, 0)
-    cdef const uint32_t* ids = <uint32_t*>worker.ids.data + first_id
-    cdef Trace* spans = <Trace*>worker.spans.data + first_id
-    cdef const Trace* traces
-    cdef size_t piece, i, count, start
+    cdef const Trace* traces = <Trace*>worker.preparer.out.traces.data
+    cdef const uint8_t* text = batch.text
+    cdef size_t piece, count, start, end, at = 0, listed = 0
+    cdef bint is_whole, covers_pieces = model.covers_pieces, skips_blanks = model.skips_blanks
     for piece in range(batch.count):
         count = count_of(&batch.values[piece])
-        if not count:
-            continue
-        if unlikely(piece_length(batch, piece) == 0):  # a marker
-            spans[0] = Trace(0, 0)
-        elif count == 1 and model.covers_pieces and batch.roles[piece] != PRESET:
-            start = batch.bounds[piece]
-            if model.skips_blanks:
-                start += leading_space(batch.text + start, piece_length(batch, piece))
-            traces = <Trace*>worker.preparer.out.traces.data
-            spans[0] = Trace(traces[start].start, traces[batch.bounds[piece + 1] - 1].end)
-        else:
-            if unlikely(batch.roles[piece] == PRESET):
-                spans[0] = Trace(0, piece_length(batch, piece))
-            elif not model.find_ranges(model.data, batch, piece, ids, count, <uint32_t*>spans):
-                return fail(worker, batch.fault.kind, 0)
-            traces = <Trace*>worker.preparer.out.traces.data + batch.bounds[piece]
-            for i in range(count):
-                spans[i] = Trace(traces[spans[i].start].start, traces[spans[i].end - 1].end)
-        ids += count
-        spans += count
+        start, end = batch.bounds[piece], batch.bounds[piece + 1]
+        is_whole = (count == 1) & covers_pieces & (batch.roles[piece] != PRESET)
+        if start < end:  # a marker has no text
+            if skips_blanks:
+                start += (text[start] == c" ") & (start + 1 < end)
+                is_whole &= <uint8_t>(text[start] - 0x21) < 0x5F
+            spans[at] = Trace(traces[start].start, traces[end - 1].end)
+        worker.unspanned[listed] = PieceIds(piece, at)
+        listed += (not is_whole) & (count != 0)
+        at += count
+    return listed
+
+
+cdef inline bint write_piece_spans(Worker* worker, size_t piece, const uint32_t* ids, Trace* spans) noexcept nogil:
+    cdef Batch* batch = &worker.batch
+    cdef const Model* model = worker.request.model
+    cdef size_t i, count = count_of(&batch.values[piece])
+    if unlikely(piece_length(batch, piece) == 0):
+        spans[0] = Trace(0, 0)
+        return True
+    if unlikely(batch.roles[piece] == PRESET):
+        spans[0] = Trace(0, piece_length(batch, piece))
+    elif not model.find_ranges(model.data, batch, piece, ids, count, <uint32_t*>spans):
+        return fail(worker, batch.fault.kind, 0)
+    cdef const Trace* traces = <Trace*>worker.preparer.out.traces.data + batch.bounds[piece]
+    for i in range(count):
+        spans[i] = Trace(traces[spans[i].start].start, traces[spans[i].end - 1].end)
+    return True
+
+
+cdef bint write_spans(Worker* worker, size_t first_id) noexcept nogil:
+    """Adds a span for each of the batch's ids, which start at `first_id` in the worker's."""
+    if not reserve(&worker.spans, (worker.id_count + 1) * sizeof(Trace)):
+        return fail(worker, NO_MEMORY, 0)
+    cdef const Model* model = worker.request.model
+    cdef const uint32_t* ids = <uint32_t*>worker.ids.data + first_id
+    cdef Trace* spans = <Trace*>worker.spans.data + first_id
+    cdef size_t i, listed = write_whole_spans(worker, spans)
+    cdef PieceIds one
+    for i in range(listed):
+        one = worker.unspanned[min(i + 8, listed - 1)]
+        prefetch(model.by_id + <size_t>ids[one.first_id] * model.by_id_size)
+        prefetch(model.by_id + <size_t>ids[one.first_id + 1] * model.by_id_size)
+        one = worker.unspanned[i]
+        if not write_piece_spans(worker, one.piece, ids + one.first_id, spans + one.first_id):
+            return False
     return worker.request.wanted != ALIGNMENT or write_words(worker, first_id)
 
 

@@ -43,6 +43,11 @@ cdef struct Preset:
     Value value
 
 
+cdef struct PieceIds:
+    uint32_t piece
+    uint32_t first_id  # among the batch's
+
+
 cdef struct Worker:
     Lookup lookup  # first, so that the cache's entries are aligned
     const Request* request  # during a call
@@ -65,6 +70,7 @@ cdef struct Worker:
     Preset presets[FLUSH_PIECES]
     uint32_t uncut[BATCH_CAPACITY]
     uint32_t word_of[BATCH_CAPACITY]  # by piece
+    PieceIds unspanned[BATCH_CAPACITY]
 
 
 cdef uint32_t no_ids[8]

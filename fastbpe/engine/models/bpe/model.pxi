@@ -214,5 +214,5 @@ cdef Model bpe_model(const Tables* tables) noexcept:
     return Model(
         tables, bpe_encode, bpe_find_ranges, bpe_may_cut, bpe_find_cuts, tables.header.unreachable != 0,
         0 if tables.drops_bytes else max(tables.header.longest_token, <uint32_t>1), tables.slots, tables.slot_mask,
-        not tables.drops_bytes, False,
+        <const uint8_t*>tables.rows, sizeof(Row), not tables.drops_bytes, False,
     )
