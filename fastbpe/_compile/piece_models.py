@@ -67,6 +67,12 @@ def _byte_ids(model: Unigram | SymbolBpe, names: Names, ids: Mapping[str, int], 
         return []
     if marks_spaces and SPACE_MARK not in ids:
         raise ValueError(f"byte fallback for the space mark {SPACE_MARK}, which is not a token, is not supported.")
+    if (
+        marks_spaces
+        and isinstance(model, Unigram)
+        and any(token == model.unknown and SPACE_MARK in text for text, token in ids.items())
+    ):
+        raise ValueError(f"byte fallback with the space mark {SPACE_MARK} in the unknown token is not supported.")
     fallback = {text: token for token, text in names.by_id.items() if text in byte_level.FALLBACK_BYTES}
     return list(map(fallback.get, byte_level.FALLBACK_BYTES))
 

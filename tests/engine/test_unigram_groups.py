@@ -52,3 +52,13 @@ def test_a_word_that_spells_a_special_token_among_others(tmp_path):
     ours, _ = both(tmp_path / "toy.json", [["<unk>", 0], ["a", -2], ["b", -2], ["ba", -1], ["ab", -1]], ["ab"])
     assert ours.encode_ordinary("ba ab bba a") == [3, 1, 2, 2, 3, 1]
     assert ours.encode("ba ab bba a", allowed_special="all") == [3, 4, 2, 3, 1]
+
+
+def test_byte_fallback_is_refused_if_the_space_mark_is_the_unknown_token(tmp_path):
+    """tokenizers gives the mark's three bytes, and the engine has a space in their place."""
+    vocab = [[name, -1] for name in ("▁", "a", *(f"<0x{byte:02X}>" for byte in range(256)))]
+    model = {"type": "Unigram", "unk_id": 0, "byte_fallback": True, "vocab": vocab}
+    steps = {"type": "Metaspace", "replacement": "▁", "prepend_scheme": "always"}
+    (tmp_path / "toy.json").write_text(json.dumps({"pre_tokenizer": steps, "model": model}))
+    with pytest.raises(ValueError, match="in the unknown token is not supported"):
+        fastbpe.from_file(tmp_path / "toy.json")

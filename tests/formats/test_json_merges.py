@@ -58,6 +58,7 @@ def test_usual_merges_need_no_parsing(ensure_ascii):
         rb'"merges": [["a", "\ud800"]]',
         b'"merges": [["a", "\xff"]]',
         rb'"merges": []',
+        b'"merges": [' + b"1" * 5000 + b"]",
         rb'"merges": ["a b",]',
         rb'"merges": ["a b"], "merges": ["b a"]',
         rb'"merges": ["a b"], "merges": null',

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import json
 from typing import Any
 
 from fastbpe import _core
@@ -19,7 +18,7 @@ class JsonMerges:
         self.text = text
 
     def parsed(self) -> list[Any]:
-        merges: list[Any] = json.loads(bytes(self.text))
+        merges: list[Any] = fields.parse_json(b'{"merges": %s}' % self.text)["merges"]
         return merges
 
 

@@ -48,7 +48,7 @@ cdef struct Model:
     # For a miss, the model first reads `index[hashed >> 32 & index_mask]`. Fetching that early hides the wait.
     const uint32_t* index
     size_t index_mask
-    # The same for `find_ranges`, which reads an entry of this size for each id.
+    # Where `find_ranges` is likely to read for each id. It is only for prefetching, and may lead out of bounds.
     const uint8_t* by_id
     size_t by_id_size
     bint covers_pieces  # an id that is a whole piece covers all of it,

@@ -1,4 +1,4 @@
-# The models that encode one piece at a time, and the one implementation of `Model` that they share.
+# The models that encode one piece at a time, and the implementation of `Model` that they share.
 
 cdef struct PieceCall:
     const uint8_t* text

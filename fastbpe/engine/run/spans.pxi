@@ -27,7 +27,7 @@ cdef bint write_words(Worker* worker, size_t first_id) noexcept nogil:
 
 
 cdef inline size_t write_whole_spans(Worker* worker, Trace* spans) noexcept nogil:
-    """Gives each piece's first id the span of the whole piece. Lists the pieces for which that is not all."""
+    """Gives each piece's first id the span of the whole piece. Returns how many it leaves in `unspanned`."""
     cdef const Batch* batch = &worker.batch
     cdef const Model* model = worker.request.model
     cdef const Trace* traces = <Trace*>worker.preparer.out.traces.data
@@ -41,7 +41,7 @@ cdef inline size_t write_whole_spans(Worker* worker, Trace* spans) noexcept nogi
         if start < end:  # a marker has no text
             if skips_blanks:
                 start += (text[start] == c" ") & (start + 1 < end)
-                is_whole &= <uint8_t>(text[start] - 0x21) < 0x5F
+                is_whole &= <uint8_t>(text[start] - 0x21) < 0x5F  # printable ASCII is not white space
             spans[at] = Trace(traces[start].start, traces[end - 1].end)
         worker.unspanned[listed] = PieceIds(piece, at)
         listed += (not is_whole) & (count != 0)
@@ -68,7 +68,7 @@ cdef inline bint write_piece_spans(Worker* worker, size_t piece, const uint32_t*
 
 cdef bint write_spans(Worker* worker, size_t first_id) noexcept nogil:
     """Adds a span for each of the batch's ids, which start at `first_id` in the worker's."""
-    if not reserve(&worker.spans, (worker.id_count + 1) * sizeof(Trace)):
+    if not reserve(&worker.spans, (worker.id_count + 1) * sizeof(Trace)):  # a piece with no ids writes one too
         return fail(worker, NO_MEMORY, 0)
     cdef const Model* model = worker.request.model
     cdef const uint32_t* ids = <uint32_t*>worker.ids.data + first_id
@@ -78,7 +78,7 @@ cdef bint write_spans(Worker* worker, size_t first_id) noexcept nogil:
     for i in range(listed):
         one = worker.unspanned[min(i + 8, listed - 1)]
         prefetch(model.by_id + <size_t>ids[one.first_id] * model.by_id_size)
-        prefetch(model.by_id + <size_t>ids[one.first_id + 1] * model.by_id_size)
+        prefetch(model.by_id + <size_t>ids[one.first_id + 1] * model.by_id_size)  # the ids have spare room
         one = worker.unspanned[i]
         if not write_piece_spans(worker, one.piece, ids + one.first_id, spans + one.first_id):
             return False

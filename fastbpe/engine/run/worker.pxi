@@ -70,7 +70,7 @@ cdef struct Worker:
     Preset presets[FLUSH_PIECES]
     uint32_t uncut[BATCH_CAPACITY]
     uint32_t word_of[BATCH_CAPACITY]  # by piece
-    PieceIds unspanned[BATCH_CAPACITY]
+    PieceIds unspanned[BATCH_CAPACITY]  # the pieces whose spans only the model knows
 
 
 cdef uint32_t no_ids[8]
