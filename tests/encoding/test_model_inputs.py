@@ -166,7 +166,7 @@ def test_first_values():
         ({"max_length": 8, "stride": 2}, "needs return_overflowing_tokens"),
         ({"max_length": 8, "stride": -1}, "0 or more"),
         ({"max_length": 8, "stride": 6, "return_overflowing_tokens": True}, "leaves none for new text"),
-        ({"max_length": 2, "return_overflowing_tokens": True}, "leaves none for new text"),
+        ({"max_length": 2, "return_overflowing_tokens": True}, "template fills a whole row"),
         ({"padding": False}, "rows have one length"),
         ({"padding": False, "pad_to_multiple_of": 8}, "needs padding"),
         ({"pad_to_multiple_of": 0}, "1 or more"),
