@@ -12,6 +12,7 @@ import tempfile
 from typing import Any
 
 import corpora
+import memory
 import report
 import run
 from libraries import FILES
@@ -84,6 +85,11 @@ print(time.perf_counter() - start)
 """
 
 
+def printed_by(command: list[Any], variables: dict[str, str] | None = None) -> float:
+    memory.warm()
+    return float(subprocess.check_output(command, env=variables))
+
+
 def pattern_table(rounds: int) -> str:
     gpt2 = json.loads(run.resources.from_hub("openai-community/gpt2", "tokenizer.json").read_text())
     gpt2["model"]["type"] = "BPE"
@@ -94,7 +100,6 @@ def pattern_table(rounds: int) -> str:
         path.write_text(json.dumps(gpt2 | {"pre_tokenizer": chain, "post_processor": None}))
         compiling = min(float(subprocess.check_output([sys.executable, "-c", COMPILE, path])) for _ in range(3))
         beside = run.run_row(path.stem, rows["english"], PEERS, 1)
-        # Fresh memory costs more after a slow peer has run, which would distort the ratio to the built-in pattern.
         one = run.run_row(path.stem, rows["english"]._replace(peers=False), PEERS, rounds)
         if "fastbpe" in beside.failures:
             sys.exit(f"fastbpe failed on the pattern {title}: {beside.failures['fastbpe']}.")
@@ -144,7 +149,7 @@ def sentencepiece_table(rounds: int) -> str:
     if fastbpe.from_file(paths[0]).encode_ordinary_batch(texts) != reference.encode(texts):
         sys.exit("T5's ids differ from those of sentencepiece.")
     command = [*run.pinned(1), sys.executable, "-c", BATCH, corpora.build("english")]
-    speeds = [[float(subprocess.check_output([*command, path])) for path in paths] for _ in range(rounds)]
+    speeds = [[printed_by([*command, path]) for path in paths] for _ in range(rounds)]
     own, converted = map(statistics.median, zip(*speeds, strict=True))
     header = ["batch, one core (MB/s)", "ratio", "from `spiece.model`", "from `tokenizer.json`"]
     return report.table(header, [["T5, English", f"{own / converted:.2f}", f"{own:.1f}", f"{converted:.1f}"]])
@@ -160,7 +165,7 @@ def loading_table(rounds: int) -> str:
         command = [*run.pinned(1), sys.executable, "-c", LOAD, paths[title]]
         with tempfile.TemporaryDirectory() as cache:
             variables = os.environ | {"XDG_CACHE_HOME": cache}
-            times[title].append([float(subprocess.check_output(command, env=variables)) for _ in range(2)])
+            times[title].append([printed_by(command, variables) for _ in range(2)])
     lines = [
         [title, *(f"{statistics.median(column) * 1e3:,.0f}" for column in zip(*taken, strict=True))]
         for title, taken in times.items()

@@ -14,6 +14,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+import memory
 import numpy as np
 from libraries import FOR_ENCODERS, LIBRARIES
 
@@ -48,6 +49,8 @@ def measure(library: str, encoding: str, job: str, cores: int, inputs: list[Any]
     before = megabytes("VmRSS")
     if "load" in job:
         importlib.import_module(library)
+    if "load" in job or job == "start":
+        memory.warm()
     start = clocks()
     calls = (LIBRARIES | FOR_ENCODERS)[library](encoding, cores)
     result = calls.encode(WARM_UP)
@@ -56,6 +59,8 @@ def measure(library: str, encoding: str, job: str, cores: int, inputs: list[Any]
         calls.batch([WARM_UP, WARM_UP])
     elif job in ("encode", "decode"):
         calls.decode(result)
+    if job in ("batch", "encode", "decode"):
+        memory.warm()
 
     passes = []
     for _ in range(2 if "twice" in options else 1):

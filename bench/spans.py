@@ -12,6 +12,7 @@ import time
 from typing import Any
 
 import corpora
+import memory
 import report
 import run
 from run import resources
@@ -64,6 +65,7 @@ def measure_rows(path: str, is_ours: bool) -> float:
 
     job = ours if is_ours else theirs
     job(["Warm up."])
+    memory.warm()
     start = time.perf_counter()
     for batch in batches:
         job(batch)
@@ -87,6 +89,7 @@ def measure(path: str, job: str) -> float:
     if job == "tokenizers":
         reference = tokenizers.Tokenizer.from_file(path)
         reference.post_processor = None  # some trim the spans
+        memory.warm()
         start = time.perf_counter()
         rows = reference.encode_batch(texts)
         seconds = time.perf_counter() - start
@@ -94,6 +97,7 @@ def measure(path: str, job: str) -> float:
         if spans is None or spans.tolist() != [list(span) for row in rows for span in row.offsets]:
             sys.exit(f"The spans of {path} differ from those of tokenizers.")
     else:
+        memory.warm()
         start = time.perf_counter()
         encoding.encode_batch_to_numpy(texts, allowed_special="all", spans=job == "spans")
         seconds = time.perf_counter() - start
