@@ -17,6 +17,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import memory
 import report
 import rows
 import run
@@ -82,6 +83,7 @@ def sample(folder: str, model: str, library: str, job: str, messages: int) -> fl
     batch = [flat[start : start + messages] for start in range(10, len(flat), messages)]
     call([flat[:10]])
     gc.freeze()
+    memory.warm()
     started = time.perf_counter()
     results = call(batch)
     seconds = time.perf_counter() - started
